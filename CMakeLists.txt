@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.20)
+project(gputap VERSION 0.1.0 LANGUAGES C ASM)
+
+option(GPUTAP_TESTS "Build the tests, doubles and benchmarks" OFF)
+option(GPUTAP_SANITIZE "Build all that runs outside the job under ASan and UBSan" OFF)
+set(GPUTAP_CACHE "" CACHE PATH "Where scripts/setup put the Pythons and vendor headers")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Werror
+                    -Wno-format-truncation -Wno-unknown-warning-option
+                    -ffile-prefix-map=${CMAKE_SOURCE_DIR}/=)
+include_directories(src)
+
+include(cmake/probe.cmake)
+
+# Static, so that attach runs on a bare host.
+find_package(Threads REQUIRED)
+find_library(ZSTD libzstd.a REQUIRED)
+find_library(XXHASH libxxhash.a REQUIRED)
+find_library(ZLIB libz.a REQUIRED)
+find_library(JANSSON libjansson.a REQUIRED)
+find_library(IBERTY libiberty.a REQUIRED)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "^${CMAKE_SOURCE_DIR}/src/(probe|cli)/")
+add_library(core STATIC ${core_sources})
+target_link_libraries(core PUBLIC ${ZSTD} ${XXHASH} ${ZLIB} ${JANSSON} ${IBERTY} Threads::Threads m)
+if(GPUTAP_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(core PUBLIC ${sanitizers})
+  target_link_options(core PUBLIC ${sanitizers})
+endif()
+
+add_dependencies(core probe)
+set_source_files_properties(src/record/probe_image.c PROPERTIES
+  COMPILE_DEFINITIONS PROBE_PATH="${probe_path}" OBJECT_DEPENDS ${probe_path})
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(gputap ${cli_sources})
+target_compile_definitions(gputap PRIVATE GPUTAP_VERSION="${PROJECT_VERSION}")
+target_link_libraries(gputap PRIVATE core)
+
+if(GPUTAP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

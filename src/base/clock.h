@@ -1,0 +1,26 @@
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define MICROSECOND INT64_C(1000)
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+
+static inline int64_t clock_read(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static inline int64_t clock_now(void)
+{
+    return clock_read(CLOCK_MONOTONIC);
+}
+
+/** A signal ends the sleep early. */
+static inline void clock_sleep(int64_t duration)
+{
+    nanosleep(&(struct timespec){duration / SECOND, duration % SECOND}, NULL);
+}

@@ -1,0 +1,45 @@
+// A growable array. A zeroed vector is empty.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdlib.h>
+
+#include "base/macros.h"
+
+#define VECTOR(type)                                                                               \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
+
+/** False when out of memory, as is vector_push. */
+#define vector_reserve(vector, wanted)                                                             \
+    ((size_t)(wanted) <= (vector)->capacity ||                                                     \
+     vector_grow(&(vector)->items, &(vector)->capacity, (wanted), sizeof(*(vector)->items)))
+
+#define vector_push(vector, ...)                                                                   \
+    (vector_reserve(vector, (vector)->count + 1)                                                   \
+         ? ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, true)             \
+         : false)
+
+#define vector_last(vector) (&(vector)->items[(vector)->count - 1])
+
+#define vector_sort(vector, compare)                                                               \
+    ((vector)->count ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare)  \
+                     : (void)0)
+
+#define vector_free(vector)                                                                        \
+    (free((vector)->items), (vector)->items = NULL, (vector)->count = (vector)->capacity = 0)
+
+#define VECTOR_EACH(item, vector)                                                                  \
+    for (__typeof__(*(vector)->items) *item = (vector)->items;                                     \
+         item && item < (vector)->items + (vector)->count; item++)
+
+MUST_USE bool vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
+
+/** `SCOPED(vector) VECTOR(int) numbers = {0};` */
+static inline void scoped_vector(void *vector)
+{
+    free(*(void **)vector);
+}

@@ -1,0 +1,34 @@
+// The verbs, and what they share.
+#pragma once
+
+#include <getopt.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+enum exit_status {
+    EXIT_DONE,
+    EXIT_FAILED,
+    EXIT_USAGE,
+    EXIT_FAULT_FOUND,
+};
+
+struct verb {
+    const char *name;
+    const char *summary;
+    const char *help; // printed for -h and --help
+    /** argv[0] is the verb. *status starts as EXIT_DONE and counts unless an error is returned. */
+    struct error *(*run)(int argc, char **argv, enum exit_status *status);
+};
+
+extern const struct verb attach_verb, report_verb, stats_verb, export_verb, doctor_verb;
+
+/**
+ * getopt_long, with its complaints as errors. `letters` starts with ':'. *option is -1 after the
+ * last option, when argv[optind] onward are the operands.
+ */
+struct error *cli_next_option(int argc, char **argv, const char *letters,
+                              const struct option *options, int *option);
+
+/** Creates an output file for writing. An existing one is an error unless `force` is set. */
+struct error *cli_create_output(const char *path, bool force, int *fd);

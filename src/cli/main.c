@@ -1,0 +1,81 @@
+#include <errno.h>
+#include <string.h>
+
+#include "cli/cli.h"
+
+static const struct verb *const verbs[] = {
+    // attach
+    // report, stats, export
+    // doctor
+    NULL,
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("gputap profiles a running AI job without restarting it.\n\n"
+          "usage: gputap COMMAND [options]\n\n",
+          out);
+    for (const struct verb *const *verb = verbs; *verb; verb++)
+        fprintf(out, "  %-8s %s\n", (*verb)->name, (*verb)->summary);
+    fputs("\n'gputap COMMAND --help' lists a command's options.\n", out);
+}
+
+static const struct verb *find_verb(const char *name)
+{
+    const struct verb *const *verb = verbs;
+    while (*verb && strcmp((*verb)->name, name) != 0)
+        verb++;
+    return *verb;
+}
+
+static bool asks_for_help(int argc, char **argv)
+{
+    for (int i = 0; i < argc && strcmp(argv[i], "--") != 0; i++)
+        if (strcmp(argv[i], "-h") == 0 || strcmp(argv[i], "--help") == 0)
+            return true;
+    return false;
+}
+
+static enum exit_status run_verb(const struct verb *verb, int argc, char **argv)
+{
+    enum exit_status status = EXIT_DONE;
+    SCOPED(error) struct error *error = verb->run(argc, argv, &status);
+    if (!error && (fflush(stdout) != 0 || ferror(stdout)))
+        error = error_os(errno, "cannot write the output");
+    if (!error)
+        return status;
+    if (error->code != ERROR_USAGE) {
+        fprintf(stderr, "gputap: %s\n", error->message);
+        return EXIT_FAILED;
+    }
+    fprintf(stderr, "gputap: %s\nSee 'gputap %s --help'.\n", error->message, verb->name);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("gputap " GPUTAP_VERSION);
+        return EXIT_DONE;
+    }
+    bool help_verb = strcmp(argv[1], "help") == 0;
+    if (asks_for_help(1, argv + 1) || (help_verb && argc == 2)) {
+        print_overview(stdout);
+        return EXIT_DONE;
+    }
+    const char *name = argv[help_verb ? 2 : 1];
+    const struct verb *verb = find_verb(name);
+    if (!verb) {
+        fprintf(stderr, "gputap: unknown command '%s'\nSee 'gputap --help'.\n", name);
+        return EXIT_USAGE;
+    }
+    if (help_verb || asks_for_help(argc - 2, argv + 2)) {
+        fputs(verb->help, stdout);
+        return EXIT_DONE;
+    }
+    return run_verb(verb, argc - 1, argv + 1);
+}

@@ -1,0 +1,269 @@
+// The probe's life: its shared memory, and the thread that carries out the recorder's requests.
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "probe/dictionary.h"
+#include "probe/probe.h"
+#include "probe/stream.h"
+
+#define TICK_NANOSECONDS 10000000
+
+static const struct probe_hooks *const all_hooks[] = {NULL};
+
+#define EACH_HOOKS(hooks) for (const struct probe_hooks *const *hooks = all_hooks; *hooks; hooks++)
+
+struct wire_shared *probe_shared;
+_Atomic uint32_t probe_phase;
+
+static int shared_fd = -1;
+static ino_t shared_inode;
+static _Atomic uint32_t wanted_sources;
+static _Atomic bool retired; // the job is exiting, or this is a forked child
+
+static pthread_mutex_t hooks_lock = PTHREAD_MUTEX_INITIALIZER; // held across calls into hooks
+static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
+
+bool probe_wants(enum wire_source source)
+{
+    return atomic_load_explicit(&wanted_sources, memory_order_relaxed) >> source & 1;
+}
+
+void probe_block_fork(void)
+{
+    pthread_mutex_lock(&fork_lock);
+}
+
+void probe_allow_fork(void)
+{
+    pthread_mutex_unlock(&fork_lock);
+}
+
+static void enter_phase(enum wire_phase phase)
+{
+    if (phase == WIRE_PHASE_RECORD)
+        atomic_store(&probe_shared->reply.recording_since, wire_now());
+    if (phase == WIRE_PHASE_STOP)
+        atomic_store(&probe_shared->reply.stopped_at, wire_now());
+    atomic_store(&probe_phase, phase);
+    atomic_store(&probe_shared->reply.phase, phase);
+}
+
+static void release_pages(void)
+{
+    madvise(probe_shared->dictionary,
+            sizeof(*probe_shared) - offsetof(struct wire_shared, dictionary), MADV_REMOVE);
+}
+
+static void begin_capture(uint32_t capture)
+{
+    struct wire_reply *reply = &probe_shared->reply;
+    release_pages();
+    memset(reply->sources, 0, sizeof(reply->sources));
+    reply->recording_since = reply->stopped_at = 0;
+    reply->rank = reply->world_size = -1;
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    reply->time = wire_now();
+    reply->wall_time = wall.tv_sec * INT64_C(1000000000) + wall.tv_nsec;
+
+    wanted_sources = probe_shared->request.sources | 1 << WIRE_SOURCE_STEPS;
+    for (int source = 0; source < WIRE_SOURCE_COUNT; source++)
+        reply->sources[source].state = probe_wants(source) ? WIRE_SOURCE_STARTING : WIRE_SOURCE_OFF;
+    dictionary_begin_capture();
+    stream_begin_capture(capture);
+    enter_phase(WIRE_PHASE_STEPS);
+    atomic_store(&reply->capture, capture);
+}
+
+static void end_capture(enum wire_ending ending)
+{
+    atomic_store(&probe_shared->reply.ending, ending);
+    enter_phase(WIRE_PHASE_STOP);
+    EACH_HOOKS (hooks) {
+        void (*stop)(void) = ending == WIRE_ENDED_BY_EXIT ? (*hooks)->at_exit : (*hooks)->stop;
+        if (stop)
+            stop();
+    }
+    stream_end_capture();
+    enter_phase(WIRE_PHASE_IDLE);
+}
+
+// The pages stay while a recorder holds the lock: a stopped one may yet come back to read them.
+static bool release_pages_if_ownerless(void)
+{
+    struct stat status;
+    struct flock lock = {.l_type = F_WRLCK};
+    bool owned = fstat(shared_fd, &status) == 0 && status.st_ino == shared_inode &&
+                 fcntl(shared_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    if (!owned)
+        release_pages();
+    return !owned;
+}
+
+static void follow_request(uint32_t *last_capture, int64_t silence)
+{
+    const struct wire_request *request = &probe_shared->request;
+    uint32_t capture = request->capture;
+    if (capture != *last_capture) {
+        if (probe_capturing())
+            end_capture(WIRE_ENDED_BY_SILENCE);
+        *last_capture = capture;
+        if (capture)
+            begin_capture(capture);
+    }
+    if (!probe_capturing())
+        return;
+
+    int64_t deadline = request->deadline;
+    uint32_t phase = request->phase;
+    if (phase >= WIRE_PHASE_STOP || (deadline && wire_now() >= deadline)) {
+        end_capture(WIRE_ENDED_ON_REQUEST);
+    } else if (silence > WIRE_HEARTBEAT_TIMEOUT) {
+        end_capture(WIRE_ENDED_BY_SILENCE);
+    } else {
+        if (phase > probe_phase)
+            enter_phase(phase);
+        EACH_HOOKS (hooks)
+            (*hooks)->tick();
+    }
+}
+
+// A program whose main thread left by pthread_exit ends with its last thread, which must not be us.
+static bool is_last_thread(void)
+{
+    char path[1];
+    struct stat tasks;
+    return readlink("/proc/self/exe", path, sizeof(path)) < 0 && errno == ENOENT &&
+           stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 4; // ., .., main and this one
+}
+
+static void wait_for_request(uint32_t heartbeat)
+{
+    struct timespec timeout = {.tv_sec = 1};
+    if (probe_capturing()) {
+        int64_t deadline = probe_shared->request.deadline, left = deadline - wire_now();
+        bool soon = deadline && left < TICK_NANOSECONDS;
+        timeout = (struct timespec){.tv_nsec = !soon ? TICK_NANOSECONDS : left > 0 ? left : 0};
+    }
+    syscall(SYS_futex, &probe_shared->request.heartbeat, FUTEX_WAIT, heartbeat, &timeout);
+}
+
+static void *serve_requests(void *unused)
+{
+    pthread_setname_np(pthread_self(), "gputap");
+    uint32_t last_capture = 0, last_heartbeat = 0;
+    int64_t last_heard = 0;
+    bool holds_pages = false;
+    while (!retired && (probe_capturing() || !is_last_thread())) {
+        uint32_t heartbeat = probe_shared->request.heartbeat;
+        if (heartbeat != last_heartbeat || probe_shared->request.capture != last_capture)
+            last_heard = wire_now();
+        last_heartbeat = heartbeat;
+
+        pthread_mutex_lock(&hooks_lock);
+        if (!retired)
+            follow_request(&last_capture, wire_now() - last_heard);
+        pthread_mutex_unlock(&hooks_lock);
+
+        holds_pages = probe_capturing() || (holds_pages && !release_pages_if_ownerless());
+        probe_shared->reply.heartbeat++;
+        wait_for_request(heartbeat);
+    }
+    return unused;
+}
+
+static void retire_at_exit(void)
+{
+    if (atomic_exchange(&retired, true))
+        return;
+    // The exiting thread may hold a lock that a hook is waiting for, so this wait has an end.
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec += 2;
+    if (pthread_mutex_timedlock(&hooks_lock, &limit) != 0)
+        return;
+    if (probe_capturing())
+        end_capture(WIRE_ENDED_BY_EXIT);
+    pthread_mutex_unlock(&hooks_lock);
+}
+
+void probe_precede_destructors(void)
+{
+    atexit(retire_at_exit);
+}
+
+static void retire_in_child(void)
+{
+    probe_allow_fork();
+    if (atomic_exchange(&retired, true))
+        return;
+    int saved_errno = errno;
+    probe_phase = WIRE_PHASE_IDLE;
+    stream_end_capture();
+    // Private pages take the place of the parent's, in case a hook was under way.
+    (void)!mmap(probe_shared, sizeof(*probe_shared), PROT_READ | PROT_WRITE,
+                MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    struct stat status;
+    if (fstat(shared_fd, &status) == 0 && status.st_ino == shared_inode)
+        close(shared_fd);
+    EACH_HOOKS (hooks)
+        if ((*hooks)->in_child)
+            (*hooks)->in_child();
+    errno = saved_errno;
+}
+
+static bool create_shared_memory(void)
+{
+    int fd = syscall(SYS_memfd_create, WIRE_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0)
+        return false;
+    struct stat status;
+    void *memory = MAP_FAILED;
+    // The seals let the recorder map it with no fear of SIGBUS.
+    if (ftruncate(fd, sizeof(*probe_shared)) == 0 && fstat(fd, &status) == 0 &&
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+        memory = mmap(NULL, sizeof(*probe_shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory == MAP_FAILED) {
+        close(fd);
+        return false;
+    }
+    probe_shared = memory;
+    shared_fd = fd;
+    shared_inode = status.st_ino;
+    return true;
+}
+
+bool probe_spawn(void *(*run)(void *))
+{
+    // The job's signals are never delivered to a thread of ours.
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_t thread;
+    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (started)
+        pthread_detach(thread);
+    return started;
+}
+
+__attribute__((constructor)) static void probe_load(void)
+{
+    int saved_errno = errno;
+    if (create_shared_memory()) {
+        pthread_atfork(probe_block_fork, probe_allow_fork, retire_in_child);
+        probe_precede_destructors();
+        if (probe_spawn(serve_requests))
+            atomic_store(&probe_shared->reply.version, WIRE_VERSION);
+    }
+    errno = saved_errno;
+}

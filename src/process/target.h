@@ -1,0 +1,34 @@
+// Finding the processes that a user means.
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/vector.h"
+
+struct target {
+    pid_t pid;           // as this program sees it
+    pid_t container_pid; // as the process sees itself; -1 if it shares our PID namespace
+    int rank;            // from its environment or title; -1 if unknown
+    bool named;          // by the user, rather than found as a descendant
+    char *command;
+};
+
+typedef VECTOR(struct target) target_list;
+
+/**
+ * Each of `words` is PIDs and process names, comma-separated. The result is their union with their
+ * Python descendants, each once, parents first. A word that matches nothing is an error.
+ */
+struct error *targets_find(char *const *words, size_t count, target_list *out);
+
+void targets_free(target_list *targets);
+
+static inline void scoped_targets(target_list *targets)
+{
+    targets_free(targets);
+}
+
+/** Our number for the thread of `pid` that calls itself `own_tid`, or -1 if it has ended. */
+pid_t target_thread_id(pid_t pid, pid_t own_tid);

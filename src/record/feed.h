@@ -1,0 +1,58 @@
+// One process's way from shared memory into the trace: what each source's decoder works with.
+#pragma once
+
+#include "trace/writer.h"
+#include "wire/record.h"
+#include "wire/shared.h"
+
+struct feed;
+
+struct trace_writer *feed_writer(struct feed *feed);
+
+/** The process's id in the trace. */
+uint32_t feed_process(const struct feed *feed);
+
+/** A record's time on the trace's clock; clamped, so that differences cannot overflow. */
+int64_t feed_time(const struct feed *feed, int64_t time);
+
+/** A private copy of a dictionary entry, with a NUL after it, that lasts as long as the feed. */
+const char *feed_entry(struct feed *feed, uint32_t id, size_t *size);
+
+/** The same, as text: "(unknown)" for an id that is 0 or bad. */
+const char *feed_text(struct feed *feed, uint32_t id);
+
+/** The symbol named by feed_text. */
+uint32_t feed_symbol(struct feed *feed, uint32_t id);
+
+/** The track of a thread, by its id in the job's PID namespace. */
+uint32_t feed_thread_track(struct feed *feed, uint32_t tid);
+
+uint32_t feed_stream_track(struct feed *feed, int32_t device, uint32_t stream);
+
+void feed_event(struct feed *feed, const struct event *event);
+
+/** Where a record came from. */
+struct record_origin {
+    uint32_t stream, tid;
+};
+
+/** Turns one source's records into events. Records are private copies, but their fields may lie. */
+struct decoder {
+    /** NULL when out of memory. */
+    void *(*create)(struct feed *feed);
+    /** record->size bytes are readable. False if the record is malformed or memory ran out. */
+    bool (*decode)(void *state, const struct wire_record *record, struct record_origin origin);
+    /** The stream dropped records from `time` on. May be NULL. */
+    void (*gap)(void *state, struct record_origin origin, int64_t time);
+    /** Every committed record has been decoded, for now. May be NULL. */
+    void (*drained)(void *state);
+    /** The capture ended at `time`: writes what is still open. May be NULL. */
+    void (*finish)(void *state, int64_t time);
+    void (*destroy)(void *state);
+};
+
+/** The record as a `struct type`, or NULL if it is too short for one. */
+#define RECORD_AS(type, record)                                                                    \
+    ((record)->size >= sizeof(struct type) ? (const struct type *)(record) : NULL)
+
+extern const struct decoder gpu_decoder, operator_decoder, python_decoder, step_decoder;

@@ -1,0 +1,46 @@
+// Writes a .tap file. Everything passed in is copied; a NULL text is "". Text that is not UTF-8 is
+// repaired. Adding never fails at the call: the first failure is kept for trace_writer_close, and
+// events that could not be stored are counted in the file as dropped.
+#pragma once
+
+#include "base/error.h"
+#include "trace/model.h"
+
+struct trace_writer;
+
+/** Takes over `fd`, which may be a pipe. `path` is for messages. */
+struct error *trace_writer_open(int fd, const char *path, struct trace_writer **out);
+
+// Equal contents get the same id.
+uint32_t trace_writer_symbol(struct trace_writer *writer, const struct symbol *symbol);
+uint32_t trace_writer_stack(struct trace_writer *writer, struct stack_frame frame);
+uint32_t trace_writer_args(struct trace_writer *writer, const struct arg *args, size_t count);
+
+uint32_t trace_writer_host(struct trace_writer *writer, const struct trace_host *host);
+uint32_t trace_writer_process(struct trace_writer *writer, const struct trace_process *process);
+uint32_t trace_writer_track(struct trace_writer *writer, const struct trace_track *track);
+void trace_writer_anchor(struct trace_writer *writer, const struct trace_anchor *anchor);
+
+// Each of these replaces what was said before: of that process, that device of a process, that
+// source of a process, or the window.
+void trace_writer_update_process(struct trace_writer *writer, uint32_t id,
+                                 const struct trace_process *process);
+void trace_writer_device(struct trace_writer *writer, const struct trace_device *device);
+void trace_writer_source(struct trace_writer *writer, const struct trace_source *source);
+void trace_writer_window(struct trace_writer *writer, const struct trace_window *window);
+
+/** Events may come in any order; reading needs least memory when each track is roughly by time. */
+void trace_writer_event(struct trace_writer *writer, const struct event *event);
+
+/** Writes out everything added so far, so that it survives this program's death. */
+void trace_writer_flush(struct trace_writer *writer);
+
+/** The first failure, such as a full disk, or NULL. The writer owns it. */
+const struct error *trace_writer_failure(const struct trace_writer *writer);
+
+/** Finishes the file and frees the writer, also after a failure, which it returns. */
+struct error *trace_writer_close(struct trace_writer *writer);
+
+/** Frees the writer and leaves the file unfinished. Accepts NULL. */
+void trace_writer_abandon(struct trace_writer *writer);
+DEFINE_SCOPED(trace_writer, trace_writer_abandon)

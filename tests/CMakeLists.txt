@@ -1,0 +1,35 @@
+find_library(CMOCKA cmocka REQUIRED)
+
+# Each file in unit/ is a cmocka program.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE core ${CMOCKA})
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+# Each file in fuzz/ is a libFuzzer target; they need clang.
+if(GPUTAP_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL Clang)
+  target_compile_options(core PRIVATE -fsanitize=fuzzer-no-link)
+  file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz/fuzz_*.c)
+  foreach(source ${fuzz_targets})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_include_directories(${name} PRIVATE .)
+    target_compile_options(${name} PRIVATE -fsanitize=fuzzer)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    target_link_libraries(${name} PRIVATE core)
+    add_test(NAME ${name} COMMAND ${name} -seed=1 -runs=20000)
+  endforeach()
+endif()
+
+# Programs and libraries that the end-to-end tests run, without sanitizers.
+if(NOT GPUTAP_SANITIZE)
+  file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(folder ${folders})
+    get_filename_component(folder ${folder} DIRECTORY)
+    add_subdirectory(${folder})
+  endforeach()
+endif()

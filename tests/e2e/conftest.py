@@ -1,0 +1,21 @@
+import pytest
+from harness import Job
+
+
+@pytest.fixture
+def start():
+    """Starts jobs that are killed when the test ends."""
+    jobs = []
+
+    def start_job(*command, **options):
+        jobs.append(Job(command, **options))
+        return jobs[-1]
+
+    yield start_job
+    for job in jobs:
+        job.kill()
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -1,0 +1,116 @@
+"""Running gputap, and the jobs that the tests point it at."""
+
+import json
+import os
+import queue
+import signal
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+GPUTAP = BUILD / "gputap"
+WORKLOADS = ROOT / "tests" / "workloads"
+CACHE = Path(
+    os.environ.get("GPUTAP_CACHE")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gputap"
+)
+PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
+PATIENCE = 120  # seconds; only a broken test waits this long
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+
+
+def python(name):
+    """An interpreter from scripts/setup: '3.12', 'torch-oldest', 'torch-newest', 'torch-system'."""
+    return CACHE / (f"python-{name}" if name in PYTHONS else name) / "bin" / "python"
+
+
+def public_data(relative):
+    path = Path(os.environ.get("GPUTAP_TEST_DATA", ROOT.parent / "shared" / "data")) / relative
+    if not path.exists():
+        pytest.skip(f"public test data {relative} is absent; set GPUTAP_TEST_DATA")
+    return path
+
+
+def gputap(*arguments, status=0, prefix=(), **options):
+    """Runs gputap and checks its exit status, unless that is None."""
+    command = [*map(str, (*prefix, GPUTAP, *arguments))]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
+    assert status in (None, done.returncode), f"exit {done.returncode}: {done.stderr}"
+    return done
+
+
+def report(*traces):
+    return json.loads(gputap("report", *traces, "--json").stdout)
+
+
+def stats(trace, name):
+    return json.loads(gputap("stats", trace, "-r", name, "--json").stdout)
+
+
+def wait_until(condition, what="the condition"):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+class Job:
+    """A process that a test started, in a process group of its own. It talks in lines."""
+
+    def __init__(self, command, env=None, **options):
+        self.process = subprocess.Popen(
+            [*map(str, command)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            env={**os.environ, "PYTHONUNBUFFERED": "1", "OMP_NUM_THREADS": "1", **(env or {})},
+            **options,
+        )
+        self.pid = self.process.pid
+        self.lines = []  # all that it has printed
+        self._unread = queue.Queue()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def _read(self):
+        for line in self.process.stdout:
+            self.lines.append(line.rstrip("\n"))
+            self._unread.put(self.lines[-1])
+        self._unread.put(None)
+
+    def expect(self, prefix):
+        """Waits for the next line that starts with the prefix, and returns the rest of it."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            line = self._unread.get(timeout=max(deadline - time.monotonic(), 0))
+            assert line is not None, f"exit {self.process.wait()} before {prefix!r}"
+            if line.startswith(prefix):
+                return line[len(prefix) :].strip()
+
+    def expect_fresh(self, prefix):
+        """Like expect, for a line printed from now on."""
+        while not self._unread.empty():
+            assert self._unread.get() is not None, f"exit {self.process.wait()} before {prefix!r}"
+        return self.expect(prefix)
+
+    def send(self, line):
+        self.process.stdin.write(line + "\n")
+        self.process.stdin.flush()
+
+    def wait(self):
+        status = self.process.wait(PATIENCE)
+        self._reader.join(PATIENCE)
+        return status
+
+    def kill(self):
+        if self.process.returncode is None:
+            os.killpg(self.pid, signal.SIGKILL)
+            self.process.wait()
