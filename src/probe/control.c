@@ -11,13 +11,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "probe/cuda/cuda.h"
 #include "probe/dictionary.h"
 #include "probe/probe.h"
 #include "probe/stream.h"
 
 #define TICK_NANOSECONDS 10000000
 
-static const struct probe_hooks *const all_hooks[] = {NULL};
+static const struct probe_hooks *const all_hooks[] = {&cuda_hooks, NULL};
 
 #define EACH_HOOKS(hooks) for (const struct probe_hooks *const *hooks = all_hooks; *hooks; hooks++)
 

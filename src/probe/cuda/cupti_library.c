@@ -1,0 +1,158 @@
+#include "probe/cuda/cupti_library.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "probe/library.h"
+#include "probe/probe.h"
+
+#define OLDEST_MAJOR 12
+#define NEWEST_MAJOR 13
+#define HIGHEST_MINOR 9
+
+struct cupti_functions cupti;
+
+/** A library of the CUDA toolkit that the job has loaded. */
+struct toolkit {
+    int major; // 0 if there is none, as with a static runtime
+    char folder[PATH_MAX];
+};
+
+static void find_toolkit(struct toolkit *toolkit)
+{
+    // These carry the toolkit's major version in their names.
+    static const char *const libraries[] = {"libcudart", "libcublas", "libnvrtc"};
+    for (size_t i = 0; i < sizeof(libraries) / sizeof(*libraries); i++) {
+        for (toolkit->major = NEWEST_MAJOR + 1; toolkit->major >= 11; toolkit->major--) {
+            char name[32];
+            snprintf(name, sizeof(name), "%s.so.%d", libraries[i], toolkit->major);
+            if (library_path(name, toolkit->folder, sizeof(toolkit->folder))) {
+                char *slash = strrchr(toolkit->folder, '/');
+                *(slash ? slash : toolkit->folder) = 0;
+                return;
+            }
+        }
+    }
+    toolkit->major = 0;
+    toolkit->folder[0] = 0;
+}
+
+static void *open_near(const char *folder, int major)
+{
+    // From the toolkit's libraries to CUPTI: as laid out by wheels, conda and NVIDIA's installers.
+    static const char *const ways[] = {
+        ".",
+        "../../cuda_cupti/lib",
+        "../extras/CUPTI/lib64",
+        "../../../extras/CUPTI/lib64",
+    };
+    void *library = NULL;
+    for (size_t i = 0; !library && i < sizeof(ways) / sizeof(*ways); i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof(path), "%s/%s/libcupti.so.%d", folder, ways[i], major);
+        library = dlopen(path, RTLD_LAZY | RTLD_NODELETE);
+    }
+    return library;
+}
+
+static void *open_major(const struct toolkit *toolkit, int major)
+{
+    char path[64];
+    void *library = toolkit->folder[0] ? open_near(toolkit->folder, major) : NULL;
+    if (!library) {
+        snprintf(path, sizeof(path), "libcupti.so.%d", major);
+        library = dlopen(path, RTLD_LAZY | RTLD_NODELETE);
+    }
+    if (!library)
+        library = open_near("/usr/local/cuda/lib64", major);
+    for (int minor = HIGHEST_MINOR; !library && minor >= 0; minor--) {
+        snprintf(path, sizeof(path), "/usr/local/cuda-%d.%d/lib64", major, minor);
+        library = open_near(path, major);
+    }
+    return library;
+}
+
+static bool refuse_version(const char *part, int major)
+{
+    probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                 "the job's %s belongs to CUDA %d, and gputap knows CUDA %d to %d; %s", part, major,
+                 OLDEST_MAJOR, NEWEST_MAJOR,
+                 major < OLDEST_MAJOR ? "upgrade CUDA" : "upgrade gputap");
+    return false;
+}
+
+static bool open_for_job(int driver_major, void **library)
+{
+    struct toolkit toolkit;
+    find_toolkit(&toolkit);
+    if (toolkit.major && (toolkit.major < OLDEST_MAJOR || toolkit.major > NEWEST_MAJOR))
+        return refuse_version("runtime", toolkit.major);
+    if (driver_major < OLDEST_MAJOR)
+        return refuse_version("driver", driver_major);
+
+    // A static runtime does not show its version, but is no newer than the driver.
+    int highest = driver_major < NEWEST_MAJOR ? driver_major : NEWEST_MAJOR;
+    int lowest = OLDEST_MAJOR;
+    if (toolkit.major)
+        highest = lowest = toolkit.major;
+    for (int major = highest; major >= lowest; major--)
+        if ((*library = open_major(&toolkit, major)))
+            return true;
+    probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                 "the job cannot load libcupti.so.%d; install CUDA %d's cuda-cupti package where "
+                 "the job runs, or the wheel %s into its environment, and attach again",
+                 highest, highest, highest == 12 ? "nvidia-cuda-cupti-cu12" : "nvidia-cuda-cupti");
+    return false;
+}
+
+static bool resolve(void *library, int driver_major)
+{
+#define SYMBOL(name, parameters) {#name, &cupti.name},
+    static const struct library_symbol required[] = {CUPTI_FUNCTIONS(SYMBOL)};
+    static const struct library_symbol newer[] = {CUPTI_NEWER_FUNCTIONS(SYMBOL)};
+    const char *missing = library_resolve(library, required, sizeof(required) / sizeof(*required));
+    library_resolve(library, newer, sizeof(newer) / sizeof(*newer));
+    uint32_t version;
+    if (missing || cupti.cuptiGetVersion(&version) != CUPTI_OK) {
+        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                     "the job's CUPTI has no working %s; use CUDA %d or %d",
+                     missing ? missing : "cuptiGetVersion", OLDEST_MAJOR, NEWEST_MAJOR);
+        return false;
+    }
+    int major = version >= CUPTI_VERSION_13_0   ? (int)(version / 10000)
+                : version >= CUPTI_VERSION_12_0 ? 12
+                                                : 11;
+    if (major < OLDEST_MAJOR || major > NEWEST_MAJOR)
+        return refuse_version("CUPTI", major);
+    if (major > driver_major) {
+        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                     "the job's CUPTI belongs to CUDA %d, but the driver supports only CUDA %d; "
+                     "upgrade the NVIDIA driver",
+                     major, driver_major);
+        return false;
+    }
+    cupti.version = version;
+    return true;
+}
+
+bool cupti_load(void)
+{
+    int driver = 0;
+    cuda.cuDriverGetVersion(&driver);
+    char text[32];
+    snprintf(text, sizeof(text), "%d.%d", driver / 1000, driver % 1000 / 10);
+    probe_report_version(WIRE_SOURCE_GPU, text);
+    if (cupti.version)
+        return true;
+    // Two copies of CUPTI in one process would fight over the driver.
+    void *library = library_find("libcupti");
+    return (library || open_for_job(driver / 1000, &library)) && resolve(library, driver / 1000);
+}
+
+const char *cupti_result_name(int result)
+{
+    const char *name = NULL;
+    return cupti.cuptiGetResultString(result, &name) == CUPTI_OK && name ? name : "unknown error";
+}

@@ -1,0 +1,17 @@
+// Finding the CUPTI library that suits the job.
+#pragma once
+
+#include "abi/cupti.h"
+#include "probe/cuda/driver.h"
+
+extern struct cupti_functions {
+    CUPTI_FUNCTIONS(DECLARE_FUNCTION)
+    CUPTI_NEWER_FUNCTIONS(DECLARE_FUNCTION) // NULL where absent
+    uint32_t version;
+} cupti;
+
+/** Fills `cupti` and reports the CUDA version, or reports why it cannot. Needs the driver. */
+bool cupti_load(void);
+
+/** NVIDIA's name for an enum cupti_result. */
+const char *cupti_result_name(int result);

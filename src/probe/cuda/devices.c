@@ -1,0 +1,55 @@
+#include "probe/cuda/devices.h"
+
+#include <string.h>
+
+#include "probe/cuda/driver.h"
+#include "probe/dictionary.h"
+#include "wire/gpu.h"
+
+static struct device {
+    char name[128];
+    uint8_t uuid[CUDA_UUID_SIZE];
+    size_t memory_bytes;
+    bool active, written;
+} devices[WIRE_GPU_MAX_DEVICES];
+
+static uint32_t device_count;
+
+void devices_survey(void)
+{
+    int count = driver_device_count();
+    device_count = count < WIRE_GPU_MAX_DEVICES ? count : WIRE_GPU_MAX_DEVICES;
+    for (uint32_t i = 0; i < device_count; i++) {
+        struct device *device = &devices[i];
+        *device = (struct device){0};
+        int handle;
+        if (cuda.cuDeviceGet(&handle, i) != CUDA_OK)
+            continue;
+        cuda.cuDeviceGetName(device->name, sizeof(device->name) - 1, handle);
+        cuda.cuDeviceGetUuid_v2(device->uuid, handle);
+        cuda.cuDeviceTotalMem_v2(&device->memory_bytes, handle);
+        device->active = driver_has_context(handle);
+    }
+}
+
+void devices_write_active(struct stream *stream)
+{
+    for (uint32_t i = 0; i < device_count; i++)
+        if (devices[i].active)
+            devices_write(stream, i);
+}
+
+void devices_write(struct stream *stream, uint32_t device)
+{
+    if (device >= device_count || devices[device].written)
+        return;
+    struct wire_gpu_device *record = stream_reserve(stream, WIRE_GPU_DEVICE, sizeof(*record));
+    if (!record)
+        return;
+    record->head.detail = device;
+    record->head.id = dictionary_text(devices[device].name);
+    record->memory_bytes = devices[device].memory_bytes;
+    memcpy(record->uuid, devices[device].uuid, sizeof(record->uuid));
+    stream_commit(stream);
+    devices[device].written = true;
+}

@@ -1,0 +1,17 @@
+// Copying CUPTI's records into the gpu stream. One thread at a time.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/** Call with the kinds enabled. Asks CUPTI to leave out the calls that we would discard. */
+void records_begin(void);
+
+/** From now on, calls made after `time`, and the work that they launch, are left out. */
+void records_close_window(int64_t time);
+
+/** Empties the buffers that CUPTI has returned. */
+void records_drain(void);
+
+/** Whether the window's last launch has run, and none of its work has arrived for `quiet` ns. */
+bool records_caught_up(int64_t quiet);

@@ -1,0 +1,141 @@
+#include "probe/cuda/session.h"
+
+#include "probe/cuda/buffers.h"
+#include "probe/cuda/cupti_library.h"
+#include "probe/cuda/devices.h"
+#include "probe/cuda/records.h"
+#include "probe/cuda/timestamps.h"
+#include "probe/probe.h"
+
+// Enabled in this order, so that work is never recorded without the call that launched it.
+static const enum cupti_kind kinds[] = {
+    CUPTI_KIND_RUNTIME, CUPTI_KIND_DRIVER,    CUPTI_KIND_SYNC,   CUPTI_KIND_SET,
+    CUPTI_KIND_COPY,    CUPTI_KIND_PEER_COPY, CUPTI_KIND_KERNEL,
+};
+
+static struct session {
+    void *subscriber;
+    uint32_t previous_thread_ids;
+    size_t enabled_kinds;
+    bool changed_thread_ids, registered, recording;
+} session;
+
+static bool succeeded(int result, const char *action)
+{
+    if (result != CUPTI_OK)
+        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                     "CUPTI could not %s (%s); check with nvidia-smi that the NVIDIA driver works "
+                     "and supports the job's CUDA version, and that the GPU has memory to spare",
+                     action, cupti_result_name(result));
+    return result == CUPTI_OK;
+}
+
+static void ignore_callback(void *user, uint32_t domain, uint32_t id, const void *data)
+{
+    (void)user, (void)domain, (void)id, (void)data;
+}
+
+// We need no callbacks: the subscription is how CUPTI's clients keep each other out.
+static bool subscribe(struct kineto_state kineto)
+{
+    void *subscriber;
+    int result = cupti.cuptiSubscribe(&subscriber, ignore_callback, NULL);
+    if (result == CUPTI_OK)
+        session.subscriber = subscriber;
+    if (result != CUPTI_SUBSCRIBER_TAKEN)
+        return succeeded(result, "start");
+    if (!kineto.keeps_subscriber)
+        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                     "another tool (nsys, ncu, cuda-gdb or a profiler in the job) has subscribed "
+                     "to CUPTI, which serves one at a time; run the job without it");
+    return kineto.keeps_subscriber;
+}
+
+static bool use_system_thread_ids(void)
+{
+    int result = cupti.cuptiGetThreadIdType(&session.previous_thread_ids);
+    if (result == CUPTI_OK)
+        result = cupti.cuptiSetThreadIdType(CUPTI_SYSTEM_THREAD_IDS);
+    session.changed_thread_ids = result == CUPTI_OK;
+    return succeeded(result, "identify threads");
+}
+
+static bool register_buffers(void)
+{
+    if (!buffers_open(cupti.version >= CUPTI_VERSION_12_9)) {
+        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                     "the job has no address space left for GPU records; raise its ulimit -v");
+        return false;
+    }
+    int result = cupti.cuptiActivityRegisterCallbacks(buffers_lend, buffers_take_back);
+    session.registered = result == CUPTI_OK;
+    return succeeded(result, "take buffers");
+}
+
+static bool enable_kinds(void)
+{
+    for (; session.enabled_kinds < sizeof(kinds) / sizeof(*kinds); session.enabled_kinds++)
+        if (!succeeded(cupti.cuptiActivityEnable(kinds[session.enabled_kinds]), "trace the GPU"))
+            return false;
+    return true;
+}
+
+static void disable_kinds(void)
+{
+    while (session.enabled_kinds)
+        cupti.cuptiActivityDisable(kinds[--session.enabled_kinds]);
+    // A buffer that stayed behind would swallow the first records of CUPTI's next client. A call
+    // that was under way may take one during the first flush.
+    cupti.cuptiActivityFlushAll(CUPTI_FLUSH_FORCED);
+    if (buffers_outstanding(buffers_loans()))
+        cupti.cuptiActivityFlushAll(CUPTI_FLUSH_FORCED);
+}
+
+bool session_open(struct kineto_state kineto)
+{
+    // In the default mode, what CUPTI allocates here could invalidate a graph being captured.
+    cuda.cuThreadExchangeStreamCaptureMode(&(uint32_t){CUDA_CAPTURE_RELAXED});
+    devices_survey();
+    if (!subscribe(kineto) || !use_system_thread_ids() ||
+        !succeeded(timestamps_begin(kineto.counts_cycles), "read its clock") || !register_buffers())
+        return false;
+    // CUPTI sets itself up when kinds are first enabled, which can take seconds.
+    if (!enable_kinds())
+        return false;
+    disable_kinds();
+    return true;
+}
+
+bool session_record(void)
+{
+    buffers_close();
+    size_t earlier_drops;
+    cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &earlier_drops);
+    if (!enable_kinds())
+        return false;
+    records_begin();
+    session.recording = true;
+    return true;
+}
+
+void session_flush(void)
+{
+    cupti.cuptiActivityFlushAll(0);
+    records_drain();
+}
+
+// cuptiFinalize is not among these steps: it has crashed jobs, above all those with CUDA graphs.
+void session_close(void)
+{
+    if (session.enabled_kinds)
+        disable_kinds();
+    if (session.recording)
+        records_drain();
+    if (session.registered)
+        buffers_close();
+    if (session.changed_thread_ids)
+        cupti.cuptiSetThreadIdType(session.previous_thread_ids);
+    if (session.subscriber)
+        cupti.cuptiUnsubscribe(session.subscriber);
+    session = (struct session){0};
+}

@@ -1,0 +1,18 @@
+// Our use of CUPTI, from taking it to leaving it as it was. One thread at a time.
+#pragma once
+
+#include <stdbool.h>
+
+#include "probe/cuda/kineto_state.h"
+
+/** Does all that is slow. On failure it reports why, and the session must be closed. */
+bool session_open(struct kineto_state kineto);
+
+/** Starts recording. Fails as session_open does. */
+bool session_record(void);
+
+/** Takes in the records that are complete, without waiting for the GPU. */
+void session_flush(void);
+
+/** Takes in all that there is, and undoes whatever was done. */
+void session_close(void);

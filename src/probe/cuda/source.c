@@ -1,0 +1,226 @@
+// The `gpu` source: when CUPTI is taken, and when it is given up.
+#include <pthread.h>
+#include <unistd.h>
+
+#include "probe/cuda/buffers.h"
+#include "probe/cuda/cuda.h"
+#include "probe/cuda/cupti_library.h"
+#include "probe/cuda/read.h"
+#include "probe/cuda/records.h"
+#include "probe/cuda/rivals.h"
+#include "probe/cuda/session.h"
+#include "probe/library.h"
+
+#define MILLISECOND INT64_C(1000000)
+#define FLUSH_INTERVAL (100 * MILLISECOND)
+#define TAIL_PATIENCE (1500 * MILLISECOND)
+#define TAIL_QUIET (20 * MILLISECOND)
+#define TAIL_POLL (5 * MILLISECOND)
+#define LOCK_PATIENCE_SECONDS 10
+
+enum stage {
+    STAGE_WAITING,  // for the job to use CUDA
+    STAGE_WATCHING, // for a tick, in case a rival was halfway through starting
+    STAGE_PREPARED,
+    STAGE_RECORDING,
+    STAGE_OVER,
+};
+
+// Shared by the probe's thread and a rival's. CUPTI's callbacks never take it.
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static enum stage stage;
+static int64_t next_flush;
+static _Atomic bool rival_came, is_child;
+
+static void give_up(void)
+{
+    session_close();
+    stage = STAGE_OVER;
+}
+
+static void concede_to(const char *rival)
+{
+    if (stage == STAGE_RECORDING)
+        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_ON,
+                     "GPU events end early: %s started, and CUPTI serves one profiler at a time; "
+                     "attach again once it has finished",
+                     rival);
+    else
+        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                     "%s is using CUPTI, which serves one profiler at a time; attach when it is "
+                     "not running",
+                     rival);
+    give_up();
+}
+
+static void concede_if_rival_came(void)
+{
+    if (rival_came && stage != STAGE_WAITING && stage != STAGE_OVER)
+        concede_to("the job's own profiler (torch.profiler or the like)");
+}
+
+static void give_way(void)
+{
+    if (is_child)
+        return;
+    rival_came = true;
+    // The wait has an end, since this thread may be in a callback that holds up a call of ours.
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec += LOCK_PATIENCE_SECONDS;
+    if (pthread_mutex_timedlock(&lock, &limit) != 0)
+        return;
+    concede_if_rival_came();
+    pthread_mutex_unlock(&lock);
+}
+
+static void explain_absence(void)
+{
+    char path[1];
+    const char *reason = "this process has not used CUDA; if the job runs on a GPU, attach to the "
+                         "worker that nvidia-smi lists";
+    if (library_path("libamdhip64", path, sizeof(path)))
+        reason = "the job runs on ROCm, and gputap records NVIDIA GPUs only; use torch.profiler or "
+                 "rocprofv3 for its kernels";
+    else if (!driver_find() && access("/dev/nvidiactl", F_OK) != 0 && access("/dev/dxg", F_OK) != 0)
+        reason = "no NVIDIA driver is visible to the job; if the host has a GPU, install its "
+                 "driver or pass the GPU to the container";
+    probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_WAITING, "%s", reason);
+}
+
+static bool conceded(void)
+{
+    const char *rival = rivals_find();
+    if (rival)
+        concede_to(rival);
+    return rival;
+}
+
+static void watch(void)
+{
+    rival_came = false;
+    if (!cupti_load()) {
+        stage = STAGE_OVER;
+    } else if (!rivals_watch(give_way)) {
+        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                     "a library in the job uses CUPTI, and gputap could not arrange to give way to "
+                     "it; attach again once the job has finished loading");
+        stage = STAGE_OVER;
+    } else if (!conceded()) {
+        stage = STAGE_WATCHING;
+    }
+}
+
+static void prepare(void)
+{
+    if (conceded())
+        return;
+    bool opened = session_open(kineto_state());
+    // By now CUDA and CUPTI have registered their own exit handlers.
+    static bool precedes;
+    if (!precedes)
+        probe_precede_destructors();
+    precedes = true;
+    if (!opened) {
+        give_up();
+        return;
+    }
+    stage = STAGE_PREPARED;
+    probe_report_on(WIRE_SOURCE_GPU);
+}
+
+static void deliver(void)
+{
+    records_drain();
+    if (buffers_overdrawn()) {
+        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_ON,
+                     "GPU events end early: more of them were pending than fit in %d MB; CUDA 12.9 "
+                     "and later can drop the excess and carry on",
+                     BUFFER_BUDGET * BUFFER_SIZE >> 20);
+        give_up();
+    } else if (wire_now() >= next_flush) {
+        session_flush();
+        next_flush = wire_now() + FLUSH_INTERVAL;
+    }
+}
+
+static void advance(void)
+{
+    concede_if_rival_came();
+    if (stage == STAGE_WAITING) {
+        if (driver_device_count())
+            watch();
+        else
+            explain_absence();
+        return;
+    }
+    if (stage == STAGE_WATCHING)
+        prepare();
+    if (stage == STAGE_PREPARED && probe_recording()) {
+        if (session_record())
+            stage = STAGE_RECORDING;
+        else
+            give_up();
+    }
+    if (stage == STAGE_RECORDING)
+        deliver();
+}
+
+static void tick(void)
+{
+    if (!probe_wants(WIRE_SOURCE_GPU))
+        return;
+    pthread_mutex_lock(&lock);
+    advance();
+    bool holds_cupti = stage == STAGE_PREPARED || stage == STAGE_RECORDING;
+    pthread_mutex_unlock(&lock);
+    // Outside the lock: this waits for a library being loaded, whose constructor may be a rival.
+    if (holds_cupti)
+        rivals_watch(give_way);
+}
+
+// The GPU is behind the CPU. Tracing stays on, because disabling it is not documented to keep the
+// records of work that has yet to run; synchronising could break a graph capture or never return.
+static void await_launched_work(void)
+{
+    uint64_t loans = buffers_loans();
+    int64_t limit = wire_now() + TAIL_PATIENCE;
+    while (stage == STAGE_RECORDING && wire_now() < limit && !buffers_overdrawn()) {
+        session_flush();
+        if (!buffers_outstanding(loans) && records_caught_up(TAIL_QUIET))
+            return;
+        pthread_mutex_unlock(&lock);
+        nanosleep(&(struct timespec){.tv_nsec = TAIL_POLL}, NULL);
+        pthread_mutex_lock(&lock);
+    }
+}
+
+static void end_capture(bool may_wait)
+{
+    pthread_mutex_lock(&lock);
+    records_close_window(probe_shared->reply.stopped_at);
+    if (may_wait)
+        await_launched_work();
+    session_close();
+    rivals_unwatch();
+    stage = STAGE_WAITING;
+    pthread_mutex_unlock(&lock);
+}
+
+static void stop(void)
+{
+    end_capture(true);
+}
+
+static void at_exit(void)
+{
+    end_capture(false);
+}
+
+static void in_child(void)
+{
+    is_child = true;
+    cuda_read_retire();
+}
+
+const struct probe_hooks cuda_hooks = {tick, stop, at_exit, in_child};
