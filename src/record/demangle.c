@@ -1,0 +1,32 @@
+#include "record/demangle.h"
+
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <string.h>
+
+struct output {
+    char *next;
+    size_t room;
+    jmp_buf full;
+};
+
+// Back-references let a short name expand without end. This demangler holds no heap memory, so it
+// can be left halfway.
+static void append(const char *text, size_t size, void *context)
+{
+    struct output *output = context;
+    if (size >= output->room)
+        longjmp(output->full, 1);
+    memcpy(output->next, text, size);
+    output->next += size;
+    output->room -= size;
+    *output->next = 0;
+}
+
+bool demangle(const char *name, char *out, size_t size)
+{
+    struct output output = {.next = out, .room = size};
+    if (setjmp(output.full))
+        return false;
+    return cplus_demangle_v3_callback(name, DMGL_PARAMS, append, &output);
+}
