@@ -14,3 +14,11 @@
  * second.
  */
 struct error *headroom_check(pid_t pid);
+
+/** The least that is available, in bytes. */
+int64_t headroom_available(pid_t pid);
+
+struct cgroup;
+
+/** What one group's own limit leaves available, counting its file cache; INT64_MAX without one. */
+int64_t headroom_of_group(const struct cgroup *group);

@@ -1,0 +1,112 @@
+#include "base/proc.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+
+#define FORMAT_PATH(path, format)                                                                  \
+    char path[PATH_MAX];                                                                           \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    vsnprintf(path, sizeof(path), format, arguments);                                              \
+    va_end(arguments)
+
+char *proc_read(size_t *size, const char *path_format, ...)
+{
+    FORMAT_PATH(path, path_format);
+    SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    SCOPED(vector) VECTOR(char) text = {0};
+    for (;;) {
+        if (!vector_reserve(&text, text.count + 4096))
+            return NULL;
+        ssize_t got = read(fd, text.items + text.count, text.capacity - text.count - 1);
+        if (got == 0)
+            break;
+        if (got < 0 && errno != EINTR)
+            return NULL;
+        text.count += MAX(got, 0);
+    }
+    text.items[text.count] = '\0';
+    if (size)
+        *size = text.count;
+    return TAKE(text.items);
+}
+
+int proc_open(int flags, const char *path_format, ...)
+{
+    FORMAT_PATH(path, path_format);
+    return open(path, flags | O_CLOEXEC);
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
+}
+
+bool proc_list(pid_list *out, const char *path_format, ...)
+{
+    FORMAT_PATH(path, path_format);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    bool whole = true;
+    for (const struct dirent *entry; whole && (entry = readdir(folder));)
+        if (isdigit((unsigned char)entry->d_name[0]))
+            whole = vector_push(out, strtol(entry->d_name, NULL, 10));
+    closedir(folder);
+    vector_sort(out, compare_ids);
+    return whole;
+}
+
+const char *proc_field(const char *text, const char *key)
+{
+    size_t length = strlen(key);
+    for (const char *line = text; line && *line; line += strcspn(line, "\n"), line += !!*line) {
+        size_t gap = strncmp(line, key, length) == 0 ? strspn(line + length, ": \t") : 0;
+        if (gap)
+            return line + length + gap;
+    }
+    return NULL;
+}
+
+int64_t proc_number(const char *text, const char *key, int64_t absent)
+{
+    const char *field = proc_field(text, key);
+    return field && isdigit((unsigned char)*field) ? strtoll(field, NULL, 10) : absent;
+}
+
+uint64_t proc_mask(const char *text, const char *key)
+{
+    const char *field = proc_field(text, key);
+    return field ? strtoull(field, NULL, 16) : 0;
+}
+
+char proc_state(const char *status)
+{
+    const char *field = proc_field(status, "State");
+    return field ? *field : '\0';
+}
+
+pid_t proc_inner_id(const char *status)
+{
+    const char *ids = proc_field(status, "NSpid");
+    const char *last = ids ? memrchr(ids, '\t', strcspn(ids, "\n")) : NULL;
+    return last ? strtol(last, NULL, 10) : -1;
+}
+
+const char *proc_variable(const char *environment, size_t size, const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t at = 0; at < size; at += strlen(environment + at) + 1)
+        if (strncmp(environment + at, name, length) == 0 && environment[at + length] == '=')
+            return environment + at + length + 1;
+    return NULL;
+}

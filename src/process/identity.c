@@ -1,0 +1,98 @@
+#include "process/identity.h"
+
+#include <string.h>
+
+#include "base/proc.h"
+
+#define MAX_RANK_DIGITS 7
+
+static bool is_path_to(const char *path, const char *name)
+{
+    return strcmp(path, name) == 0 || strcmp(basename(path), name) == 0;
+}
+
+static const char *next_word(struct strings command, const char *word)
+{
+    word += strlen(word) + 1;
+    return word < command.bytes + command.size ? word : NULL;
+}
+
+/** The script or module that follows an interpreter's options, or NULL. */
+static const char *find_script(struct strings command)
+{
+    const char *word = command.bytes;
+    while (word && (word = next_word(command, word)) && *word == '-') {
+        const char *option = word[1] == '-' ? NULL : strpbrk(word, "cmWX");
+        if (!option)
+            continue;
+        if (*option == 'c')
+            return NULL;
+        const char *value = option + 1;
+        if (!*value)
+            value = word = next_word(command, word);
+        if (*option == 'm')
+            return value;
+    }
+    return word;
+}
+
+bool command_has_name(struct strings command, const char *name)
+{
+    if (!command.size)
+        return false;
+    const char *first = command.bytes;
+    size_t length = strlen(name);
+    // Some titles are padded with blanks.
+    if (is_path_to(first, name) ||
+        (strncmp(first, name, length) == 0 && !first[length + strspn(first + length, " ")]))
+        return true;
+    if (strncmp(basename(first), "python", strlen("python")) != 0)
+        return false;
+    const char *script = find_script(command);
+    return script && is_path_to(script, name);
+}
+
+char *command_text(struct strings command)
+{
+    size_t size = command.size;
+    while (size && (command.bytes[size - 1] == '\0' || command.bytes[size - 1] == ' '))
+        size--;
+    char *text = calloc(1, size + 1);
+    for (size_t i = 0; text && i < size; i++)
+        text[i] = command.bytes[i] ? command.bytes[i] : ' ';
+    return text;
+}
+
+static int parse_rank(const char *text, const char *endings)
+{
+    size_t digits = text ? strspn(text, "0123456789") : 0;
+    if (!digits || digits > MAX_RANK_DIGITS || !strchr(endings, text[digits]))
+        return -1;
+    return strtol(text, NULL, 10);
+}
+
+static int title_part(const char *title, const char *label)
+{
+    const char *part = strstr(title, label);
+    return part ? parse_rank(part + strlen(label), "_ ") : -1;
+}
+
+struct title_ranks title_ranks(const char *title)
+{
+    const char *role = strstr(title, "::");
+    if (!role || strchr(title, '/'))
+        role = "";
+    return (struct title_ranks){title_part(role, "_DP"), title_part(role, "_PP"),
+                                title_part(role, "_TP")};
+}
+
+enum rank_origin environment_rank(struct strings environment, int *rank)
+{
+    static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        *rank = parse_rank(proc_variable(environment.bytes, environment.size, names[i]), "");
+        if (*rank >= 0)
+            return i == 0 ? RANK_FROM_LAUNCHER : RANK_FROM_SCHEDULER;
+    }
+    return RANK_UNKNOWN;
+}

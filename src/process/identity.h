@@ -1,0 +1,34 @@
+// What a process's command line and environment say about it.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/** The bytes of /proc/PID/cmdline or environ, with a NUL after the last. */
+struct strings {
+    char *bytes;
+    size_t size;
+};
+
+/** Whether `name` is the program, with or without its path, its Python script, or its title. */
+bool command_has_name(struct strings command, const char *name);
+
+/** The words with blanks between them, for the caller to free; NULL when out of memory. */
+char *command_text(struct strings command);
+
+/** The numbers in a title such as VLLM::Worker_PP1_TP0 or sglang::scheduler_DP1_TP3. */
+struct title_ranks {
+    int data, pipeline, tensor; // -1 where the title has none
+};
+
+struct title_ranks title_ranks(const char *title);
+
+enum rank_origin {
+    RANK_UNKNOWN,
+    RANK_FROM_SCHEDULER, // Slurm or MPI, whose task may be a launcher
+    RANK_FROM_TITLE,
+    RANK_FROM_LAUNCHER,
+};
+
+/** *rank is -1 if unknown. */
+enum rank_origin environment_rank(struct strings environment, int *rank);

@@ -1,0 +1,171 @@
+#include "process/safe_point.h"
+
+#include <linux/futex.h>
+#include <linux/rseq.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "base/proc.h"
+#include "process/memory.h"
+
+#define STACK_NEEDED (64 << 10) // our frames, dlopen, pthread_create and one signal handler
+#define STACK_SEARCHED (32 << 10)
+#define FORK_SEARCHED 1024
+#define GET_RSEQ_CONFIGURATION 0x420f // Linux 5.13
+
+// glibc's locks and other allocators' wait by FUTEX_WAIT, with 2 for "contended". So do condition
+// variables before glibc 2.25 and OpenMP's barriers, with a counter.
+static bool is_lock_wait(const struct system_call *call)
+{
+    uint32_t value = call->arguments[2];
+    switch (call->arguments[1] & FUTEX_CMD_MASK) {
+    case FUTEX_WAIT_BITSET:
+        return false;
+    case FUTEX_WAIT:
+        return value == 2 || (call->arguments[3] && value > 2);
+    default:
+        return true;
+    }
+}
+
+enum call_kind call_kind(const struct system_call *call)
+{
+    const uint64_t *arguments = call->arguments;
+    switch (call->number) {
+    case SYS_futex:
+        return is_lock_wait(call) ? CALL_UNSAFE : CALL_RESUMES;
+    case SYS_restart_syscall: // a sleep, poll or futex wait that was stopped before
+        return arguments[1] == FUTEX_WAIT_PRIVATE && is_lock_wait(call) ? CALL_UNSAFE
+                                                                        : CALL_RESUMES;
+#ifdef SYS_epoll_wait
+    case SYS_epoll_wait:
+#endif
+    case SYS_epoll_pwait:
+        return (int)arguments[3] > 0 ? CALL_RESTARTS : CALL_RESUMES;
+    case SYS_rt_sigtimedwait:
+        return arguments[2] ? CALL_RESTARTS : CALL_RESUMES;
+    case SYS_recvfrom:
+        return arguments[3] & MSG_WAITALL ? CALL_UNSAFE : CALL_RESUMES;
+    case SYS_recvmsg:
+        return arguments[2] & MSG_WAITALL ? CALL_UNSAFE : CALL_RESUMES;
+#ifdef SYS_poll
+    case SYS_poll:
+    case SYS_select:
+    case SYS_pause:
+#endif
+    case SYS_ppoll:
+    case SYS_pselect6:
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+    case SYS_rt_sigsuspend:
+    case SYS_wait4:
+    case SYS_waitid:
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_flock:
+        return CALL_RESUMES;
+    case SYS_read: // malloc reads small files under its lock, but never has to wait for them
+    case SYS_readv:
+        return call->interrupted ? CALL_RESUMES : CALL_UNSAFE;
+    default:
+        return CALL_UNSAFE;
+    }
+}
+
+bool call_of_thread(pid_t pid, pid_t tid, struct system_call *out)
+{
+    SCOPED(memory) char *text = proc_read(NULL, "/proc/%d/task/%d/syscall", pid, tid);
+    if (!text)
+        return false;
+    char *next;
+    *out = (struct system_call){.number = strtol(text, &next, 10), .interrupted = true};
+    if (next == text)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(out->arguments); i++)
+        out->arguments[i] = strtoull(next, &next, 16);
+    return true;
+}
+
+// A coroutine's stack may be anywhere, with other data just below it. So the room is known only on
+// the main stack, and on one of glibc's making: a guard below, and the thread's descriptor on top.
+static bool has_stack_room(const struct runtime *runtime, const struct mapping *stack,
+                           const struct thread_state *state)
+{
+    uint64_t sp = arch_sp(&state->registers), lowest = sp - STACK_NEEDED;
+    char byte;
+    if (strcmp(stack->path, "[stack]") == 0) // reading there makes it grow, if it can
+        return maps_at(&runtime->maps, lowest) == stack ||
+               (!maps_at(&runtime->maps, lowest) && memory_read(runtime->memory, lowest, &byte, 1));
+    if (state->thread_pointer <= sp || state->thread_pointer >= stack->end || lowest < stack->start)
+        return false;
+    const struct mapping *guard = maps_at(&runtime->maps, stack->start - 1);
+    if (guard && !guard->readable)
+        return true;
+    // Since glibc 2.42 the guard may be part of the mapping, and shows only by being unreadable.
+    return !memory_read(runtime->memory, stack->start, &byte, 1) &&
+           memory_read(runtime->memory, lowest, &byte, 1);
+}
+
+static const char *search_stack(const struct runtime *runtime, const struct mapping *stack,
+                                const struct thread_state *state, bool wary)
+{
+    uint64_t words[(STACK_SEARCHED + sizeof(ucontext_t)) / sizeof(uint64_t)] = {0};
+    uint64_t start = arch_sp(&state->registers) & ~UINT64_C(15);
+    size_t size = MIN(stack->end - start, STACK_SEARCHED);
+    if (!memory_read(runtime->memory, start, words, size))
+        return "starting another program";
+    for (size_t at = 0; at < size; at += sizeof(*words)) {
+        const uint64_t *word = &words[at / sizeof(*words)];
+        if (wary && at < FORK_SEARCHED && *word - runtime->fork.address < runtime->fork.size)
+            return "forking";
+        const ucontext_t *context = (const ucontext_t *)word;
+        if (at % 16 || !arch_is_signal_context(context, start + at) ||
+            context->uc_stack.ss_flags == ARCH_FRAME_STACK_FLAGS)
+            continue;
+        // A handler runs with its own signal blocked, unless it asked otherwise.
+        uint64_t mask_before;
+        memcpy(&mask_before, &context->uc_sigmask, sizeof(mask_before));
+        if (wary || state->signal_mask & ~mask_before)
+            return "in a signal handler";
+    }
+    return NULL;
+}
+
+// The kernel would abort such a section after a stop, but not once we have moved the thread.
+static bool in_restartable_sequence(const struct runtime *runtime, pid_t tid, uint64_t pc)
+{
+    struct {
+        uint64_t address;
+        uint32_t size, signature, flags, padding;
+    } area;
+    uint64_t current;
+    struct rseq_cs section;
+    return ptrace(GET_RSEQ_CONFIGURATION, tid, sizeof(area), &area) > 0 && area.address &&
+           memory_read(runtime->memory, area.address + offsetof(struct rseq, rseq_cs), &current,
+                       sizeof(current)) &&
+           current && memory_read(runtime->memory, current, &section, sizeof(section)) &&
+           pc - section.start_ip < section.post_commit_offset;
+}
+
+const char *safe_point_objection(const struct runtime *runtime, pid_t tid,
+                                 const struct thread_state *state, const struct system_call *call,
+                                 bool wary)
+{
+    uint64_t pc = arch_pc(&state->registers);
+    const struct mapping *code = maps_at(&runtime->maps, pc);
+    const struct mapping *stack = maps_at(&runtime->maps, arch_sp(&state->registers));
+    if (!code || !code->executable || !stack)
+        return "changing its mappings";
+    if (runtime_may_hold_lock(runtime, code) && call_kind(call) == CALL_UNSAFE)
+        return "inside the C library or the allocator";
+    if (in_restartable_sequence(runtime, tid, pc))
+        return "in a restartable sequence";
+    if (runtime_loader_busy(runtime))
+        return "loading a library";
+    const char *objection = search_stack(runtime, stack, state, wary);
+    if (objection)
+        return objection;
+    return has_stack_room(runtime, stack, state) ? NULL : "on a small or unknown stack";
+}
