@@ -1,6 +1,15 @@
 # The library that runs inside the job.
+include(${CMAKE_CURRENT_LIST_DIR}/old_glibc.cmake)
+
 file(GLOB_RECURSE probe_sources CONFIGURE_DEPENDS src/probe/*.c)
 add_library(probe MODULE ${probe_sources})
-set_target_properties(probe PROPERTIES PREFIX "" OUTPUT_NAME gputap-probe C_VISIBILITY_PRESET hidden)
-target_link_options(probe PRIVATE -Wl,-z,nodelete -Wl,-z,now -Wl,-z,noexecstack -Wl,--no-undefined)
+set_target_properties(probe PROPERTIES PREFIX "" OUTPUT_NAME gputap-probe.debug
+                      C_VISIBILITY_PRESET hidden)
+use_old_glibc(probe)
+target_link_options(probe PRIVATE -Wl,-z,nodelete -Wl,-z,now -Wl,-z,noexecstack
+                    -Wl,--exclude-libs,ALL)
+
+# What is embedded keeps its function names, for backtraces of the job.
 set(probe_path ${CMAKE_BINARY_DIR}/gputap-probe.so)
+add_custom_command(TARGET probe POST_BUILD BYPRODUCTS ${probe_path}
+                   COMMAND ${CMAKE_OBJCOPY} --strip-debug $<TARGET_FILE:probe> ${probe_path})

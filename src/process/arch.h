@@ -54,20 +54,30 @@ uint64_t arch_sp(const registers *registers);
  */
 struct system_call arch_system_call(const registers *registers, int memory, bool at_call_stop);
 
-/** Has a call that failed with EINTR made again, unless a signal handler runs first. */
-void arch_repeat_call(registers *registers, const struct system_call *call);
+/**
+ * Has a call that failed with EINTR made again, unless a signal handler runs first. `seen` is the
+ * call that the thread was in just before it stopped. False if too little is known to do so.
+ */
+bool arch_repeat_call(registers *registers, const struct system_call *seen);
 
 /** Has an interrupted call fail with EINTR. */
 void arch_fail_call(registers *registers);
 
-/** Has an interrupted call go on with the time that it had left, which the kernel remembers. */
-void arch_continue_call(registers *registers, const struct system_call *call);
+struct tracee;
+
+/** Finds out what arch_continue_call needs to know. False if the thread has moved on meanwhile. */
+bool arch_study_call(struct tracee *tracee, const registers *registers, struct system_call *call);
+
+/** Has an interrupted call go on with the time that it had left, or end for a pending signal. */
+void arch_continue_call(pid_t tid, registers *registers, const struct system_call *call);
 
 /** At the entry of rt_sigreturn: has the thread close `fd` first, and then start over. */
 bool arch_close_first(pid_t tid, const registers *registers, uint64_t trampoline, int fd);
 
 /** Fills in the thread pointer and vectors. False if the thread cannot be borrowed just now. */
 bool arch_save(pid_t tid, struct thread_state *state);
+
+/** False if only a frame can restore them. */
 bool arch_restore_vectors(pid_t tid, const struct thread_state *state);
 
 bool arch_has_shadow_stack(pid_t tid);

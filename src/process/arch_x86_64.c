@@ -61,10 +61,11 @@ struct system_call arch_system_call(const registers *r, int memory, bool at_call
     };
 }
 
-void arch_repeat_call(registers *r, const struct system_call *call)
+bool arch_repeat_call(registers *r, const struct system_call *seen)
 {
-    (void)call;
+    (void)seen;
     r->rax = -ERESTARTNOHAND;
+    return true;
 }
 
 void arch_fail_call(registers *r)
@@ -72,11 +73,21 @@ void arch_fail_call(registers *r)
     r->rax = -EINTR;
 }
 
-void arch_continue_call(registers *r, const struct system_call *call)
+// The kernel's own error number stays in rax, and says how the call goes on.
+bool arch_study_call(struct tracee *tracee, const registers *r, struct system_call *call)
 {
-    // The kernel's error number is still in rax, and says it all.
+    (void)tracee;
     (void)r;
     (void)call;
+    return true;
+}
+
+void arch_continue_call(pid_t tid, registers *r, const struct system_call *call)
+{
+    (void)tid;
+    // restart_syscall would hide which call this is from a later loan's frames.
+    if (call->number == SYS_poll && (int)call->arguments[2] < 0)
+        r->rax = -ERESTARTNOHAND;
 }
 
 bool arch_close_first(pid_t tid, const registers *r, uint64_t trampoline, int fd)

@@ -185,15 +185,16 @@ static void give_back(struct loan *loan, int fd_to_close)
         !tracee_interrupt(tracee) || !tracee_run(tracee) ||
         tracee_wait(tracee) != TRACEE_INTERRUPTED)
         return;
+    // The registers come last: until they are set, the frames do all this over again.
+    if (!memory_write(loan->memory, loan->errno_address, &loan->saved_errno, sizeof(int)) ||
+        !arch_restore_vectors(loan->tid, own) || !tracee_set_mask(loan->tid, own->signal_mask))
+        return;
     registers resuming = own->registers;
     if (borrowing->call.interrupted && loan->took_signal)
         arch_fail_call(&resuming);
     else if (borrowing->call.interrupted)
-        arch_continue_call(&resuming, &borrowing->call);
-    // The registers come last: until they are set, the frames do all this over again.
-    if (memory_write(loan->memory, loan->errno_address, &loan->saved_errno, sizeof(int)) &&
-        arch_restore_vectors(loan->tid, own) && tracee_set_mask(loan->tid, own->signal_mask))
-        tracee_set_registers(loan->tid, &resuming);
+        arch_continue_call(loan->tid, &resuming, &borrowing->call);
+    tracee_set_registers(loan->tid, &resuming);
 }
 
 static struct error *explain_loss(const struct loan *loan)

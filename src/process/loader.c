@@ -28,7 +28,8 @@ struct search {
     pid_list threads;
     size_t turn;
     bool is_python, finished;
-    const char *objection; // to the main thread, or else the latest
+    const char *objection;   // to the main thread, or else the latest
+    struct system_call seen; // of the latest thread, before it was stopped
     struct borrowing borrowing;
 };
 
@@ -68,10 +69,10 @@ static bool is_python_main(const struct search *search, pid_t tid)
 
 static bool is_worth_stopping(struct search *search, pid_t tid)
 {
-    struct system_call call;
-    if (!call_of_thread(search->pid, tid, &call))
+    search->seen = (struct system_call){.number = -1};
+    if (!call_of_thread(search->pid, tid, &search->seen))
         return true;
-    enum call_kind kind = call_kind(&call);
+    enum call_kind kind = call_kind(&search->seen);
     if (kind == CALL_UNSAFE)
         object(search, tid,
                "waiting for a lock or a device, or in a transfer that must not be cut");
@@ -89,8 +90,8 @@ static bool read_thread(struct search *search, pid_t tid)
         return false;
     *call = arch_system_call(own, search->runtime->memory, false);
     if (call->number >= 0 && call->result == -EINTR && call->number != SYS_close &&
-        !(is_python_main(search, tid) && call_kind(call) == CALL_RESTARTS)) {
-        arch_repeat_call(own, call);
+        !(is_python_main(search, tid) && call_kind(call) == CALL_RESTARTS) &&
+        arch_repeat_call(own, &search->seen)) {
         call->interrupted = true;
         if (!tracee_set_registers(tid, own))
             return false;
@@ -115,7 +116,9 @@ static struct error *try_stopped_thread(struct search *search, pid_t tid)
                          "start it without the GLIBC_TUNABLES setting that turns this on",
                          search->pid);
     struct error *error = seccomp_check(search->pid, tid);
-    if (error)
+    if (error ||
+        (borrowing->call.interrupted &&
+         !arch_study_call(&borrowing->tracee, &borrowing->state.registers, &borrowing->call)))
         return error;
     borrowing->takes_signals = is_python_main(search, tid);
     error = borrow_and_load(borrowing);

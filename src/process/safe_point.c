@@ -80,9 +80,10 @@ bool call_of_thread(pid_t pid, pid_t tid, struct system_call *out)
     if (!text)
         return false;
     char *next;
-    *out = (struct system_call){.number = strtol(text, &next, 10), .interrupted = true};
+    long number = strtol(text, &next, 10);
     if (next == text)
         return false;
+    *out = (struct system_call){.number = number, .interrupted = true};
     for (size_t i = 0; i < COUNT_OF(out->arguments); i++)
         out->arguments[i] = strtoull(next, &next, 16);
     return true;

@@ -1,0 +1,193 @@
+"""The loader alone, on C programs that check themselves."""
+
+import os
+import random
+import re
+import resource
+import shutil
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from harness import wait_until
+from loading import (
+    JOB,
+    PLAIN,
+    PROBE,
+    PROGRAMS,
+    assert_echoes,
+    assert_unharmed,
+    load,
+    probe_threads,
+    ready,
+    status_field,
+    wait_until_blocked,
+)
+
+WAITS = ["read", "poll", "epoll", "sigsuspend", "semaphore", "sleep", "select"]
+WORK = ["registers", "malloc", "signals", "fork", "threads"]
+
+
+def operations_of(done):
+    return int(done.stdout.split()[-1])
+
+
+@pytest.mark.parametrize("mode", [*WAITS, *WORK, "write-beside-thread"])
+def test_loads_and_leaves_the_job_unharmed(start, mode):
+    job = ready(start(JOB, mode))
+    for _ in range(5):
+        load(job.pid)
+    assert status_field(job.pid, "TracerPid") == "0"
+    assert_unharmed(job)
+
+
+@pytest.mark.parametrize("mode", ["registers", "signals", "read", "sigsuspend"])
+def test_job_survives_the_loaders_death_after_each_operation(start, mode):
+    job = ready(start(JOB, mode))
+    load(job.pid)  # the first load also starts glibc's threading
+    total = operations_of(load(job.pid))
+    assert total > 50
+    deaths = 0
+    for operation in range(1, total + 1):
+        deaths += load(job.pid, operation, status=None).returncode == -signal.SIGKILL
+        assert job.process.poll() is None, f"after operation {operation}: {job.lines}"
+    assert deaths > total * 0.8
+    load(job.pid)
+    assert_unharmed(job)
+
+
+@pytest.mark.parametrize("mode", [*WORK, "poll", "semaphore"])
+def test_job_survives_the_loaders_death_at_random_moments(start, mode):
+    job = ready(start(JOB, mode))
+    began = time.monotonic()
+    load(job.pid)
+    span = time.monotonic() - began
+    moments = random.Random(mode)
+    for _ in range(30):
+        loader = start(PROGRAMS / "load", job.pid, PROBE)
+        time.sleep(moments.uniform(0, min(span, 0.1)))
+        loader.kill()
+    load(job.pid)
+    assert_unharmed(job)
+
+
+@pytest.mark.parametrize("mode", ["sleep", "select"])
+def test_a_timeout_keeps_running(start, mode):
+    job = ready(start(JOB, mode))
+    time.sleep(1.5)  # a timeout that started again would end this much later
+    load(job.pid)
+    load(job.pid)
+    wait_until_blocked(job.pid)
+    assert_unharmed(job)
+    assert float(job.expect("late")) < 1
+
+
+@pytest.mark.parametrize("mode", ["poll", "sleep"])
+def test_a_signal_during_loading_ends_the_blocking_call(start, mode):
+    job = ready(start(JOB, mode))
+    wait_until_blocked(job.pid)
+    load(job.pid, 40, signal.SIGTERM.value)
+    assert (job.wait(), job.lines[-1]) == (0, "unharmed")
+
+
+def test_job_that_is_stopped_during_loading_goes_on_when_continued(start):
+    job = ready(start(JOB, "registers"))
+    done = load(job.pid, 40, signal.SIGSTOP.value, status=1)
+    assert f"kill -CONT {job.pid}" in done.stderr
+    job.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: probe_threads(job.pid) == 1)
+    assert_unharmed(job)
+
+
+@pytest.mark.parametrize("operation", [1, 2, 9, 40])
+def test_job_that_dies_during_loading_reports_to_its_parent(start, operation):
+    job = ready(start(JOB, "read"))
+    done = load(job.pid, operation, signal.SIGKILL.value, status=1)
+    assert "has ended" in done.stderr
+    assert job.wait() == -signal.SIGKILL
+
+
+def test_job_may_exec_at_any_moment(start):
+    job = ready(start(JOB, "exec"))
+    for _ in range(30):
+        load(job.pid)
+    job.expect_fresh("ready")
+    assert set(job.lines) == {"ready"}
+
+
+def test_job_may_still_be_starting(start):
+    for _ in range(10):
+        job = start("/bin/sh", "-c", f"exec {JOB} read")
+        load(job.pid)
+        ready(job)
+        wait_until_blocked(job.pid)
+        assert_unharmed(job)
+
+
+def test_two_loaders_at_once_take_turns(start):
+    job = ready(start(JOB, "registers"))
+    loader = shutil.copy(PROGRAMS / "load", "gputap")
+    for running in [start(Path(loader).resolve(), job.pid, PROBE) for _ in range(4)]:
+        assert running.wait() == 0
+    wait_until(lambda: probe_threads(job.pid) == 4)
+    assert_unharmed(job)
+
+
+def test_refuses_where_there_is_no_safe_point(start):
+    reasons = {
+        "write": "transfer that must not be cut",
+        "write-beside-full-stack": "transfer that must not be cut",
+        "coroutine": "small or unknown stack",
+        "handler": "in a signal handler",
+        "constructor": "loading a library",
+    }
+    library = {"LIBRARY": str(PROGRAMS / "libslow_start.so")}
+    jobs = {mode: ready(start(JOB, mode, env=library)) for mode in reasons}
+    for job in jobs.values():
+        wait_until_blocked(job.pid)
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        results = list(pool.map(lambda job: load(job.pid, status=1), jobs.values()))
+    for (mode, job), done in zip(jobs.items(), results, strict=True):
+        assert re.search(f"no thread .* safe .*{reasons[mode]}.*; try again", done.stderr), mode
+        assert probe_threads(job.pid) == 0
+        assert_unharmed(job)
+
+
+def test_a_library_that_the_job_rejects_leaves_nothing_behind(start):
+    job = ready(start(JOB, "read"))
+    before = os.listdir(f"/proc/{job.pid}/fd")
+    Path("broken.so").write_bytes(PROBE.read_bytes().replace(b"GLIBC_2.17", b"GLIBC_9.99"))
+    assert "rejected the probe" in load(job.pid, library="broken.so", status=1).stderr
+    assert os.listdir(f"/proc/{job.pid}/fd") == before
+    assert_unharmed(job)
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "message"),
+    [
+        (resource.RLIMIT_NOFILE, 3, r"memfd_create failed \(Too many open files\); raise"),
+        (resource.RLIMIT_NOFILE, 4, r"openat failed \(Too many open files\); raise"),
+        (resource.RLIMIT_AS, 16 << 20, r"mmap failed \(Cannot allocate memory\); .*prlimit --as"),
+        (resource.RLIMIT_FSIZE, 1 << 20, r"limit on file size .*; raise it with 'prlimit"),
+    ],
+)
+def test_says_which_limit_of_the_job_is_in_the_way(start, limit, value, message):
+    job = ready(start(PLAIN))
+    resource.prlimit(job.pid, limit, (value, value))
+    assert re.search(message, load(job.pid, status=1).stderr)
+    assert_echoes(job)
+
+
+def test_loads_although_libc_was_replaced_on_disk(start, tmp_path):
+    libraries = subprocess.check_output(["ldd", PLAIN], text=True)
+    libc = Path(shutil.copy(re.search(r"=> (\S+/libc\.so\.6)", libraries)[1], tmp_path))
+    job = ready(start(PLAIN, env={"LD_LIBRARY_PATH": str(tmp_path)}))
+    libc.unlink()
+    libc.write_text("an upgrade")
+    assert f"{libc} (deleted)" in Path(f"/proc/{job.pid}/maps").read_text()
+    load(job.pid)
+    wait_until(lambda: probe_threads(job.pid) == 1)
+    assert_echoes(job)
