@@ -11,7 +11,6 @@
 #include "probe/probe.h"
 #include "wire/gpu.h"
 
-#define MAX_CALL_ID 2048
 #define OWN_COPIES 512
 
 struct function {
@@ -23,7 +22,7 @@ static struct stream stream = {.source = WIRE_SOURCE_GPU};
 
 // Correlation ids rise with the start of calls, and wrap; 0 stands for none.
 static struct {
-    struct function functions[2][MAX_CALL_ID];
+    struct function functions[2][CUPTI_CALL_ID_LIMIT];
     int64_t window_end;
     uint32_t first_late_call, last_launch, last_work;
     int64_t last_arrival;
@@ -73,7 +72,7 @@ void records_close_window(int64_t time)
 static struct function function_of(const struct cupti_call *call)
 {
     bool runtime = call->kind == CUPTI_KIND_RUNTIME;
-    if (call->id >= MAX_CALL_ID)
+    if (call->id >= CUPTI_CALL_ID_LIMIT)
         return (struct function){0};
     struct function *function = &capture.functions[runtime][call->id];
     if (function->known)

@@ -1,0 +1,111 @@
+// Compiles only if src/abi/cupti.h and cuda.h agree with one CUDA release's own headers.
+#include <cupti_activity.h>
+#include <cupti_driver_cbid.h>
+#include <cupti_runtime_cbid.h>
+#include <cupti_version.h>
+
+#include "abi/cuda.h"
+#include "abi/cupti.h"
+
+#define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #ours)
+#define MEMBER(type, field) (((type *)0)->field)
+#define FIELD(ours, our_field, Theirs, their_field)                                                \
+    SAME(offsetof(struct ours, our_field), offsetof(Theirs, their_field));                         \
+    SAME(sizeof(MEMBER(struct ours, our_field)), sizeof(MEMBER(Theirs, their_field)))
+
+#define TIMES(ours, Theirs)                                                                        \
+    FIELD(ours, kind, Theirs, kind);                                                               \
+    FIELD(ours, start, Theirs, start);                                                             \
+    FIELD(ours, end, Theirs, end)
+
+#define WORK(first, rest, Theirs)                                                                  \
+    TIMES(first, Theirs);                                                                          \
+    FIELD(first, device, Theirs, deviceId);                                                        \
+    FIELD(first, context, Theirs, contextId);                                                      \
+    FIELD(first, stream, Theirs, streamId);                                                        \
+    FIELD(rest, correlation, Theirs, correlationId);                                               \
+    FIELD(rest, graph, Theirs, graphId);                                                           \
+    FIELD(rest, graph_node, Theirs, graphNodeId)
+
+#define COPY(rest, Theirs)                                                                         \
+    WORK(cupti_transfer, rest, Theirs);                                                            \
+    FIELD(cupti_transfer, bytes, Theirs, bytes);                                                   \
+    FIELD(cupti_transfer, direction, Theirs, copyKind);                                            \
+    FIELD(cupti_transfer, source_kind, Theirs, srcKind);                                           \
+    FIELD(cupti_transfer, target_kind, Theirs, dstKind)
+
+WORK(cupti_kernel, cupti_kernel, NEWEST_Kernel);
+FIELD(cupti_kernel, registers, NEWEST_Kernel, registersPerThread);
+FIELD(cupti_kernel, grid[0], NEWEST_Kernel, gridX);
+FIELD(cupti_kernel, grid[1], NEWEST_Kernel, gridY);
+FIELD(cupti_kernel, grid[2], NEWEST_Kernel, gridZ);
+FIELD(cupti_kernel, block[0], NEWEST_Kernel, blockX);
+FIELD(cupti_kernel, block[1], NEWEST_Kernel, blockY);
+FIELD(cupti_kernel, block[2], NEWEST_Kernel, blockZ);
+FIELD(cupti_kernel, static_shared_memory, NEWEST_Kernel, staticSharedMemory);
+FIELD(cupti_kernel, dynamic_shared_memory, NEWEST_Kernel, dynamicSharedMemory);
+FIELD(cupti_kernel, name, NEWEST_Kernel, name);
+
+COPY(cupti_copy, NEWEST_Memcpy);
+COPY(cupti_peer_copy, NEWEST_MemcpyPtoP);
+FIELD(cupti_peer_copy, source_device, NEWEST_MemcpyPtoP, srcDeviceId);
+FIELD(cupti_peer_copy, target_device, NEWEST_MemcpyPtoP, dstDeviceId);
+
+WORK(cupti_transfer, cupti_set, NEWEST_Memset);
+FIELD(cupti_transfer, bytes, NEWEST_Memset, bytes);
+FIELD(cupti_set, memory_kind, NEWEST_Memset, memoryKind);
+
+TIMES(cupti_call, CUpti_ActivityAPI);
+FIELD(cupti_call, id, CUpti_ActivityAPI, cbid);
+FIELD(cupti_call, tid, CUpti_ActivityAPI, threadId);
+FIELD(cupti_call, correlation, CUpti_ActivityAPI, correlationId);
+FIELD(cupti_call, result, CUpti_ActivityAPI, returnValue);
+
+TIMES(cupti_sync, NEWEST_Synchronization);
+FIELD(cupti_sync, type, NEWEST_Synchronization, type);
+FIELD(cupti_sync, correlation, NEWEST_Synchronization, correlationId);
+FIELD(cupti_sync, context, NEWEST_Synchronization, contextId);
+FIELD(cupti_sync, stream, NEWEST_Synchronization, streamId);
+
+SAME(CUPTI_OK, CUPTI_SUCCESS);
+SAME(CUPTI_SUBSCRIBER_TAKEN, CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
+SAME(CUPTI_KIND_COPY, CUPTI_ACTIVITY_KIND_MEMCPY);
+SAME(CUPTI_KIND_SET, CUPTI_ACTIVITY_KIND_MEMSET);
+SAME(CUPTI_KIND_DRIVER, CUPTI_ACTIVITY_KIND_DRIVER);
+SAME(CUPTI_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_RUNTIME);
+SAME(CUPTI_KIND_KERNEL, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+SAME(CUPTI_KIND_PEER_COPY, CUPTI_ACTIVITY_KIND_MEMCPY2);
+SAME(CUPTI_KIND_SYNC, CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
+SAME(CUPTI_DOMAIN_DRIVER, CUPTI_CB_DOMAIN_DRIVER_API);
+SAME(CUPTI_DOMAIN_RUNTIME, CUPTI_CB_DOMAIN_RUNTIME_API);
+SAME(CUPTI_RUNTIME_GET_LAST_ERROR, CUPTI_RUNTIME_TRACE_CBID_cudaGetLastError_v3020);
+SAME(CUPTI_RUNTIME_PEEK_AT_LAST_ERROR, CUPTI_RUNTIME_TRACE_CBID_cudaPeekAtLastError_v3020);
+SAME(CUPTI_RUNTIME_SET_DEVICE, CUPTI_RUNTIME_TRACE_CBID_cudaSetDevice_v3020);
+SAME(CUPTI_RUNTIME_GET_DEVICE, CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020);
+SAME(CUPTI_DRIVER_GET_CONTEXT, CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent);
+SAME(CUPTI_DRIVER_GET_PRIMARY_STATE, CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxGetState);
+SAME(CUPTI_DRIVER_GET_KERNEL_ATTRIBUTE, CUPTI_DRIVER_TRACE_CBID_cuKernelGetAttribute);
+SAME(CUPTI_DRIVER_TRACE_CBID_SIZE <= CUPTI_CALL_ID_LIMIT, 1);
+SAME(CUPTI_RUNTIME_TRACE_CBID_SIZE <= CUPTI_CALL_ID_LIMIT, 1);
+SAME(CUPTI_FLUSH_FORCED, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+SAME(CUPTI_SYSTEM_THREAD_IDS, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+SAME(CUPTI_NO_STREAM, (uint32_t)CUPTI_SYNCHRONIZATION_INVALID_VALUE);
+SAME(CUPTI_API_VERSION >= CUPTI_VERSION_12_0, 1);
+SAME(CUPTI_API_VERSION >= CUPTI_VERSION_12_9, CUDA_VERSION >= 12090);
+SAME(CUPTI_API_VERSION / 10000, CUDA_VERSION >= 13000 ? CUDA_VERSION / 1000 : 0);
+
+#define DIRECTION(value, suffix, name) SAME(value, CUPTI_ACTIVITY_MEMCPY_KIND_##suffix);
+#define MEMORY(value, suffix, name) SAME(value, CUPTI_ACTIVITY_MEMORY_KIND_##suffix);
+#define SYNC(value, suffix, name) SAME(value, CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_##suffix);
+CUPTI_COPY_DIRECTIONS(DIRECTION)
+CUPTI_MEMORY_KINDS(MEMORY)
+CUPTI_SYNC_TYPES(SYNC)
+
+SAME(CUDA_OK, CUDA_SUCCESS);
+SAME(CUDA_NOT_CAPTURING, CU_STREAM_CAPTURE_STATUS_NONE);
+SAME(CUDA_CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED);
+SAME(CUDA_POINTER_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+SAME(CUDA_REGISTER_PORTABLE, CU_MEMHOSTREGISTER_PORTABLE);
+SAME(CUDA_REGISTER_DEVICE_MAP, CU_MEMHOSTREGISTER_DEVICEMAP);
+SAME(CUDA_LAST_SPECIAL_STREAM, CU_STREAM_PER_THREAD);
+SAME(CUDA_UUID_SIZE, sizeof(CUuuid));

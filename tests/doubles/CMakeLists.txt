@@ -1,0 +1,32 @@
+include(${CMAKE_SOURCE_DIR}/cmake/cuda_releases.cmake)
+if(NOT cuda_releases)
+  return()
+endif()
+
+add_library(driver_double SHARED libcuda.c)
+list(GET cuda_releases -1 newest_release)
+use_cuda_release(driver_double ${newest_release})
+set_target_properties(driver_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+
+foreach(release ${cuda_releases})
+  add_library(cupti_layouts_${release} OBJECT ../abi/cupti_layouts.c)
+  use_cuda_release(cupti_layouts_${release} ${release})
+
+  string(SUBSTRING ${release} 0 2 major)
+  set(double cupti_double_${release})
+  add_library(${double} SHARED libcupti.c libcupti_records.c)
+  use_cuda_release(${double} ${release})
+  target_link_libraries(${double} PRIVATE driver_double)
+  target_link_options(${double} PRIVATE -Wl,--default-symver -Wl,-Bsymbolic)
+  target_compile_options(${double} PRIVATE -O0)
+  target_compile_definitions(${double} PRIVATE
+    REAL_CUPTI="${GPUTAP_CACHE}/cuda-${release}/lib/libcupti.so.${major}")
+  set_target_properties(${double} PROPERTIES
+    OUTPUT_NAME cupti SOVERSION ${major} LIBRARY_OUTPUT_DIRECTORY ${release})
+endforeach()
+
+add_library(kineto_sees_gpu SHARED kineto_sees_gpu.c)
+
+add_executable(native_gpu_job native_gpu_job.c)
+target_link_libraries(native_gpu_job PRIVATE driver_double)
+use_cuda_release(native_gpu_job ${newest_release})

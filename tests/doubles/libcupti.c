@@ -1,0 +1,360 @@
+// A double of CUPTI's activity interface. Where the documentation leaves room, it does what is
+// least convenient for its client.
+#include <cupti_version.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "libcupti_records.h"
+
+#define MAX_BUFFERS 2048
+
+struct unfinished {
+    uint64_t *timestamps;
+    uint64_t start, end;
+    struct unfinished *next;
+};
+
+static struct buffer {
+    uint8_t *bytes;
+    size_t size, used;
+    pid_t owner; // the thread that fills it, where each has its own
+    bool full;
+    struct unfinished *unfinished;
+} buffers[MAX_BUFFERS];
+
+static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static size_t buffer_count, buffered_bytes, peak_bytes, drop_count;
+static uint64_t kinds;
+static CUpti_BuffersCallbackRequestFunc request_buffer;
+static CUpti_BuffersCallbackCompleteFunc complete_buffer;
+static CUpti_ActivityThreadIdType thread_ids;
+static CUpti_TimestampCallbackFunc read_clock;
+static bool subscribed, has_traced, clock_jumped;
+static pid_t used_in;
+
+static struct clock_pair {
+    uint64_t wall, own;
+} clock_origin;
+
+static void unlock(const int *unused)
+{
+    (void)unused;
+    pthread_mutex_unlock(&lock);
+}
+
+static int take_lock(void)
+{
+    fake_gpu_require(!used_in || used_in == getpid(), "CUPTI was used in a forked child");
+    fake_gpu_require(pthread_mutex_lock(&lock) == 0, "CUPTI was called from a buffer callback");
+    used_in = getpid();
+    return 0;
+}
+
+#define LOCKED __attribute__((cleanup(unlock))) const int locked = take_lock()
+
+static struct clock_pair compare_clocks(void)
+{
+    for (;;) {
+        uint64_t before = fake_gpu_now(), own = read_clock(), after = fake_gpu_now();
+        if (after - before < 2000)
+            return (struct clock_pair){before + (after - before) / 2, own};
+    }
+}
+
+static void stamp(uint64_t timestamps[2], uint64_t start, uint64_t end)
+{
+    timestamps[0] = start;
+    timestamps[1] = end;
+    if (!read_clock)
+        return;
+    struct clock_pair now = compare_clocks();
+    double rate = (double)(now.own - clock_origin.own) / (double)(now.wall - clock_origin.wall);
+    for (int i = 0; i < 2; i++)
+        timestamps[i] = now.own + (int64_t)((double)(int64_t)(timestamps[i] - now.wall) * rate);
+}
+
+// With `abandon`, work that is still running keeps its zero timestamps for good.
+static void finish_work(struct buffer *buffer, bool abandon)
+{
+    uint64_t now = fake_gpu_now();
+    for (struct unfinished **link = &buffer->unfinished, *work; (work = *link);) {
+        if (work->end <= now)
+            stamp(work->timestamps, work->start, work->end);
+        if (work->end <= now || abandon) {
+            *link = work->next;
+            free(work);
+        } else {
+            link = &work->next;
+        }
+    }
+}
+
+static void deliver(bool only_full, bool forced)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < buffer_count; i++) {
+        struct buffer *buffer = &buffers[i];
+        finish_work(buffer, forced);
+        if (buffer->unfinished || (only_full && !buffer->full)) {
+            buffers[kept++] = *buffer;
+        } else {
+            buffered_bytes -= buffer->size;
+            complete_buffer(NULL, 0, buffer->bytes, buffer->size, buffer->used);
+        }
+    }
+    buffer_count = kept;
+}
+
+static struct buffer *find_room(size_t size)
+{
+    pid_t owner = CUPTI_API_VERSION >= 130000 ? gettid() : 0;
+    for (size_t i = 0; i < buffer_count; i++) {
+        if (buffers[i].full || buffers[i].owner != owner)
+            continue;
+        if (buffers[i].used + size <= buffers[i].size)
+            return &buffers[i];
+        buffers[i].full = true;
+        deliver(true, false);
+        break;
+    }
+    struct buffer fresh = {.owner = owner};
+    size_t max_records;
+    request_buffer(&fresh.bytes, &fresh.size, &max_records);
+    fake_gpu_require(fresh.bytes || CUPTI_API_VERSION >= 27, "refusing a buffer crashes CUPTI");
+    if (!fresh.bytes)
+        return NULL;
+    fake_gpu_require((uintptr_t)fresh.bytes % 8 == 0 && fresh.size >= size && !max_records,
+                     "a buffer must be aligned and hold a record");
+    fake_gpu_require(buffer_count < MAX_BUFFERS, "buffers are lent without end");
+    for (size_t i = 0; i < buffer_count; i++)
+        fake_gpu_require(buffers[i].bytes != fresh.bytes, "a buffer was lent twice");
+    memset(fresh.bytes, 0, fresh.size);
+    buffered_bytes += fresh.size;
+    peak_bytes = buffered_bytes > peak_bytes ? buffered_bytes : peak_bytes;
+    buffers[buffer_count] = fresh;
+    return &buffers[buffer_count++];
+}
+
+static void observe(const struct fake_activity *activity)
+{
+    if (used_in != getpid())
+        return;
+    LOCKED;
+    if (!kinds)
+        return;
+    union record record;
+    bool system_ids = thread_ids == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
+    struct record_shape shape =
+        record_fill(&record, activity, system_ids ? (uint32_t)gettid() : (uint32_t)pthread_self());
+    if (!(kinds >> record.any.kind & 1))
+        return;
+    struct buffer *buffer = find_room(shape.size);
+    if (!buffer) {
+        drop_count++;
+        return;
+    }
+    uint8_t *place = memcpy(buffer->bytes + buffer->used, &record, shape.size);
+    buffer->used += shape.size;
+    uint64_t *timestamps = (uint64_t *)(place + shape.start_offset);
+    if (activity->kind == FAKE_CALL || activity->kind == FAKE_SYNC) {
+        stamp(timestamps, activity->start, activity->end);
+        return;
+    }
+    struct unfinished *work = malloc(sizeof(*work));
+    *work = (struct unfinished){timestamps, activity->start, activity->end, buffer->unfinished};
+    buffer->unfinished = work;
+}
+
+/** What clients have left in CUPTI, as JSON. */
+const char *fake_cupti_state(void);
+const char *fake_cupti_state(void)
+{
+    LOCKED;
+    static char text[256];
+    snprintf(text, sizeof(text),
+             "{\"subscribed\": %d, \"kinds\": %d, \"buffers\": %zu, \"thread_ids\": %d, "
+             "\"clock_jumped\": %d, \"peak_bytes\": %zu}",
+             subscribed, __builtin_popcountll(kinds), buffer_count, thread_ids, clock_jumped,
+             peak_bytes);
+    return text;
+}
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+    *version = CUPTI_API_VERSION;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
+{
+    return REAL(cuptiGetResultString)(result, str);
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
+{
+    return REAL(cuptiGetCallbackName)(domain, cbid, name);
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBytes,
+                                       CUpti_Activity **record)
+{
+    return REAL(cuptiActivityGetNextRecord)(buffer, validBufferSizeBytes, record);
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
+{
+    *timestamp = read_clock ? read_clock() : fake_gpu_now();
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc funcTimestamp)
+{
+    LOCKED;
+    if (!funcTimestamp)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    fake_gpu_require(!kinds && !buffer_count, "the clock was changed during a session");
+    // GPU times are interpolated between readings, so a different clock garbles the next ones.
+    uint64_t before, between, after;
+    cuptiGetTimestamp(&before);
+    between = funcTimestamp();
+    cuptiGetTimestamp(&after);
+    bool same = before <= between && between <= after;
+    clock_jumped |= has_traced && !same;
+    read_clock = funcTimestamp;
+    if (!same || !clock_origin.wall)
+        clock_origin = compare_clocks();
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetThreadIdType(CUpti_ActivityThreadIdType *type)
+{
+    LOCKED;
+    *type = thread_ids;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type)
+{
+    LOCKED;
+    fake_gpu_require(!kinds, "the type of thread id was changed during a session");
+    thread_ids = type;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
+                           void *userdata)
+{
+    LOCKED;
+    (void)callback, (void)userdata;
+    if (subscribed)
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    subscribed = true;
+    *subscriber = (CUpti_SubscriberHandle)&subscribed;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
+{
+    LOCKED;
+    fake_gpu_require(subscribed && (void *)subscriber == &subscribed, "not the subscriber");
+    subscribed = false;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiFinalize(void)
+{
+    fake_gpu_require(false, "cuptiFinalize is safe only in a callback, and this double makes none");
+    return CUPTI_ERROR_UNKNOWN;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc funcBufferRequested,
+                                           CUpti_BuffersCallbackCompleteFunc funcBufferCompleted)
+{
+    LOCKED;
+    if (!funcBufferRequested || !funcBufferCompleted)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    fake_gpu_require(funcBufferCompleted == complete_buffer || (!kinds && !buffer_count),
+                     "one client took the records of another");
+    request_buffer = funcBufferRequested;
+    complete_buffer = funcBufferCompleted;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+    LOCKED;
+    fake_gpu_require(kind != CUPTI_ACTIVITY_KIND_KERNEL, "this kind serialises the job's kernels");
+    fake_gpu_require(request_buffer, "a kind was enabled before there were buffers");
+    fake_gpu_check_unsafe_call();
+    if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && getenv("FAKE_CUPTI_OUT_OF_MEMORY"))
+        return CUPTI_ERROR_OUT_OF_MEMORY;
+    kinds |= UINT64_C(1) << kind;
+    has_traced = true;
+    fake_gpu_observer = observe;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
+{
+    LOCKED;
+    kinds &= ~(UINT64_C(1) << kind);
+    for (size_t i = 0; i < buffer_count && kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL; i++)
+        finish_work(&buffers[i], true);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flag)
+{
+    LOCKED;
+    if (!complete_buffer)
+        return CUPTI_ERROR_INVALID_OPERATION;
+    deliver(false, flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId, size_t *dropped)
+{
+    LOCKED;
+    *dropped = context || streamId ? 0 : drop_count;
+    drop_count -= *dropped;
+    return CUPTI_SUCCESS;
+}
+
+#if CUPTI_API_VERSION >= 130200
+CUptiResult cuptiActivityGetEnabledKinds(CUpti_SubscriberHandle subscriber,
+                                         CUpti_ActivityKind *buffer, uint32_t *bufferSize,
+                                         uint32_t *enabledKindsCount)
+{
+    LOCKED;
+    fake_gpu_require(!subscriber && !buffer && !bufferSize, "only counting is modelled");
+    *enabledKindsCount = __builtin_popcountll(kinds);
+    return CUPTI_SUCCESS;
+}
+#endif
+
+// Accepted, with no effect here; most are for Kineto.
+// NOLINTBEGIN
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#define ACCEPT(function, ...)                                                                      \
+    CUptiResult function(__VA_ARGS__)                                                              \
+    {                                                                                              \
+        LOCKED;                                                                                    \
+        return CUPTI_SUCCESS;                                                                      \
+    }
+
+ACCEPT(cuptiActivitySetAttribute, CUpti_ActivityAttribute attribute, size_t *size, void *value)
+ACCEPT(cuptiActivityPushExternalCorrelationId, CUpti_ExternalCorrelationKind kind, uint64_t id)
+ACCEPT(cuptiActivityPopExternalCorrelationId, CUpti_ExternalCorrelationKind kind, uint64_t *id)
+ACCEPT(cuptiEnableCallback, uint32_t enable, CUpti_SubscriberHandle subscriber,
+       CUpti_CallbackDomain domain, CUpti_CallbackId id)
+#if CUPTI_API_VERSION >= 23
+ACCEPT(cuptiActivityEnableRuntimeApi, CUpti_CallbackId id, uint8_t enable)
+ACCEPT(cuptiActivityEnableDriverApi, CUpti_CallbackId id, uint8_t enable)
+#endif
+#if CUPTI_API_VERSION >= 130000
+ACCEPT(cuptiActivityEnableCudaEventDeviceTimestamps, uint8_t enable)
+#endif
+// NOLINTEND

@@ -1,0 +1,128 @@
+#include "libcupti_records.h"
+
+#include <cupti_driver_cbid.h>
+#include <cupti_runtime_cbid.h>
+#include <dlfcn.h>
+#include <stddef.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *real_library;
+
+__attribute__((constructor)) static void open_real_library(void)
+{
+    real_library = dlopen(REAL_CUPTI, RTLD_LAZY | RTLD_DEEPBIND);
+    fake_gpu_require(real_library, "scripts/setup installs the real CUPTI");
+}
+
+void *real_function(const char *name)
+{
+    return dlsym(real_library, name);
+}
+
+// 0 for a name that this release does not know. The caller's lock guards the cache.
+static CUpti_CallbackId find_call(const char *wanted, bool runtime)
+{
+    static struct known {
+        const char *name;
+        CUpti_CallbackId id;
+    } cache[256];
+    struct known *known = &cache[(uintptr_t)wanted / 8 % 256];
+    if (known->name == wanted)
+        return known->id;
+    *known = (struct known){wanted, 0};
+    __auto_type name_of = REAL(cuptiGetCallbackName);
+    CUpti_CallbackDomain domain =
+        runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API;
+    uint32_t count =
+        runtime ? (uint32_t)CUPTI_RUNTIME_TRACE_CBID_SIZE : CUPTI_DRIVER_TRACE_CBID_SIZE;
+    for (CUpti_CallbackId id = 1; id < count && !known->id; id++) {
+        const char *name;
+        if (name_of(domain, id, &name) != CUPTI_SUCCESS)
+            continue;
+        size_t length =
+            runtime && strrchr(name, '_') ? (size_t)(strrchr(name, '_') - name) : strlen(name);
+        if (length == strlen(wanted) && strncmp(name, wanted, length) == 0)
+            known->id = id;
+    }
+    return known->id;
+}
+
+#define SHAPE(member)                                                                              \
+    (struct record_shape)                                                                          \
+    {                                                                                              \
+        sizeof(record->member), offsetof(union record, member.start)                               \
+    }
+
+#define WORK                                                                                       \
+    .deviceId = activity->device, .contextId = activity->device + 1, .streamId = activity->stream, \
+    .correlationId = activity->correlation, .graphId = activity->graph,                            \
+    .graphNodeId = activity->graph_node
+
+#define COPY                                                                                       \
+    WORK, .bytes = activity->bytes, .copyKind = activity->type, .srcKind = activity->source_kind,  \
+          .dstKind = activity->target_kind
+
+struct record_shape record_fill(union record *record, const struct fake_activity *activity,
+                                uint32_t thread)
+{
+    switch (activity->kind) {
+    case FAKE_KERNEL:
+        record->kernel = (NEWEST_Kernel){
+            .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+            WORK,
+            .name = activity->name,
+            .gridX = activity->grid[0],
+            .gridY = activity->grid[1],
+            .gridZ = activity->grid[2],
+            .blockX = activity->block[0],
+            .blockY = activity->block[1],
+            .blockZ = activity->block[2],
+            .registersPerThread = activity->registers,
+            .staticSharedMemory = activity->shared_memory / 4,
+            .dynamicSharedMemory = activity->shared_memory - activity->shared_memory / 4,
+        };
+        return SHAPE(kernel);
+    case FAKE_COPY:
+        if (activity->type != CUPTI_ACTIVITY_MEMCPY_KIND_PTOP) {
+            record->copy = (NEWEST_Memcpy){.kind = CUPTI_ACTIVITY_KIND_MEMCPY, COPY};
+            return SHAPE(copy);
+        }
+        record->peer_copy = (NEWEST_MemcpyPtoP){
+            .kind = CUPTI_ACTIVITY_KIND_MEMCPY2,
+            COPY,
+            .srcDeviceId = activity->device,
+            .dstDeviceId = activity->target_device,
+        };
+        return SHAPE(peer_copy);
+    case FAKE_SET:
+        record->set = (NEWEST_Memset){
+            .kind = CUPTI_ACTIVITY_KIND_MEMSET,
+            WORK,
+            .value = 0x01010101,
+            .bytes = activity->bytes,
+            .memoryKind = activity->target_kind,
+        };
+        return SHAPE(set);
+    case FAKE_SYNC:
+        record->sync = (NEWEST_Synchronization){
+            .kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
+            .type = activity->type,
+            .correlationId = activity->correlation,
+            .contextId = activity->device + 1,
+            .streamId = activity->stream,
+        };
+        return SHAPE(sync);
+    default: {
+        bool runtime = strncmp(activity->name, "cuda", 4) == 0;
+        record->call = (CUpti_ActivityAPI){
+            .kind = runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER,
+            .cbid = find_call(activity->name, runtime),
+            .processId = getpid(),
+            .threadId = thread,
+            .correlationId = activity->correlation,
+        };
+        return SHAPE(call);
+    }
+    }
+}

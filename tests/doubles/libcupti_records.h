@@ -1,0 +1,28 @@
+// Writing CUPTI's records as one release lays them out.
+#pragma once
+
+#include <cupti_activity.h>
+
+#include "fake_gpu.h"
+
+union record {
+    CUpti_Activity any;
+    CUpti_ActivityAPI call;
+    NEWEST_Kernel kernel;
+    NEWEST_Memcpy copy;
+    NEWEST_MemcpyPtoP peer_copy;
+    NEWEST_Memset set;
+    NEWEST_Synchronization sync;
+};
+
+struct record_shape {
+    size_t size, start_offset; // the end follows the start
+};
+
+/** Fills all but the timestamps. */
+struct record_shape record_fill(union record *record, const struct fake_activity *activity,
+                                uint32_t thread);
+
+/** A function of the real library, which can name calls and walk buffers without a driver. */
+void *real_function(const char *name);
+#define REAL(function) ((__typeof__(function) *)real_function(#function))
