@@ -11,7 +11,8 @@ static void *real_library;
 
 __attribute__((constructor)) static void open_real_library(void)
 {
-    real_library = dlopen(REAL_CUPTI, RTLD_LAZY | RTLD_DEEPBIND);
+    // In a namespace of its own: it forwards its calls to any CUPTI that was loaded before it.
+    real_library = dlmopen(LM_ID_NEWLM, REAL_CUPTI, RTLD_LAZY);
     fake_gpu_require(real_library, "scripts/setup installs the real CUPTI");
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import threading
 
@@ -53,7 +54,8 @@ class Profiler:
         fake_gpu.time.sleep(0.001)  # in place of cudaDeviceSynchronize
         torch.autograd._disable_profiler().save("kineto.json")
         with open("kineto.json") as file:
-            events = json.load(file)["traceEvents"]
+            # It divides by the number of SMs, which only a real runtime tells it.
+            events = json.loads(re.sub(r": -?(nan|inf)\b", ": 0", file.read()))["traceEvents"]
         threads = {event["tid"] for event in events if event.get("name") == "cudaLaunchKernel"}
         return {
             "kernels": [event["name"] for event in events if event.get("cat") == "kernel"],
