@@ -2,7 +2,7 @@
 // make it call returns into rt_sigreturn on the first frame, which puts errno back and leads to the
 // second, the thread's own state. So the thread needs nothing from us at any point.
 //
-// While we live, we stop it short of those frames and restore it ourselves, because rt_sigreturn
+// When we supervise it, we stop it short of those frames and restore it ourselves, because rt_sigreturn
 // makes the kernel forget an interrupted call and the time that it had left.
 #include "process/borrow.h"
 
@@ -226,6 +226,8 @@ static struct error *load(struct loan *loan)
     int fd = MAX(loan->call.result, -1);
     SCOPED(error)
     struct error *error = fd < 0 ? system_call_explain(pid, &loan->call) : start_dlopen(loan, fd);
+    if (!error && !loan->borrowing->supervised)
+        return NULL;
     uint64_t library = 0;
     if (!finish_call(loan, &library))
         return explain_loss(loan);

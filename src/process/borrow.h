@@ -15,6 +15,9 @@ struct borrowing {
     // Whether its signal handlers may run meanwhile. Python's must: were another thread to take the
     // signal, the main thread would sleep on and not act on it.
     bool takes_signals;
+    // Whether to stay until dlopen returns. That tells why it fails and lets an interrupted call go
+    // on exactly, but stops the thread at each system call, which is slow on a crowded machine.
+    bool supervised;
 };
 
 /** Lets the thread go at the end. ERROR_BUSY: it is gone, and its process may be too. */

@@ -9,6 +9,8 @@
 #include "base/proc.h"
 #include "process/access.h"
 #include "process/borrow.h"
+#include "process/memory.h"
+#include "process/probe_memory.h"
 #include "process/safe_point.h"
 #include "process/seccomp.h"
 
@@ -18,6 +20,7 @@
 #define WARY (500 * MILLISECOND)
 #define SEARCH_LIMIT (5 * SECOND)
 #define LOAD_LIMIT (10 * SECOND)
+#define START_LIMIT SECOND
 #define RETRY_INTERVAL (500 * MICROSECOND)
 #define SURVEY_INTERVAL (50 * MILLISECOND)
 
@@ -28,6 +31,7 @@ struct search {
     pid_list threads;
     size_t turn;
     bool is_python, finished;
+    bool repeating; // a load that we did not watch, and that has come to nothing
     const char *objection;   // to the main thread, or else the latest
     struct system_call seen; // of the latest thread, before it was stopped
     struct borrowing borrowing;
@@ -121,7 +125,9 @@ static struct error *try_stopped_thread(struct search *search, pid_t tid)
          !arch_study_call(&borrowing->tracee, &borrowing->state.registers, &borrowing->call)))
         return error;
     borrowing->takes_signals = is_python_main(search, tid);
-    error = borrow_and_load(borrowing);
+    borrowing->supervised = borrowing->call.interrupted || search->repeating;
+    if (!search->repeating || !probe_is_running(search->pid))
+        error = borrow_and_load(borrowing);
     search->finished = !error;
     return error;
 }
@@ -188,19 +194,39 @@ struct error *loader_check(pid_t pid)
     return NULL;
 }
 
-struct error *loader_load(pid_t pid, const void *image, size_t size)
+static struct error *load_once(struct search *search)
 {
-    struct search search = {
-        .pid = pid,
-        .began = clock_now(),
-        .borrowing = {.image = image, .image_size = size},
-    };
+    search->began = clock_now();
+    search->finished = false;
     struct error *error;
-    while ((error = tracee_session(search_and_load, &search, search.began + LOAD_LIMIT)) &&
-           error->code == ERROR_BUSY && clock_now() - search.began < SEARCH_LIMIT) {
+    while ((error = tracee_session(search_and_load, search, search->began + LOAD_LIMIT)) &&
+           error->code == ERROR_BUSY && clock_now() - search->began < SEARCH_LIMIT) {
         error_free(error);
         clock_sleep(5 * MILLISECOND);
     }
+    return error;
+}
+
+static bool wait_for_probe(const struct search *search)
+{
+    int64_t deadline = clock_now() + START_LIMIT;
+    char byte;
+    while (!probe_is_running(search->pid)) {
+        bool same_program = memory_read(search->runtime->memory, search->runtime->dlopen, &byte, 1);
+        if (!same_program || clock_now() > deadline)
+            return false;
+        clock_sleep(MILLISECOND);
+    }
+    return true;
+}
+
+struct error *loader_load(pid_t pid, const void *image, size_t size)
+{
+    struct search search = {.pid = pid, .borrowing = {.image = image, .image_size = size}};
+    struct error *error = load_once(&search);
+    search.repeating = !error && !search.borrowing.supervised && !wait_for_probe(&search);
+    if (search.repeating)
+        error = load_once(&search);
     runtime_close(search.runtime);
     vector_free(&search.threads);
     return error;

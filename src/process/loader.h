@@ -12,8 +12,8 @@
 struct error *loader_check(pid_t pid);
 
 /**
- * Makes the process dlopen `image`, a shared object, from a memfd. It calls loader_check first, and
- * returns once the process is on its way, untraced; the library itself must report that it runs.
+ * Makes the process dlopen `image`, the probe, from a memfd. It checks all that loader_check does,
+ * and returns once the probe has started, with the process untraced.
  * The process is unharmed if this program dies at any instant. Safe to call from several threads
  * at once, for different processes.
  */

@@ -9,6 +9,7 @@
 
 #include "base/proc.h"
 #include "process/access.h"
+#include "process/memory.h"
 #include "wire/shared.h"
 
 #define LINK_TEXT "/memfd:" WIRE_MEMFD_NAME " (deleted)"
@@ -59,4 +60,19 @@ struct error *probe_memory_open(pid_t pid, int *fd)
             break;
     }
     return NULL;
+}
+
+bool probe_is_running(pid_t pid)
+{
+    SCOPED(fd) int fd = -1;
+    SCOPED(error) struct error *error = probe_memory_open(pid, &fd);
+    uint32_t version;
+    return memory_read(fd, offsetof(struct wire_shared, reply.version), &version, sizeof(version)) &&
+           version == WIRE_VERSION;
+}
+
+bool probe_memory_is_owned(int fd)
+{
+    struct flock lock = {.l_type = F_WRLCK};
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }

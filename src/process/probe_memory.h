@@ -1,6 +1,7 @@
 // Finding the memory that a loaded probe shares.
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -10,3 +11,9 @@
  * name and size of wire/shared.h. *fd is -1 if there is none.
  */
 struct error *probe_memory_open(pid_t pid, int *fd);
+
+/** Whether the process has a probe that has finished starting. */
+bool probe_is_running(pid_t pid);
+
+/** Whether a recorder holds the lock on what probe_memory_open gave. */
+bool probe_memory_is_owned(int fd);

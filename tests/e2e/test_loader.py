@@ -49,7 +49,7 @@ def test_job_survives_the_loaders_death_after_each_operation(start, mode):
     job = ready(start(JOB, mode))
     load(job.pid)  # the first load also starts glibc's threading
     total = operations_of(load(job.pid))
-    assert total > 50
+    assert total > 15
     deaths = 0
     for operation in range(1, total + 1):
         deaths += load(job.pid, operation, status=None).returncode == -signal.SIGKILL
@@ -94,7 +94,8 @@ def test_a_signal_during_loading_ends_the_blocking_call(start, mode):
 
 
 def test_job_that_is_stopped_during_loading_goes_on_when_continued(start):
-    job = ready(start(JOB, "registers"))
+    job = ready(start(JOB, "read"))
+    wait_until_blocked(job.pid)
     done = load(job.pid, 40, signal.SIGSTOP.value, status=1)
     assert f"kill -CONT {job.pid}" in done.stderr
     job.process.send_signal(signal.SIGCONT)
@@ -105,6 +106,7 @@ def test_job_that_is_stopped_during_loading_goes_on_when_continued(start):
 @pytest.mark.parametrize("operation", [1, 2, 9, 40])
 def test_job_that_dies_during_loading_reports_to_its_parent(start, operation):
     job = ready(start(JOB, "read"))
+    wait_until_blocked(job.pid)
     done = load(job.pid, operation, signal.SIGKILL.value, status=1)
     assert "has ended" in done.stderr
     assert job.wait() == -signal.SIGKILL
@@ -158,10 +160,18 @@ def test_refuses_where_there_is_no_safe_point(start):
 
 def test_a_library_that_the_job_rejects_leaves_nothing_behind(start):
     job = ready(start(JOB, "read"))
+    wait_until_blocked(job.pid)
     before = os.listdir(f"/proc/{job.pid}/fd")
     Path("broken.so").write_bytes(PROBE.read_bytes().replace(b"GLIBC_2.17", b"GLIBC_9.99"))
     assert "rejected the probe" in load(job.pid, library="broken.so", status=1).stderr
     assert os.listdir(f"/proc/{job.pid}/fd") == before
+    assert_unharmed(job)
+
+
+def test_says_why_a_busy_job_fails_to_load(start):
+    job = ready(start(JOB, "registers"))
+    resource.prlimit(job.pid, resource.RLIMIT_AS, (16 << 20, 16 << 20))
+    assert "mmap failed (Cannot allocate memory)" in load(job.pid, status=1).stderr
     assert_unharmed(job)
 
 
@@ -176,6 +186,7 @@ def test_a_library_that_the_job_rejects_leaves_nothing_behind(start):
 )
 def test_says_which_limit_of_the_job_is_in_the_way(start, limit, value, message):
     job = ready(start(PLAIN))
+    wait_until_blocked(job.pid)
     resource.prlimit(job.pid, limit, (value, value))
     assert re.search(message, load(job.pid, status=1).stderr)
     assert_echoes(job)
