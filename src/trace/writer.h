@@ -29,8 +29,14 @@ void trace_writer_device(struct trace_writer *writer, const struct trace_device 
 void trace_writer_source(struct trace_writer *writer, const struct trace_source *source);
 void trace_writer_window(struct trace_writer *writer, const struct trace_window *window);
 
-/** Events may come in any order; reading needs least memory when each track is roughly by time. */
+/**
+ * Events may come in any order; reading needs least memory when each track is roughly by time.
+ * Of two spans with the same start and end, add the inner one first.
+ */
 void trace_writer_event(struct trace_writer *writer, const struct event *event);
+
+/** Counts events that belong to no source and will not be in the file. The first reason is kept. */
+void trace_writer_lost(struct trace_writer *writer, uint64_t count, const char *reason);
 
 /** Writes out everything added so far, so that it survives this program's death. */
 void trace_writer_flush(struct trace_writer *writer);

@@ -1,0 +1,207 @@
+#include "trace/clip.h"
+
+#include "base/map.h"
+#include "trace/cursor.h"
+
+struct clip {
+    const struct trace *trace;
+    struct trace_writer *writer;
+    // The writer's ids by the trace's, or 0 until first used: only what is kept gets copied.
+    uint32_t *symbols, *frames, *args;
+    VECTOR(uint32_t) new_frames;
+
+    struct clip_window window; // of the process at hand
+    struct map launches;       // link -> whether it is kept
+    VECTOR(struct event) same_start;
+};
+
+static uint32_t copy_symbol(struct clip *clip, uint32_t id)
+{
+    if (id && !clip->symbols[id])
+        clip->symbols[id] = trace_writer_symbol(clip->writer, &clip->trace->symbols.items[id]);
+    return clip->symbols[id];
+}
+
+static uint32_t copy_args(struct clip *clip, uint32_t id)
+{
+    const struct arg_list *args = &clip->trace->args.items[id];
+    if (id && !clip->args[id])
+        clip->args[id] = trace_writer_args(clip->writer, args->items, args->count);
+    return clip->args[id];
+}
+
+/** new_frames has room for the deepest stack. */
+static uint32_t copy_stack(struct clip *clip, uint32_t id)
+{
+    const struct stack_frame *frames = clip->trace->frames.items;
+    for (uint32_t at = id; at && !clip->frames[at]; at = frames[at].caller)
+        clip->new_frames.items[clip->new_frames.count++] = at;
+    while (clip->new_frames.count) {
+        uint32_t at = clip->new_frames.items[--clip->new_frames.count];
+        struct stack_frame frame = {copy_symbol(clip, frames[at].symbol),
+                                    clip->frames[frames[at].caller]};
+        clip->frames[at] = trace_writer_stack(clip->writer, frame);
+    }
+    return clip->frames[id];
+}
+
+static void copy_metadata(struct clip *clip)
+{
+    const struct trace *trace = clip->trace;
+    VECTOR_EACH (host, &trace->hosts)
+        trace_writer_host(clip->writer, host);
+    VECTOR_EACH (anchor, &trace->anchors)
+        trace_writer_anchor(clip->writer, anchor);
+    VECTOR_EACH (process, &trace->processes) {
+        struct trace_process copy = *process;
+        copy.args = copy_args(clip, copy.args);
+        trace_writer_process(clip->writer, &copy);
+    }
+    VECTOR_EACH (device, &trace->devices) {
+        struct trace_device copy = *device;
+        copy.args = copy_args(clip, copy.args);
+        trace_writer_device(clip->writer, &copy);
+    }
+    VECTOR_EACH (track, &trace->tracks)
+        trace_writer_track(clip->writer, track);
+    VECTOR_EACH (source, &trace->sources)
+        trace_writer_source(clip->writer, source);
+    if (trace->lost)
+        trace_writer_lost(clip->writer, trace->lost, trace->lost_reason);
+}
+
+/** Cutting makes nested spans equal, and the writer wants the inner of those first. */
+static void write_same_start(struct clip *clip)
+{
+    for (size_t i = clip->same_start.count; i-- > 0;)
+        if (clip->same_start.items[i].duration)
+            trace_writer_event(clip->writer, &clip->same_start.items[i]);
+    VECTOR_EACH (event, &clip->same_start)
+        if (!event->duration)
+            trace_writer_event(clip->writer, event);
+    clip->same_start.count = 0;
+}
+
+static bool keep(struct clip *clip, struct event event)
+{
+    if (clip->same_start.count && clip->same_start.items[0].start != event.start)
+        write_same_start(clip);
+    event.symbol = copy_symbol(clip, event.symbol);
+    event.site = copy_symbol(clip, event.site);
+    event.stack = copy_stack(clip, event.stack);
+    event.args = copy_args(clip, event.args);
+    return vector_push(&clip->same_start, event);
+}
+
+static bool starts_within(const struct event *event, struct clip_window window)
+{
+    return event->start >= window.start && event->start < window.end;
+}
+
+static bool overlaps(const struct event *event, struct clip_window window)
+{
+    return starts_within(event, window) ||
+           MAX(event->start, window.start) < MIN(event_end(event), window.end);
+}
+
+static struct event cut(struct event event, struct clip_window window)
+{
+    int64_t end = event_end(&event);
+    event.flags |= (event.start < window.start ? EVENT_OPEN_START : 0) |
+                   (end > window.end ? EVENT_OPEN_END : 0);
+    event.start = MAX(event.start, window.start);
+    event.duration = MIN(end, window.end) - event.start;
+    return event;
+}
+
+static struct error *find_launches(struct clip *clip, uint32_t process)
+{
+    map_free(&clip->launches);
+    SCOPED(cursor)
+    struct cursor *calls =
+        cursor_open(clip->trace, select_process(clip->trace, process, API_KINDS));
+    for (const struct event *call; (call = cursor_next(calls));) {
+        if (!call->link)
+            continue;
+        uint64_t *kept = map_slot(&clip->launches, call->link);
+        if (!kept)
+            return error_no_memory();
+        *kept |= overlaps(call, clip->window);
+    }
+    return cursor_failure(calls);
+}
+
+static bool keeps_work(const struct clip *clip, const struct event *work, bool kept_earlier)
+{
+    const uint64_t *launch_kept = map_find(&clip->launches, work->link);
+    if (launch_kept)
+        return *launch_kept;
+    return starts_within(work, clip->window) && (kept_earlier || !clip->launches.count);
+}
+
+static struct error *copy_track(struct clip *clip, uint32_t track)
+{
+    SCOPED(cursor)
+    struct cursor *events = cursor_open(clip->trace, select_tracks(&track, 1, ALL_KINDS));
+    bool kept_work = false;
+    for (const struct event *event; (event = cursor_next(events));) {
+        bool launched = event_is(event, LAUNCHED_KINDS);
+        if (!(launched ? keeps_work(clip, event, kept_work) : overlaps(event, clip->window)))
+            continue;
+        kept_work |= event_is(event, GPU_WORK_KINDS);
+        if (!keep(clip, launched ? *event : cut(*event, clip->window)))
+            return error_no_memory();
+    }
+    write_same_start(clip);
+    return cursor_failure(events);
+}
+
+static struct error *copy_events(struct clip *clip, const struct clip_window *windows, size_t count)
+{
+    struct trace_window hull = {INT64_MAX, INT64_MIN, clip->trace->window.note};
+    for (uint32_t process = 0; process < MIN(count, clip->trace->processes.count); process++) {
+        clip->window = windows[process];
+        if (clip->window.start >= clip->window.end)
+            continue;
+        hull.start = MIN(hull.start, clip->window.start);
+        hull.end = MAX(hull.end, clip->window.end);
+        struct error *error = find_launches(clip, process);
+        VECTOR_EACH (track, &clip->trace->parts.items[process].tracks)
+            if (!error)
+                error = copy_track(clip, *track);
+        if (error)
+            return error;
+    }
+    if (hull.start > hull.end)
+        hull.start = hull.end = 0;
+    trace_writer_window(clip->writer, &hull);
+    return NULL;
+}
+
+static void scoped_clip(struct clip *clip)
+{
+    free(clip->symbols);
+    free(clip->frames);
+    free(clip->args);
+    vector_free(&clip->new_frames);
+    map_free(&clip->launches);
+    vector_free(&clip->same_start);
+}
+
+struct error *trace_clip(const char *path, const struct clip_window *windows, size_t count,
+                         struct trace_writer *writer)
+{
+    SCOPED(trace) struct trace *trace = NULL;
+    struct error *error = trace_open(&path, 1, &trace);
+    if (error)
+        return error;
+    SCOPED(clip) struct clip clip = {.trace = trace, .writer = writer};
+    clip.symbols = calloc(trace->symbols.count, sizeof(*clip.symbols));
+    clip.frames = calloc(trace->frames.count, sizeof(*clip.frames));
+    clip.args = calloc(trace->args.count, sizeof(*clip.args));
+    if (!clip.symbols || !clip.frames || !clip.args ||
+        !vector_reserve(&clip.new_frames, trace->frames.count))
+        return error_no_memory();
+    copy_metadata(&clip);
+    return copy_events(&clip, windows, count);
+}

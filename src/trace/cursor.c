@@ -1,0 +1,202 @@
+#include "trace/cursor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "trace/event_codec.h"
+#include "trace/storage.h"
+
+#define MAX_LOADED_EVENTS (1 << 24)
+
+/** A loaded chunk with events still to give. */
+struct run {
+    struct event *events, *next, *end;
+    const struct chunk_place *place;
+};
+
+struct cursor {
+    const struct trace *trace;
+    struct selection selection;
+    VECTOR(const struct chunk_place *) waiting; // the earliest last
+    int64_t waiting_start;
+    VECTOR(struct run) heap;
+    size_t loaded_events;
+    struct chunk_reader chunk;
+    struct event_codec codec;
+    struct error *failure;
+};
+
+static int64_t start_of(const struct chunk_place *place)
+{
+    return time_add(place->header.start, place->shift);
+}
+
+static int latest_first(const void *left, const void *right)
+{
+    const struct chunk_place *const *a = left, *const *b = right;
+    return COMPARE(start_of(*b), start_of(*a));
+}
+
+static void look_ahead(struct cursor *cursor)
+{
+    cursor->waiting_start =
+        cursor->waiting.count ? start_of(*vector_last(&cursor->waiting)) : INT64_MAX;
+}
+
+struct cursor *cursor_open(const struct trace *trace, struct selection selection)
+{
+    SCOPED(cursor) struct cursor *cursor = calloc(1, sizeof(*cursor));
+    if (!cursor)
+        return NULL;
+    selection.kinds &= ALL_KINDS;
+    cursor->trace = trace;
+    cursor->selection = selection;
+    const struct trace_storage *storage = trace->storage;
+    for (size_t i = 0; i < selection.track_count; i++) {
+        uint32_t track = selection.tracks[i];
+        for (size_t at = storage->first_chunk[track]; at < storage->first_chunk[track + 1]; at++) {
+            const struct chunk_place *place = &storage->chunks.items[at];
+            if ((place->header.kinds & selection.kinds) && start_of(place) <= selection.end &&
+                time_add(place->header.end, place->shift) >= selection.start &&
+                !vector_push(&cursor->waiting, place))
+                return NULL;
+        }
+    }
+    vector_sort(&cursor->waiting, latest_first);
+    look_ahead(cursor);
+    return TAKE(cursor);
+}
+
+static bool precedes(const struct run *a, const struct run *b)
+{
+    return event_order(a->next, b->next, COMPARE(a->place, b->place)) < 0;
+}
+
+static void sift_up(struct run *heap, size_t at)
+{
+    struct run moved = heap[at];
+    for (; at && precedes(&moved, &heap[(at - 1) / 2]); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = moved;
+}
+
+static void sift_down(struct run *heap, size_t count)
+{
+    for (size_t at = 0, child = 1; child < count; at = child, child = 2 * at + 1) {
+        child += child + 1 < count && precedes(&heap[child + 1], &heap[child]);
+        if (!precedes(&heap[child], &heap[at]))
+            return;
+        struct run parent = heap[at];
+        heap[at] = heap[child];
+        heap[child] = parent;
+    }
+}
+
+/** Gives the event the trace's ids and clock. False if it refers to something undefined. */
+static bool translate(struct event *event, const struct chunk_place *place,
+                      const struct trace_file *file)
+{
+    if (MAX(event->symbol, event->site) >= file->symbols.count ||
+        event->stack > file->frame_count || event->args > file->args_count)
+        return false;
+    event->track = place->track;
+    event->symbol = file->symbols.items[event->symbol];
+    event->site = file->symbols.items[event->site];
+    event->stack += event->stack ? file->frame_base : 0;
+    event->args += event->args ? file->args_base : 0;
+    if (place->shift) {
+        int64_t end = time_add(event_end(event), place->shift);
+        event->start = time_add(event->start, place->shift);
+        event->duration = end - event->start;
+    }
+    return true;
+}
+
+static bool is_selected(const struct event *event, const struct selection *selection)
+{
+    return event_is(event, selection->kinds) && event->start <= selection->end &&
+           event_end(event) >= selection->start;
+}
+
+static struct error *load(struct cursor *cursor, const struct chunk_place *place)
+{
+    const struct trace_file *file = &cursor->trace->storage->files.items[place->file];
+    if (cursor->loaded_events + place->header.count > MAX_LOADED_EVENTS)
+        return error_new(ERROR_UNSUPPORTED,
+                         "'%s' has over %d events in chunks that overlap in time; write it again "
+                         "with each track in order of time",
+                         file->path, MAX_LOADED_EVENTS);
+    // Opened for each chunk, as a folder may hold more files than a process may keep open.
+    SCOPED(fd) int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return error_os(errno, "cannot open trace '%s'", file->path);
+    SCOPED(memory) struct event *events = malloc(place->header.count * sizeof(*events));
+    if (!events || !vector_reserve(&cursor->heap, cursor->heap.count + 1))
+        return error_no_memory();
+    struct error *error =
+        read_indexed_chunk(&cursor->chunk, fd, file->path, place->offset, &place->header);
+    if (error || (error = events_decode(&cursor->codec, &cursor->chunk, events)))
+        return error;
+
+    struct run run = {.next = events, .end = events, .place = place};
+    for (struct event *event = events; event < events + place->header.count; event++) {
+        if (!translate(event, place, file))
+            return chunk_damaged(&cursor->chunk);
+        if (is_selected(event, &cursor->selection))
+            memmove(run.end++, event, sizeof(*event));
+    }
+    if (run.end == events)
+        return NULL;
+    run.events = TAKE(events);
+    cursor->loaded_events += place->header.count;
+    cursor->heap.items[cursor->heap.count] = run;
+    sift_up(cursor->heap.items, cursor->heap.count++);
+    return NULL;
+}
+
+/** Steps past the event that was given last. */
+static void advance(struct cursor *cursor)
+{
+    struct run *top = cursor->heap.items;
+    if (++top->next == top->end) {
+        cursor->loaded_events -= top->place->header.count;
+        free(top->events);
+        *top = cursor->heap.items[--cursor->heap.count];
+    }
+    sift_down(cursor->heap.items, cursor->heap.count);
+}
+
+const struct event *cursor_next(struct cursor *cursor)
+{
+    if (!cursor || cursor->failure)
+        return NULL;
+    if (cursor->heap.count)
+        advance(cursor);
+    while (cursor->heap.count ? cursor->waiting_start <= cursor->heap.items[0].next->start
+                              : cursor->waiting.count > 0) {
+        if ((cursor->failure = load(cursor, cursor->waiting.items[--cursor->waiting.count])))
+            return NULL;
+        look_ahead(cursor);
+    }
+    return cursor->heap.count ? cursor->heap.items[0].next : NULL;
+}
+
+struct error *cursor_failure(struct cursor *cursor)
+{
+    return cursor ? TAKE(cursor->failure) : error_no_memory();
+}
+
+void cursor_close(struct cursor *cursor)
+{
+    if (!cursor)
+        return;
+    VECTOR_EACH (run, &cursor->heap)
+        free(run->events);
+    vector_free(&cursor->heap);
+    vector_free(&cursor->waiting);
+    chunk_reader_free(&cursor->chunk);
+    event_codec_free(&cursor->codec);
+    error_free(cursor->failure);
+    free(cursor);
+}

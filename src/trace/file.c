@@ -1,0 +1,133 @@
+// Adds one .tap file to a trace.
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "trace/index.h"
+#include "trace/storage.h"
+#include "trace/times.h"
+
+static struct error *check_header(int fd, const char *path)
+{
+    struct file_header header;
+    ssize_t got = pread(fd, &header, sizeof(header), 0);
+    if (got < 0)
+        return error_os(errno, "cannot read '%s'", path);
+    if (memcmp(header.magic, TAP_MAGIC, MIN((size_t)got, sizeof(header.magic))) != 0)
+        return error_new(ERROR_FORMAT, "'%s' is not a .tap trace; 'gputap attach' records one",
+                         path);
+    if ((size_t)got < sizeof(header))
+        return error_new(ERROR_FORMAT,
+                         "'%s' ends after %zd bytes, before any trace; record or copy it again",
+                         path, got);
+    if (header.version != TAP_VERSION)
+        return error_new(ERROR_UNSUPPORTED,
+                         "'%s' has format version %" PRIu64
+                         " and this gputap reads version %d; use a newer gputap",
+                         path, header.version, TAP_VERSION);
+    return NULL;
+}
+
+struct error *read_indexed_chunk(struct chunk_reader *chunk, int fd, const char *path,
+                                 uint64_t offset, const struct chunk_header *expected)
+{
+    struct error *error = chunk_read(chunk, fd, path, offset);
+    if (!error && memcmp(&chunk->header, expected, sizeof(*expected)) != 0)
+        return chunk_damaged(chunk);
+    return error;
+}
+
+static struct error *place_events(struct trace *trace, const struct chunk_header *header,
+                                  uint64_t offset)
+{
+    const struct trace_file *file = vector_last(&trace->storage->files);
+    if (header->track >= trace->tracks.count - file->first_track || !header->count ||
+        header->count > MAX_CHUNK_EVENTS || header->start < -TIME_LIMIT ||
+        header->start > header->end || header->end > TIME_LIMIT)
+        return chunk_damaged(&(struct chunk_reader){.path = file->path, .offset = offset});
+    struct chunk_place place = {.header = *header,
+                                .offset = offset,
+                                .file = trace->storage->files.count - 1,
+                                .track = file->first_track + header->track};
+    trace->events += header->count;
+    return vector_push(&trace->storage->chunks, place) ? NULL : error_no_memory();
+}
+
+static struct error *add_chunks(struct trace *trace, int fd, const struct chunk_index *index,
+                                enum chunk_type type)
+{
+    const char *path = vector_last(&trace->storage->files)->path;
+    SCOPED(chunk_reader) struct chunk_reader chunk = {0};
+    uint64_t offset = sizeof(struct file_header);
+    VECTOR_EACH (header, &index->headers) {
+        struct error *error = NULL;
+        if (header->type == type && type == CHUNK_EVENTS)
+            error = place_events(trace, header, offset);
+        else if (header->type == type &&
+                 !(error = read_indexed_chunk(&chunk, fd, path, offset, header)))
+            error = trace_add_records(trace, &chunk);
+        if (error)
+            return error;
+        offset += chunk_total_size(header);
+    }
+    return NULL;
+}
+
+static bool is_added(const struct trace *trace, const struct stat *status)
+{
+    VECTOR_EACH (file, &trace->storage->files)
+        if (file->device == status->st_dev && file->inode == status->st_ino)
+            return true;
+    return false;
+}
+
+static bool begin_file(struct trace *trace, const char *path, const struct stat *status)
+{
+    struct trace_file begun = {.device = status->st_dev,
+                               .inode = status->st_ino,
+                               .first_host = trace->hosts.count,
+                               .first_process = trace->processes.count,
+                               .first_track = trace->tracks.count,
+                               .frame_base = trace->frames.count - 1,
+                               .args_base = trace->args.count - 1,
+                               .window.note = ""};
+    if (!vector_push(&trace->storage->files, begun))
+        return false;
+    struct trace_file *file = vector_last(&trace->storage->files);
+    return (file->path = strdup(path)) && vector_push(&file->texts, "") &&
+           vector_push(&file->symbols, 0);
+}
+
+struct error *trace_add_file(struct trace *trace, const char *path)
+{
+    // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+    SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return error_os(errno, "cannot open trace '%s'", path);
+    if (!S_ISREG(status.st_mode))
+        return error_new(ERROR_FORMAT, "'%s' is not a regular file; save the trace to one first",
+                         path);
+    if (is_added(trace, &status))
+        return NULL;
+
+    SCOPED(chunk_index) struct chunk_index index = {0};
+    struct error *error = check_header(fd, path);
+    if (error || (error = index_read(fd, path, status.st_size, &index)))
+        return error;
+    if (!begin_file(trace, path, &status))
+        return error_no_memory();
+    // The dictionary goes first, so that its args are numbered before those within metadata.
+    if ((error = add_chunks(trace, fd, &index, CHUNK_DICTIONARY)) ||
+        (error = add_chunks(trace, fd, &index, CHUNK_METADATA)) ||
+        (error = add_chunks(trace, fd, &index, CHUNK_EVENTS)))
+        return error;
+
+    struct trace_file *file = vector_last(&trace->storage->files);
+    file->complete = index.complete;
+    trace->complete &= index.complete;
+    trace->lost += file->lost;
+    return NULL;
+}

@@ -1,0 +1,19 @@
+// Sets of event kinds.
+#pragma once
+
+#include "trace/model.h"
+
+#define ALL_KINDS (KIND_BIT(EVENT_KIND_COUNT) - 1)
+#define PYTHON_KINDS                                                                               \
+    (KIND_BIT(EVENT_PYTHON) | KIND_BIT(EVENT_C_CALL) | KIND_BIT(EVENT_MODULE) | KIND_BIT(EVENT_GC))
+#define OPERATOR_KINDS (KIND_BIT(EVENT_OPERATOR) | KIND_BIT(EVENT_RANGE))
+#define API_KINDS (KIND_BIT(EVENT_RUNTIME_API) | KIND_BIT(EVENT_DRIVER_API))
+#define GPU_WORK_KINDS (KIND_BIT(EVENT_KERNEL) | KIND_BIT(EVENT_COPY) | KIND_BIT(EVENT_SET))
+
+/** What an API call with the same link has launched. */
+#define LAUNCHED_KINDS (GPU_WORK_KINDS | KIND_BIT(EVENT_SYNC))
+
+static inline bool event_is(const struct event *event, uint64_t kinds)
+{
+    return KIND_BIT(event->kind) & kinds;
+}

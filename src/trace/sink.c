@@ -1,0 +1,96 @@
+#include "trace/sink.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define RECORD_BYTES_PER_CHUNK (1 << 20)
+
+static struct error *write_failure(const struct sink *sink)
+{
+    return error_os(errno, "cannot write '%s'", sink->path);
+}
+
+static struct error *write_all(struct sink *sink, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(sink->fd, (const char *)data + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return write_failure(sink);
+        done += MAX(written, 0);
+    }
+    sink->size += size;
+    return NULL;
+}
+
+struct error *sink_open(struct sink *sink, int fd, const char *path)
+{
+    *sink = (struct sink){.fd = fd, .path = strdup(path)};
+    if (!sink->path)
+        return error_no_memory();
+    struct file_header header = {.version = TAP_VERSION};
+    memcpy(header.magic, TAP_MAGIC, sizeof(header.magic));
+    return write_all(sink, &header, sizeof(header));
+}
+
+struct error *sink_write_chunk(struct sink *sink)
+{
+    if (!chunk_seal(&sink->chunk) || !vector_push(&sink->index.headers, sink->chunk.header))
+        return error_no_memory();
+    struct error *error = write_all(sink, sink->chunk.bytes.data, sink->chunk.bytes.size);
+    if (error)
+        sink->index.headers.count--;
+    return error;
+}
+
+struct error *sink_write_records(struct sink *sink, enum chunk_type type, struct scanner records)
+{
+    while (records.left) {
+        struct scanner first = records;
+        while (records.left && first.left - records.left < RECORD_BYTES_PER_CHUNK) {
+            scan_varint(&records); // the tag
+            scan_bytes(&records, scan_varint(&records));
+        }
+        chunk_begin(&sink->chunk, (struct chunk_header){.type = type});
+        chunk_add_column(&sink->chunk, COLUMN_RECORDS, first.next, first.left - records.left);
+        struct error *error = sink_write_chunk(sink);
+        if (error)
+            return error;
+    }
+    return NULL;
+}
+
+struct error *sink_write_end(struct sink *sink)
+{
+    index_encode(&sink->index, sink->size, &sink->chunk);
+    return sink_write_chunk(sink);
+}
+
+// The bytes are overwritten, not freed: on a full disk another program would take them.
+bool sink_give_back(struct sink *sink, uint64_t size, uint64_t *lost)
+{
+    for (; sink->size > size && sink->index.headers.count; sink->index.headers.count--) {
+        const struct chunk_header *last = vector_last(&sink->index.headers);
+        sink->size -= chunk_total_size(last);
+        *lost += last->count;
+    }
+    return lseek(sink->fd, sink->size, SEEK_SET) >= 0;
+}
+
+struct error *sink_trim(struct sink *sink)
+{
+    return ftruncate(sink->fd, sink->size) == 0 ? NULL : write_failure(sink);
+}
+
+struct error *sink_close(struct sink *sink)
+{
+    return close(take_fd(&sink->fd)) == 0 ? NULL : write_failure(sink);
+}
+
+void sink_free(struct sink *sink)
+{
+    if (sink->fd >= 0)
+        close(sink->fd);
+    free(sink->path);
+    vector_free(&sink->index.headers);
+    chunk_builder_free(&sink->chunk);
+}

@@ -1,0 +1,52 @@
+// Where an open trace's events lie: what the files of the reader share.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/intern.h"
+#include "trace/chunk.h"
+#include "trace/trace.h"
+
+/** A file's own ids become the trace's by adding its first of each; symbols, by a table. */
+struct trace_file {
+    char *path;
+    dev_t device;
+    ino_t inode;
+    VECTOR(const char *) texts;
+    VECTOR(uint32_t) symbols;
+    uint32_t first_host, first_process, first_track;
+    uint32_t frame_base, frame_count, args_base, args_count;
+    struct trace_window window;
+    bool complete;
+    uint64_t lost;
+};
+
+struct chunk_place {
+    struct chunk_header header;
+    uint64_t offset;
+    uint32_t file;
+    uint32_t track; // in the trace
+    int64_t shift;  // from its host's clock to the trace's
+};
+
+struct trace_storage {
+    VECTOR(struct trace_file) files;
+    VECTOR(struct chunk_place) chunks; // of events, by track and then as written
+    size_t *first_chunk;               // by track, and one more
+    VECTOR(void *) blocks;             // that texts and args point into
+    VECTOR(const char *) texts;
+    struct interner text_ids, symbol_ids, device_ids, source_ids;
+};
+
+/** Adds a file's definitions and chunks, with its times as they are. */
+struct error *trace_add_file(struct trace *trace, const char *path);
+
+/** Adds the records of a dictionary or metadata chunk of the last file. */
+struct error *trace_add_records(struct trace *trace, struct chunk_reader *chunk);
+
+/** Reads the chunk at `offset`, which must be the one that the index describes. */
+struct error *read_indexed_chunk(struct chunk_reader *chunk, int fd, const char *path,
+                                 uint64_t offset, const struct chunk_header *expected);
+
+/** Puts all files on one clock, and finds the window of the whole. */
+struct error *trace_align(struct trace *trace);

@@ -1,0 +1,178 @@
+#include "trace/trace.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+
+#include "trace/storage.h"
+
+static int is_trace_name(const struct dirent *entry)
+{
+    return fnmatch("*.tap", entry->d_name, FNM_PERIOD) == 0;
+}
+
+static struct error *add_path(struct trace *trace, const char *path)
+{
+    SCOPED(memory) struct dirent **entries = NULL;
+    int count = scandir(path, &entries, is_trace_name, versionsort);
+    if (count < 0 && errno == ENOTDIR)
+        return trace_add_file(trace, path);
+    if (count < 0)
+        return error_os(errno, "cannot open trace '%s'", path);
+    if (count == 0)
+        return error_new(ERROR_NOT_FOUND, "the folder '%s' holds no .tap file; name a trace", path);
+
+    struct error *error = NULL;
+    for (int i = 0; i < count; i++) {
+        char file[PATH_MAX + NAME_MAX + 1];
+        snprintf(file, sizeof(file), "%s/%s", path, entries[i]->d_name);
+        if (!error)
+            error = trace_add_file(trace, file);
+        free(entries[i]);
+    }
+    return error;
+}
+
+static int compare_chunks(const void *left, const void *right)
+{
+    const struct chunk_place *a = left, *b = right;
+    return a->track != b->track ? COMPARE(a->track, b->track) : COMPARE(a->offset, b->offset);
+}
+
+static bool group_chunks_by_track(struct trace *trace)
+{
+    struct trace_storage *storage = trace->storage;
+    storage->first_chunk = calloc(trace->tracks.count + 1, sizeof(*storage->first_chunk));
+    if (!storage->first_chunk)
+        return false;
+    vector_sort(&storage->chunks, compare_chunks);
+    VECTOR_EACH (chunk, &storage->chunks)
+        storage->first_chunk[chunk->track + 1]++;
+    for (size_t track = 0; track < trace->tracks.count; track++)
+        storage->first_chunk[track + 1] += storage->first_chunk[track];
+    return true;
+}
+
+static bool group_by_process(struct trace *trace)
+{
+    while (trace->parts.count < trace->processes.count)
+        if (!vector_push(&trace->parts, (struct process_parts){0}))
+            return false;
+    struct process_parts *parts = trace->parts.items;
+    for (uint32_t i = 0; i < trace->tracks.count; i++)
+        if (!vector_push(&parts[trace->tracks.items[i].process].tracks, i))
+            return false;
+    for (uint32_t i = 0; i < trace->devices.count; i++)
+        if (!vector_push(&parts[trace->devices.items[i].process].devices, i))
+            return false;
+    for (uint32_t i = 0; i < trace->sources.count; i++)
+        if (!vector_push(&parts[trace->sources.items[i].process].sources, i))
+            return false;
+    VECTOR_EACH (chunk, &trace->storage->chunks)
+        parts[trace->tracks.items[chunk->track].process].kinds |= chunk->header.kinds;
+    return true;
+}
+
+struct error *trace_open(const char *const *paths, size_t count, struct trace **out)
+{
+    SCOPED(trace) struct trace *trace = calloc(1, sizeof(*trace));
+    if (!trace || !(trace->storage = calloc(1, sizeof(*trace->storage))) ||
+        !vector_push(&trace->symbols, (struct symbol){.name = "", .file = "", .build_id = ""}) ||
+        !vector_push(&trace->frames, (struct stack_frame){0}) ||
+        !vector_push(&trace->args, (struct arg_list){0}))
+        return error_no_memory();
+    trace->complete = true;
+    trace->lost_reason = "";
+
+    struct error *error = NULL;
+    for (size_t i = 0; i < count && !error; i++)
+        error = add_path(trace, paths[i]);
+    if (error || (error = trace_align(trace)))
+        return error;
+    if (!group_chunks_by_track(trace) || !group_by_process(trace))
+        return error_no_memory();
+    *out = TAKE(trace);
+    return NULL;
+}
+
+static void free_storage(struct trace_storage *storage)
+{
+    if (!storage)
+        return;
+    VECTOR_EACH (file, &storage->files) {
+        free(file->path);
+        vector_free(&file->texts);
+        vector_free(&file->symbols);
+    }
+    vector_free(&storage->files);
+    vector_free(&storage->chunks);
+    free(storage->first_chunk);
+    VECTOR_EACH (block, &storage->blocks)
+        free(*block);
+    vector_free(&storage->blocks);
+    vector_free(&storage->texts);
+    interner_free(&storage->text_ids);
+    interner_free(&storage->symbol_ids);
+    interner_free(&storage->device_ids);
+    interner_free(&storage->source_ids);
+    free(storage);
+}
+
+void trace_close(struct trace *trace)
+{
+    if (!trace)
+        return;
+    VECTOR_EACH (parts, &trace->parts) {
+        vector_free(&parts->tracks);
+        vector_free(&parts->devices);
+        vector_free(&parts->sources);
+    }
+    vector_free(&trace->parts);
+    vector_free(&trace->symbols);
+    vector_free(&trace->frames);
+    vector_free(&trace->args);
+    vector_free(&trace->hosts);
+    vector_free(&trace->anchors);
+    vector_free(&trace->processes);
+    vector_free(&trace->devices);
+    vector_free(&trace->tracks);
+    vector_free(&trace->sources);
+    free_storage(trace->storage);
+    free(trace);
+}
+
+const struct arg *trace_arg(const struct trace *trace, uint32_t args, const char *key,
+                            enum arg_type type)
+{
+    VECTOR_EACH (arg, &trace->args.items[args])
+        if (arg->type == type && strcmp(arg->key, key) == 0)
+            return arg;
+    return NULL;
+}
+
+const char *trace_text_arg(const struct trace *trace, uint32_t args, const char *key)
+{
+    const struct arg *arg = trace_arg(trace, args, key, ARG_TEXT);
+    return arg ? arg->text : NULL;
+}
+
+bool trace_recorded(const struct trace *trace, uint32_t process, const char *source, uint64_t kinds)
+{
+    const struct process_parts *parts = &trace->parts.items[process];
+    VECTOR_EACH (id, &parts->sources) {
+        const struct trace_source *known = &trace->sources.items[*id];
+        if (known->status == SOURCE_RECORDED && strcmp(known->name, source) == 0)
+            return true;
+    }
+    return parts->kinds & kinds;
+}
+
+uint64_t trace_dropped(const struct trace *trace)
+{
+    uint64_t dropped = trace->lost;
+    VECTOR_EACH (source, &trace->sources)
+        dropped += source->dropped;
+    return dropped;
+}

@@ -1,0 +1,66 @@
+// One or more .tap files, opened as one trace. Its definitions are in memory; a cursor streams its
+// events. Nothing changes after opening, so threads may share it.
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+#include "trace/model.h"
+
+struct arg_list {
+    const struct arg *items;
+    size_t count;
+};
+
+/** Where the parts of a process are. */
+struct process_parts {
+    VECTOR(uint32_t) tracks, devices, sources;
+    uint64_t kinds; // of its events
+};
+
+/**
+ * Ids index these vectors, and every id found in them or in an event is valid; entry 0 of symbols,
+ * frames and args is empty. Equal symbols have one id, also across files. All times are on the
+ * clock of the first host that has an anchor, and within TIME_LIMIT.
+ */
+struct trace {
+    VECTOR(struct symbol) symbols;
+    VECTOR(struct stack_frame) frames;
+    VECTOR(struct arg_list) args;
+
+    VECTOR(struct trace_host) hosts;
+    VECTOR(struct trace_anchor) anchors;
+    VECTOR(struct trace_process) processes;
+    VECTOR(struct process_parts) parts; // by process
+    VECTOR(struct trace_device) devices;
+    VECTOR(struct trace_track) tracks;
+    VECTOR(struct trace_source) sources;
+    struct trace_window window;
+
+    uint64_t events;
+    uint64_t lost; // events that a writer could not store
+    const char *lost_reason;
+    bool complete; // no file is cut short
+
+    struct trace_storage *storage;
+};
+
+/** Each path is a .tap file, finished or not, or a folder of them. The caller owns *out. */
+struct error *trace_open(const char *const *paths, size_t count, struct trace **out);
+
+/** Accepts NULL. */
+void trace_close(struct trace *trace);
+DEFINE_SCOPED(trace, trace_close)
+
+/** NULL if those args have no such key of that type. */
+const struct arg *trace_arg(const struct trace *trace, uint32_t args, const char *key,
+                            enum arg_type type);
+
+/** A text argument, or NULL. */
+const char *trace_text_arg(const struct trace *trace, uint32_t args, const char *key);
+
+/** Whether the process has events of `kinds`, or recorded their source and had none. */
+bool trace_recorded(const struct trace *trace, uint32_t process, const char *source,
+                    uint64_t kinds);
+
+/** Events that the sources dropped and the writer lost. */
+uint64_t trace_dropped(const struct trace *trace);

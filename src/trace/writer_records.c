@@ -1,0 +1,229 @@
+// The writer's dictionary and metadata, as records.
+#include <string.h>
+
+#include "base/utf8.h"
+#include "trace/times.h"
+#include "trace/writer_state.h"
+
+// Together these keep a record within a column, even if every byte needs repair.
+#define MAX_TEXT_SIZE (256 << 10)
+#define MAX_ARGS_SIZE (4 << 20)
+
+static void put_number(struct trace_writer *writer, uint64_t value)
+{
+    buffer_varint(&writer->record, value);
+}
+
+static void put_signed(struct trace_writer *writer, int64_t value)
+{
+    put_number(writer, zigzag(value));
+}
+
+static void put_text(struct trace_writer *writer, const char *text)
+{
+    utf8_append_repaired(&writer->record, text ? text : "", MAX_TEXT_SIZE);
+}
+
+static void put_args(struct trace_writer *writer, uint32_t id)
+{
+    if (!id || id > writer->args_ends.count) {
+        put_number(writer, 0);
+        return;
+    }
+    size_t start = id > 1 ? writer->args_ends.items[id - 2] : 0;
+    size_t size = writer->args_ends.items[id - 1] - start;
+    put_number(writer, size);
+    buffer_append(&writer->record, writer->args_contents.data + start, size);
+}
+
+/** Moves the record that was made into `log`. */
+static void commit(struct trace_writer *writer, struct buffer *log, unsigned tag)
+{
+    if (!writer->record.failed && buffer_room(log, 2 * VARINT_MAX_SIZE + writer->record.size)) {
+        buffer_varint(log, tag);
+        buffer_varint(log, writer->record.size);
+        buffer_append(log, writer->record.data, writer->record.size);
+    } else {
+        writer_fail(writer, error_no_memory());
+    }
+    writer->record.size = 0;
+}
+
+/** The id of the record that was made, which joins the dictionary if it is new. */
+static uint32_t define(struct trace_writer *writer, struct interner *ids, enum dictionary_tag tag)
+{
+    bool added;
+    uint32_t id = intern(ids, writer->record.data, writer->record.size, &added);
+    if (!id || writer->record.failed)
+        writer_fail(writer, error_no_memory());
+    if (added && tag == RECORD_ARGS) {
+        buffer_append(&writer->args_contents, writer->record.data, writer->record.size);
+        if (!vector_push(&writer->args_ends, writer->args_contents.size) ||
+            writer->args_contents.failed)
+            writer_fail(writer, error_no_memory());
+    }
+    if (added && !writer->failure)
+        commit(writer, &writer->dictionary, tag);
+    writer->record.size = 0;
+    return id;
+}
+
+static uint32_t define_text(struct trace_writer *writer, const char *text)
+{
+    if (!text || !*text)
+        return 0;
+    put_text(writer, text);
+    return define(writer, &writer->texts, RECORD_TEXT);
+}
+
+/** A reference to something undefined would make the file unreadable. */
+static bool is_defined(struct trace_writer *writer, uint32_t id, uint64_t limit, const char *what)
+{
+    if (id >= limit)
+        writer_fail(writer, error_new(ERROR_FAILED, "cannot write '%s': %s %u is not defined",
+                                      writer->sink.path, what, id));
+    return id < limit;
+}
+
+uint32_t trace_writer_symbol(struct trace_writer *writer, const struct symbol *symbol)
+{
+    uint32_t name = define_text(writer, symbol->name);
+    uint32_t file = define_text(writer, symbol->file);
+    uint32_t build_id = define_text(writer, symbol->build_id);
+    put_number(writer, name);
+    put_number(writer, file);
+    put_number(writer, symbol->line);
+    put_number(writer, build_id);
+    put_number(writer, symbol->offset);
+    return define(writer, &writer->symbols, RECORD_SYMBOL);
+}
+
+uint32_t trace_writer_stack(struct trace_writer *writer, struct stack_frame frame)
+{
+    if (!is_defined(writer, frame.symbol, interner_count(&writer->symbols) + 1, "symbol") ||
+        !is_defined(writer, frame.caller, interner_count(&writer->frames) + 1, "stack"))
+        return 0;
+    put_number(writer, frame.symbol);
+    put_number(writer, frame.caller);
+    return define(writer, &writer->frames, RECORD_FRAME);
+}
+
+uint32_t trace_writer_args(struct trace_writer *writer, const struct arg *args, size_t count)
+{
+    if (!count)
+        return 0;
+    for (size_t i = 0; i < count && writer->record.size < MAX_ARGS_SIZE; i++) {
+        put_text(writer, args[i].key);
+        put_number(writer, args[i].type);
+        if (args[i].type == ARG_INTEGER)
+            put_signed(writer, args[i].integer);
+        else if (args[i].type == ARG_REAL)
+            buffer_append(&writer->record, &args[i].real, sizeof(double));
+        else
+            put_text(writer, args[i].text);
+    }
+    return define(writer, &writer->args, RECORD_ARGS);
+}
+
+uint32_t trace_writer_host(struct trace_writer *writer, const struct trace_host *host)
+{
+    put_number(writer, writer->host_count);
+    put_text(writer, host->name);
+    commit(writer, &writer->metadata, RECORD_HOST);
+    return writer->host_count++;
+}
+
+void trace_writer_anchor(struct trace_writer *writer, const struct trace_anchor *anchor)
+{
+    if (!is_defined(writer, anchor->host, writer->host_count, "host"))
+        return;
+    put_number(writer, anchor->host);
+    put_signed(writer, anchor->time);
+    put_signed(writer, anchor->wall_time);
+    commit(writer, &writer->metadata, RECORD_ANCHOR);
+}
+
+uint32_t trace_writer_process(struct trace_writer *writer, const struct trace_process *process)
+{
+    uint32_t id = writer->process_count;
+    if (is_defined(writer, process->host, writer->host_count, "host")) {
+        writer->process_count++;
+        trace_writer_update_process(writer, id, process);
+    }
+    return id;
+}
+
+void trace_writer_update_process(struct trace_writer *writer, uint32_t id,
+                                 const struct trace_process *process)
+{
+    if (!is_defined(writer, id, writer->process_count, "process") ||
+        !is_defined(writer, process->host, writer->host_count, "host"))
+        return;
+    put_number(writer, id);
+    put_number(writer, process->host);
+    put_signed(writer, process->pid);
+    put_signed(writer, process->container_pid);
+    put_signed(writer, process->rank);
+    put_text(writer, process->command);
+    put_args(writer, process->args);
+    commit(writer, &writer->metadata, RECORD_PROCESS);
+}
+
+uint32_t trace_writer_track(struct trace_writer *writer, const struct trace_track *track)
+{
+    if (!is_defined(writer, track->process, writer->process_count, "process"))
+        return writer->track_count;
+    put_number(writer, writer->track_count);
+    put_number(writer, track->process);
+    put_number(writer, track->type);
+    put_signed(writer, track->id);
+    put_signed(writer, track->device);
+    put_text(writer, track->name);
+    commit(writer, &writer->metadata, RECORD_TRACK);
+    return writer->track_count++;
+}
+
+void trace_writer_device(struct trace_writer *writer, const struct trace_device *device)
+{
+    if (!is_defined(writer, device->process, writer->process_count, "process"))
+        return;
+    put_number(writer, device->process);
+    put_signed(writer, device->id);
+    put_text(writer, device->name);
+    put_args(writer, device->args);
+    commit(writer, &writer->metadata, RECORD_DEVICE);
+}
+
+void trace_writer_source(struct trace_writer *writer, const struct trace_source *source)
+{
+    if (!is_defined(writer, source->process, writer->process_count, "process"))
+        return;
+    put_number(writer, source->process);
+    put_text(writer, source->name);
+    put_number(writer, source->status);
+    put_text(writer, source->reason);
+    put_number(writer, source->dropped);
+    commit(writer, &writer->metadata, RECORD_SOURCE);
+}
+
+void trace_writer_window(struct trace_writer *writer, const struct trace_window *window)
+{
+    put_signed(writer, window->start);
+    put_signed(writer, window->end);
+    put_text(writer, window->note);
+    commit(writer, &writer->metadata, RECORD_WINDOW);
+}
+
+void trace_writer_lost(struct trace_writer *writer, uint64_t count, const char *reason)
+{
+    writer->lost += count;
+    if (!writer->lost_reason.size)
+        utf8_append_repaired(&writer->lost_reason, reason, MAX_TEXT_SIZE);
+}
+
+void writer_record_lost(struct trace_writer *writer)
+{
+    put_number(writer, writer->lost);
+    put_text(writer, writer->lost_reason.failed ? "" : (const char *)writer->lost_reason.data);
+    commit(writer, &writer->metadata, RECORD_LOST);
+}

@@ -1,0 +1,41 @@
+// What writer.c, which handles events and the file, shares with writer_records.c.
+#pragma once
+
+#include "base/intern.h"
+#include "trace/event_codec.h"
+#include "trace/sink.h"
+#include "trace/writer.h"
+
+/** Events that wait for a chunk. */
+struct lane {
+    VECTOR(struct event) events;
+};
+
+struct trace_writer {
+    struct sink sink;
+    struct error *failure; // once set, events are only counted
+    uint64_t lost;
+    struct buffer lost_reason;
+
+    struct event_codec codec;
+    VECTOR(struct lane) lanes;
+    size_t lane_capacity; // of all lanes, in events
+
+    struct interner texts, symbols, frames, args;
+    struct buffer dictionary; // records not yet written
+    // Metadata holds copies of its args, so that it can be written without the dictionary.
+    struct buffer args_contents;
+    VECTOR(size_t) args_ends;
+
+    uint32_t host_count, process_count, track_count;
+    struct buffer metadata; // all records, for a rewrite after a full disk
+    size_t metadata_written;
+
+    struct buffer record; // the one being made
+};
+
+/** Keeps the first failure. Accepts NULL. */
+void writer_fail(struct trace_writer *writer, struct error *error);
+
+/** Adds a metadata record that tells of writer->lost. */
+void writer_record_lost(struct trace_writer *writer);
