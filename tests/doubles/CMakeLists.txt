@@ -19,8 +19,13 @@ foreach(release ${cuda_releases})
   target_link_libraries(${double} PRIVATE driver_double)
   target_link_options(${double} PRIVATE -Wl,--default-symver -Wl,-Bsymbolic)
   target_compile_options(${double} PRIVATE -O0)
+  # From 13.2 on, none of the real library's functions works without a driver.
+  set(real ${release})
+  if(release VERSION_GREATER 13.1)
+    set(real 13.1)
+  endif()
   target_compile_definitions(${double} PRIVATE
-    REAL_CUPTI="${GPUTAP_CACHE}/cuda-${release}/lib/libcupti.so.${major}")
+    REAL_CUPTI="${GPUTAP_CACHE}/cuda-${real}/lib/libcupti.so.${major}")
   set_target_properties(${double} PROPERTIES
     OUTPUT_NAME cupti SOVERSION ${major} LIBRARY_OUTPUT_DIRECTORY ${release})
 endforeach()

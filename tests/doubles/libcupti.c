@@ -147,10 +147,10 @@ static void observe(const struct fake_activity *activity)
         return;
     union record record;
     bool system_ids = thread_ids == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
-    struct record_shape shape =
-        record_fill(&record, activity, system_ids ? (uint32_t)gettid() : (uint32_t)pthread_self());
+    record_fill(&record, activity, system_ids ? (uint32_t)gettid() : (uint32_t)pthread_self());
     if (!(kinds >> record.any.kind & 1))
         return;
+    struct record_shape shape = record_shape(record.any.kind);
     struct buffer *buffer = find_room(shape.size);
     if (!buffer) {
         drop_count++;
@@ -201,7 +201,13 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, con
 CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBytes,
                                        CUpti_Activity **record)
 {
-    return REAL(cuptiActivityGetNextRecord)(buffer, validBufferSizeBytes, record);
+    if (CUPTI_API_VERSION < 130200)
+        return REAL(cuptiActivityGetNextRecord)(buffer, validBufferSizeBytes, record);
+    uint8_t *next = *record ? (uint8_t *)*record + record_shape((*record)->kind).size : buffer;
+    if (next >= buffer + validBufferSizeBytes)
+        return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    *record = (CUpti_Activity *)next;
+    return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiGetTimestamp(uint64_t *timestamp)

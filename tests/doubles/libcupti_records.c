@@ -11,7 +11,7 @@ static void *real_library;
 
 __attribute__((constructor)) static void open_real_library(void)
 {
-    // In a namespace of its own: it forwards its calls to any CUPTI that was loaded before it.
+    // In a namespace of its own, where the probe cannot take it for the job's.
     real_library = dlmopen(LM_ID_NEWLM, REAL_CUPTI, RTLD_LAZY);
     fake_gpu_require(real_library, "scripts/setup installs the real CUPTI");
 }
@@ -52,8 +52,26 @@ static CUpti_CallbackId find_call(const char *wanted, bool runtime)
 #define SHAPE(member)                                                                              \
     (struct record_shape)                                                                          \
     {                                                                                              \
-        sizeof(record->member), offsetof(union record, member.start)                               \
+        sizeof((union record){0}.member), offsetof(union record, member.start)                     \
     }
+
+struct record_shape record_shape(CUpti_ActivityKind kind)
+{
+    switch (kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+        return SHAPE(kernel);
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+        return SHAPE(copy);
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+        return SHAPE(peer_copy);
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+        return SHAPE(set);
+    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
+        return SHAPE(sync);
+    default:
+        return SHAPE(call);
+    }
+}
 
 #define WORK                                                                                       \
     .deviceId = activity->device, .contextId = activity->device + 1, .streamId = activity->stream, \
@@ -64,8 +82,7 @@ static CUpti_CallbackId find_call(const char *wanted, bool runtime)
     WORK, .bytes = activity->bytes, .copyKind = activity->type, .srcKind = activity->source_kind,  \
           .dstKind = activity->target_kind
 
-struct record_shape record_fill(union record *record, const struct fake_activity *activity,
-                                uint32_t thread)
+void record_fill(union record *record, const struct fake_activity *activity, uint32_t thread)
 {
     switch (activity->kind) {
     case FAKE_KERNEL:
@@ -83,11 +100,11 @@ struct record_shape record_fill(union record *record, const struct fake_activity
             .staticSharedMemory = activity->shared_memory / 4,
             .dynamicSharedMemory = activity->shared_memory - activity->shared_memory / 4,
         };
-        return SHAPE(kernel);
+        return;
     case FAKE_COPY:
         if (activity->type != CUPTI_ACTIVITY_MEMCPY_KIND_PTOP) {
             record->copy = (NEWEST_Memcpy){.kind = CUPTI_ACTIVITY_KIND_MEMCPY, COPY};
-            return SHAPE(copy);
+            return;
         }
         record->peer_copy = (NEWEST_MemcpyPtoP){
             .kind = CUPTI_ACTIVITY_KIND_MEMCPY2,
@@ -95,7 +112,7 @@ struct record_shape record_fill(union record *record, const struct fake_activity
             .srcDeviceId = activity->device,
             .dstDeviceId = activity->target_device,
         };
-        return SHAPE(peer_copy);
+        return;
     case FAKE_SET:
         record->set = (NEWEST_Memset){
             .kind = CUPTI_ACTIVITY_KIND_MEMSET,
@@ -104,7 +121,7 @@ struct record_shape record_fill(union record *record, const struct fake_activity
             .bytes = activity->bytes,
             .memoryKind = activity->target_kind,
         };
-        return SHAPE(set);
+        return;
     case FAKE_SYNC:
         record->sync = (NEWEST_Synchronization){
             .kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
@@ -113,7 +130,7 @@ struct record_shape record_fill(union record *record, const struct fake_activity
             .contextId = activity->device + 1,
             .streamId = activity->stream,
         };
-        return SHAPE(sync);
+        return;
     default: {
         bool runtime = strncmp(activity->name, "cuda", 4) == 0;
         record->call = (CUpti_ActivityAPI){
@@ -123,7 +140,6 @@ struct record_shape record_fill(union record *record, const struct fake_activity
             .threadId = thread,
             .correlationId = activity->correlation,
         };
-        return SHAPE(call);
     }
     }
 }

@@ -19,9 +19,10 @@ struct record_shape {
     size_t size, start_offset; // the end follows the start
 };
 
+struct record_shape record_shape(CUpti_ActivityKind kind);
+
 /** Fills all but the timestamps. */
-struct record_shape record_fill(union record *record, const struct fake_activity *activity,
-                                uint32_t thread);
+void record_fill(union record *record, const struct fake_activity *activity, uint32_t thread);
 
 /** A function of the real library, which can name calls and walk buffers without a driver. */
 void *real_function(const char *name);
