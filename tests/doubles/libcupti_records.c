@@ -52,7 +52,7 @@ static CUpti_CallbackId find_call(const char *wanted, bool runtime)
 #define SHAPE(member)                                                                              \
     (struct record_shape)                                                                          \
     {                                                                                              \
-        sizeof((union record){0}.member), offsetof(union record, member.start)                     \
+        sizeof(((union record *)0)->member), offsetof(union record, member.start)                  \
     }
 
 struct record_shape record_shape(CUpti_ActivityKind kind)
