@@ -1,6 +1,7 @@
 #include "base/bytes.h"
 
-#include <string.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "base/vector.h"
 
@@ -26,6 +27,30 @@ void buffer_varint(struct buffer *buffer, uint64_t value)
     uint8_t *room = buffer_room(buffer, VARINT_MAX_SIZE);
     if (room)
         buffer->size += varint_put(room, value) - room;
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        buffer->failed = true;
+        return;
+    }
+    buffer_append(buffer, text, length);
+    free(text);
+}
+
+const char *buffer_string(struct buffer *buffer)
+{
+    char *end = (char *)buffer_room(buffer, 1);
+    if (!end)
+        return "";
+    *end = '\0';
+    return (const char *)buffer->data;
 }
 
 void buffer_free(struct buffer *buffer)

@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
+
+#include "base/macros.h"
 
 #define VARINT_MAX_SIZE 10
 
@@ -18,6 +21,17 @@ struct buffer {
 uint8_t *buffer_room(struct buffer *buffer, size_t size);
 void buffer_append(struct buffer *buffer, const void *data, size_t size);
 void buffer_varint(struct buffer *buffer, uint64_t value);
+
+// These add no NUL.
+PRINTF_LIKE(2) void buffer_printf(struct buffer *buffer, const char *format, ...);
+
+static inline void buffer_text(struct buffer *buffer, const char *text)
+{
+    buffer_append(buffer, text, strlen(text));
+}
+
+/** The contents with a NUL after them, or "" if memory ran out. */
+const char *buffer_string(struct buffer *buffer);
 
 /** Leaves an empty buffer. */
 void buffer_free(struct buffer *buffer);

@@ -5,7 +5,9 @@
 
 static const struct verb *const verbs[] = {
     // attach
-    // report, stats, export
+    &report_verb,
+    &stats_verb,
+    &export_verb,
     // doctor
     NULL,
 };

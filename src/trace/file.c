@@ -83,6 +83,12 @@ static bool is_added(const struct trace *trace, const struct stat *status)
     return false;
 }
 
+bool trace_has_file(const struct trace *trace, const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && is_added(trace, &status);
+}
+
 static bool begin_file(struct trace *trace, const char *path, const struct stat *status)
 {
     struct trace_file begun = {.device = status->st_dev,

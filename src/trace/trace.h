@@ -51,6 +51,9 @@ struct error *trace_open(const char *const *paths, size_t count, struct trace **
 void trace_close(struct trace *trace);
 DEFINE_SCOPED(trace, trace_close)
 
+/** Whether the trace is read from the file at `path`, under whatever name. */
+bool trace_has_file(const struct trace *trace, const char *path);
+
 /** NULL if those args have no such key of that type. */
 const struct arg *trace_arg(const struct trace *trace, uint32_t args, const char *key,
                             enum arg_type type);

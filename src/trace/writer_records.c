@@ -224,6 +224,6 @@ void trace_writer_lost(struct trace_writer *writer, uint64_t count, const char *
 void writer_record_lost(struct trace_writer *writer)
 {
     put_number(writer, writer->lost);
-    put_text(writer, writer->lost_reason.failed ? "" : (const char *)writer->lost_reason.data);
+    put_text(writer, buffer_string(&writer->lost_reason));
     commit(writer, &writer->metadata, RECORD_LOST);
 }

@@ -1,0 +1,19 @@
+#include "analysis/analysis.h"
+
+#include <string.h>
+
+const struct report reports[] = {
+    {"kernels", "gpu", kernels_table},
+    {"ops", "torch", ops_table},
+    {"python", "pystack", python_table},
+    {"steps", "steps", steps_table},
+    {0},
+};
+
+const struct report *report_find(const char *name)
+{
+    for (const struct report *report = reports; report->name; report++)
+        if (strcmp(report->name, name) == 0)
+            return report;
+    return NULL;
+}

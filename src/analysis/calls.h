@@ -1,0 +1,54 @@
+// What a process's threads did: trees of Python calls and of operators, and the launches made under
+// them. This is what ties a kernel to its operator and its Python stack.
+#pragma once
+
+#include "base/map.h"
+#include "trace/cursor.h"
+
+/**
+ * All the spans that one thread reached by one path. Python calls and operators make separate
+ * trees, since a range may begin in one function and end in another.
+ */
+struct call {
+    uint32_t parent; // 0 for a root; smaller than the call's own id
+    uint32_t track, symbol, site;
+    uint32_t users_site; // the innermost site on the path that is in the user's own code
+    uint8_t kind;
+    bool is_recursive;  // a caller has the same symbol
+    bool was_innermost; // when the recording began, and so is seen only in part
+    bool evaluates_backward;
+    uint64_t count;
+    int64_t total, self;
+};
+
+/** Where in Python some work was asked for. For backward work, where its forward was. */
+struct origin {
+    uint32_t python; // the innermost call; its parents are the stack
+    uint32_t site;   // the innermost line
+};
+
+struct launch {
+    int64_t start;
+    uint32_t track;
+    uint32_t op; // the innermost operator or range
+    struct origin origin;
+};
+
+struct calls {
+    VECTOR(struct call) tree; // entry 0 is empty, and stands for none
+    VECTOR(struct launch) launches;
+    struct map launch_by_link;
+};
+
+/** Fills zeroed `calls`. `kinds` is any of PYTHON_KINDS, OPERATOR_KINDS and API_KINDS. */
+struct error *calls_read(const struct trace *trace, uint32_t process, uint64_t kinds,
+                         struct calls *calls);
+
+/** The launch of a kernel, copy or set; NULL if it is not in the trace. */
+const struct launch *calls_launch_of(const struct calls *calls, const struct event *work);
+
+/** The origin's innermost line in the user's own code or, failing that, anywhere. A symbol. */
+uint32_t calls_line_of(const struct calls *calls, const struct trace *trace, struct origin origin);
+
+/** `SCOPED(calls) struct calls calls = {0};` */
+void scoped_calls(struct calls *calls);

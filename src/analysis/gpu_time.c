@@ -1,0 +1,29 @@
+#include "analysis/gpu_time.h"
+
+#include "analysis/kernel_names.h"
+
+void gpu_time_add(struct gpu_time *time, const struct event *work, enum work_class class)
+{
+    int64_t end = event_end(work);
+    if (!time->count++)
+        time->first_start = time->last_end = work->start;
+    time->last_end = MAX(time->last_end, end);
+    cover_add(&time->busy, work->start, end);
+    cover_add(&time->by_class[class], work->start, end);
+}
+
+enum work_class work_class_of(const struct trace *trace, const struct event *work,
+                              struct map *known)
+{
+    if (work->kind != EVENT_KERNEL)
+        return WORK_MEMORY;
+    const uint64_t *found = map_find(known, work->symbol);
+    if (found)
+        return *found;
+    bool communicates = kernel_class_of(trace->symbols.items[work->symbol].name) == KERNEL_COMM;
+    enum work_class class = communicates ? WORK_COMMUNICATION : WORK_COMPUTE;
+    uint64_t *slot = map_slot(known, work->symbol);
+    if (slot)
+        *slot = class;
+    return class;
+}

@@ -1,0 +1,26 @@
+// What a kernel's name tells of it. The rules are heuristics; docs/reports.md lists them.
+#pragma once
+
+#include "base/bytes.h"
+
+enum kernel_class {
+    KERNEL_COMM,
+    KERNEL_ATTENTION,
+    KERNEL_CONV,
+    KERNEL_GEMM,
+    KERNEL_ELEMENTWISE,
+    KERNEL_OTHER,
+};
+
+enum tensor_core_use {
+    TENSOR_CORE_UNKNOWN,
+    TENSOR_CORE_NO,
+    TENSOR_CORE_YES,
+};
+
+enum kernel_class kernel_class_of(const char *name);
+const char *kernel_class_name(enum kernel_class class);
+enum tensor_core_use kernel_tensor_core_use(const char *name);
+
+/** The name without its return type and torch's namespaces, in `scratch`. */
+const char *kernel_short_name(const char *name, struct buffer *scratch);

@@ -1,0 +1,14 @@
+// Places in Python source.
+#pragma once
+
+#include "base/bytes.h"
+#include "trace/model.h"
+
+/** False for the standard library, installed packages and generated code. */
+bool is_users_code(const struct symbol *symbol);
+
+/** "/work/train.py:42 in forward", in `scratch`; "" if the symbol has no file. */
+const char *place_in_full(const struct symbol *symbol, struct buffer *scratch);
+
+/** "train.py:42", likewise. */
+const char *place_in_brief(const struct symbol *symbol, struct buffer *scratch);

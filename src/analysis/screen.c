@@ -1,0 +1,182 @@
+#include "analysis/screen.h"
+
+#include "analysis/analysis.h"
+#include "base/intern.h"
+#include "base/print.h"
+#include "base/render.h"
+
+#define INDENT 2
+#define TOP_ROWS 5
+#define LISTED_ROWS 8 // of processes and of devices
+#define LISTED_PIDS 4
+
+struct screen {
+    const struct trace *trace;
+    size_t width;
+    struct buffer *out;
+    struct buffer line;     // the paragraph being made
+    struct interner spoken; // what has been said, for things that many processes share
+};
+
+static void scoped_screen(struct screen *screen)
+{
+    screen->out->failed |= screen->line.failed;
+    buffer_free(&screen->line);
+    interner_free(&screen->spoken);
+}
+
+static void end_line(struct screen *screen)
+{
+    struct text_layout layout = {.width = screen->width, .indent = 2 * INDENT};
+    render_paragraph(buffer_string(&screen->line), layout, screen->out);
+    screen->line.size = 0;
+}
+
+static void end_line_unless_said(struct screen *screen)
+{
+    bool is_new;
+    screen->out->failed |= !intern(&screen->spoken, screen->line.data, screen->line.size, &is_new);
+    if (is_new)
+        end_line(screen);
+    screen->line.size = 0;
+}
+
+static const char *text_of(const struct table *table, size_t row, const char *column)
+{
+    struct cell cell = table_cell(table, row, column);
+    return cell.type == CELL_TEXT ? cell.text : "";
+}
+
+static void show_table(struct screen *screen, const char *title, const struct table *table,
+                       size_t max_rows)
+{
+    if (!table->rows.count)
+        return;
+    buffer_printf(screen->out, "\n%s", title);
+    if (table->rows.count > max_rows) {
+        buffer_printf(screen->out, " (%zu of ", max_rows);
+        print_grouped(screen->out, table->rows.count);
+        buffer_text(screen->out, ")");
+    }
+    buffer_text(screen->out, "\n");
+    render_text(table, (struct text_layout){screen->width, max_rows, INDENT}, screen->out);
+}
+
+static void show_headline(struct screen *screen, const struct table *summary)
+{
+    struct buffer *line = &screen->line;
+    buffer_text(line, "Recorded ");
+    print_duration(line, table_cell(summary, 0, "duration_us").integer);
+    buffer_text(line, ": ");
+    print_grouped(line, table_cell(summary, 0, "events").integer);
+    buffer_text(line, " events, ");
+    print_grouped(line, table_cell(summary, 0, "dropped").integer);
+    buffer_text(line, " dropped");
+    if (!table_cell(summary, 0, "complete").integer)
+        buffer_text(line, "; the file is incomplete, and was read up to its last whole chunk");
+    end_line(screen);
+    if (*text_of(summary, 0, "note")) {
+        buffer_printf(line, "Note: %s", text_of(summary, 0, "note"));
+        end_line(screen);
+    }
+}
+
+static void show_processes(struct screen *screen, const struct table *processes)
+{
+    show_table(screen, "Processes", processes, LISTED_ROWS);
+    for (size_t row = 0; row < MIN(processes->rows.count, LISTED_ROWS); row++) {
+        const char *boundary = text_of(processes, row, "step_boundary");
+        if (!*boundary)
+            continue;
+        buffer_printf(&screen->line, "  Step boundary: %s", boundary);
+        end_line_unless_said(screen);
+    }
+}
+
+static struct error *show_top(struct screen *screen, const char *title,
+                              struct error *(*analysis)(const struct trace *, struct table **),
+                              const char *by)
+{
+    SCOPED(table) struct table *table = NULL;
+    struct error *error = analysis(screen->trace, &table);
+    if (error)
+        return error;
+    table_sort(table, by, LARGEST_FIRST);
+    show_table(screen, title, table, TOP_ROWS);
+    return NULL;
+}
+
+static bool has_same_fate(const struct table *processes, size_t a, size_t b)
+{
+    return strcmp(text_of(processes, a, "status"), text_of(processes, b, "status")) == 0 &&
+           strcmp(text_of(processes, a, "reason"), text_of(processes, b, "reason")) == 0;
+}
+
+/** Describes the rows from `first` up to `end`, which fared alike, unless they miss nothing. */
+static void describe_fate(struct buffer *line, const char *source, const struct table *processes,
+                          size_t first, size_t end)
+{
+    const char *status = text_of(processes, first, "status");
+    const char *reason = text_of(processes, first, "reason");
+    uint64_t dropped = 0;
+    for (size_t row = first; row < end; row++)
+        dropped += table_cell(processes, row, "dropped").integer;
+    bool recorded = strcmp(status, "recorded") == 0;
+    if (recorded && !*reason && !dropped)
+        return;
+
+    buffer_printf(line, "  %s: %s", source, recorded ? "partial" : status);
+    if (end - first < processes->rows.count) {
+        for (size_t row = first; row < MIN(end, first + LISTED_PIDS); row++) {
+            buffer_text(line, row == first ? " in PID " : ", ");
+            print_integer(line, table_cell(processes, row, "pid").integer);
+        }
+        if (end - first > LISTED_PIDS)
+            buffer_printf(line, " and %zu more", end - first - LISTED_PIDS);
+    }
+    if (dropped) {
+        buffer_text(line, ", ");
+        print_grouped(line, dropped);
+        buffer_text(line, " events dropped");
+    }
+    if (*reason)
+        buffer_printf(line, ": %s", reason);
+}
+
+static void show_missing(struct screen *screen, const struct table *sources)
+{
+    const char *title = "\nMissing\n";
+    for (size_t row = 0; row < sources->rows.count; row++) {
+        struct table *processes = table_cell(sources, row, "processes").table;
+        table_sort(processes, "reason", SMALLEST_FIRST);
+        for (size_t first = 0, end = 0; first < processes->rows.count; first = end) {
+            while (end < processes->rows.count && has_same_fate(processes, first, end))
+                end++;
+            describe_fate(&screen->line, text_of(sources, row, "name"), processes, first, end);
+            if (!screen->line.size)
+                continue;
+            buffer_text(screen->out, title);
+            title = "";
+            end_line(screen);
+        }
+    }
+}
+
+struct error *screen_render(const struct trace *trace, size_t width, struct buffer *out)
+{
+    SCOPED(table) struct table *summary = NULL;
+    struct error *error = summary_table(trace, &summary);
+    if (error)
+        return error;
+    SCOPED(screen) struct screen screen = {.trace = trace, .width = width, .out = out};
+    show_headline(&screen, summary);
+    show_processes(&screen, table_cell(summary, 0, "processes").table);
+    show_table(&screen, "GPUs", table_cell(summary, 0, "devices").table, LISTED_ROWS);
+    if ((error = show_top(&screen, "Kernels by total time", kernels_table, "total_us")) ||
+        (error = show_top(&screen, "Operators by self time", ops_table, "self_us")) ||
+        (error = show_top(&screen, "Python by self time, without idle threads",
+                          working_python_table, "self_us")))
+        return error;
+    show_missing(&screen, table_cell(summary, 0, "sources").table);
+    return NULL;
+}

@@ -1,0 +1,68 @@
+#include <string.h>
+
+#include "analysis/analysis.h"
+
+static const struct column columns[] = {
+    {"name", "Source"},     {"status", "Status"}, {"reason", "Reason"},
+    {"dropped", "Dropped"}, {"processes", NULL},
+};
+
+static const struct column process_columns[] = {
+    {"pid", "PID"},       {"rank", "Rank"},       {"status", "Status"},
+    {"reason", "Reason"}, {"dropped", "Dropped"},
+};
+
+static const struct {
+    const char *name;
+    int weight; // the source as a whole has the weightiest status of its processes
+} statuses[] = {
+    [SOURCE_RECORDED] = {"recorded", 2},
+    [SOURCE_UNAVAILABLE] = {"unavailable", 1},
+    [SOURCE_OFF] = {"off", 0},
+};
+
+static int compare_sources(const void *left, const void *right)
+{
+    const struct trace_source *a = left, *b = right;
+    int order = strcmp(a->name, b->name);
+    return order ? order : COMPARE(a->process, b->process);
+}
+
+/** Adds the row of the sources from `first` on that share its name. Returns how many do. */
+static size_t add_source(const struct trace *trace, const struct trace_source *first, size_t left,
+                         struct table *table)
+{
+    struct table *processes = table_new(process_columns, COUNT_OF(process_columns));
+    const struct trace_source *telling = first;
+    uint64_t dropped = 0;
+    size_t count = 0;
+    for (; count < left && strcmp(first[count].name, first->name) == 0; count++) {
+        const struct trace_source *source = &first[count];
+        int outweighs = statuses[source->status].weight - statuses[telling->status].weight;
+        if (outweighs > 0 || (outweighs == 0 && !*telling->reason))
+            telling = source;
+        dropped += source->dropped;
+        const struct trace_process *process = &trace->processes.items[source->process];
+        TABLE_ADD(processes, cell_id(process->pid), cell_id(process->rank),
+                  cell_text(statuses[source->status].name), cell_text(source->reason),
+                  cell_count(source->dropped));
+    }
+    TABLE_ADD(table, cell_text(first->name), cell_text(statuses[telling->status].name),
+              cell_text(telling->reason), cell_count(dropped), cell_table(processes));
+    return count;
+}
+
+struct error *sources_table(const struct trace *trace, struct table **out)
+{
+    SCOPED(table) struct table *table = table_new(columns, COUNT_OF(columns));
+    if (!table)
+        return error_no_memory();
+    SCOPED(vector) VECTOR(struct trace_source) sources = {0};
+    VECTOR_EACH (source, &trace->sources)
+        if (!vector_push(&sources, *source))
+            return error_no_memory();
+    vector_sort(&sources, compare_sources);
+    for (size_t done = 0; done < sources.count;)
+        done += add_source(trace, &sources.items[done], sources.count - done, table);
+    return table_finish(&table, out);
+}
