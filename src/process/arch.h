@@ -60,6 +60,9 @@ struct system_call arch_system_call(const registers *registers, int memory, bool
  */
 bool arch_repeat_call(registers *registers, const struct system_call *seen);
 
+/** Changes which call a frame makes anew in place of an interrupted one. */
+void arch_rename_call(registers *registers, long number);
+
 /** Has an interrupted call fail with EINTR. */
 void arch_fail_call(registers *registers);
 

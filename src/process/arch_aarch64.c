@@ -74,6 +74,11 @@ bool arch_repeat_call(registers *r, const struct system_call *seen)
     return true;
 }
 
+void arch_rename_call(registers *r, long number)
+{
+    r->regs[CALL_NUMBER] = number;
+}
+
 void arch_fail_call(registers *r)
 {
     r->regs[0] = -EINTR;

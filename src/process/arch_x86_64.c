@@ -68,6 +68,11 @@ bool arch_repeat_call(registers *r, const struct system_call *seen)
     return true;
 }
 
+void arch_rename_call(registers *r, long number)
+{
+    r->orig_rax = number;
+}
+
 void arch_fail_call(registers *r)
 {
     r->rax = -EINTR;
@@ -85,9 +90,8 @@ bool arch_study_call(struct tracee *tracee, const registers *r, struct system_ca
 void arch_continue_call(pid_t tid, registers *r, const struct system_call *call)
 {
     (void)tid;
-    // restart_syscall would hide which call this is from a later loan's frames.
-    if (call->number == SYS_poll && (int)call->arguments[2] < 0)
-        r->rax = -ERESTARTNOHAND;
+    (void)r;
+    (void)call;
 }
 
 bool arch_close_first(pid_t tid, const registers *r, uint64_t trampoline, int fd)

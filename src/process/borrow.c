@@ -2,8 +2,8 @@
 // make it call returns into rt_sigreturn on the first frame, which puts errno back and leads to the
 // second, the thread's own state. So the thread needs nothing from us at any point.
 //
-// When we supervise it, we stop it short of those frames and restore it ourselves, because rt_sigreturn
-// makes the kernel forget an interrupted call and the time that it had left.
+// When we supervise it, we stop it short of those frames and restore it ourselves, because
+// rt_sigreturn makes the kernel forget an interrupted call and the time that it had left.
 #include "process/borrow.h"
 
 #include <dlfcn.h>

@@ -31,7 +31,7 @@ struct search {
     pid_list threads;
     size_t turn;
     bool is_python, finished;
-    bool repeating; // a load that we did not watch, and that has come to nothing
+    bool repeating;          // a load that we did not watch, and that has come to nothing
     const char *objection;   // to the main thread, or else the latest
     struct system_call seen; // of the latest thread, before it was stopped
     struct borrowing borrowing;
@@ -100,6 +100,8 @@ static bool read_thread(struct search *search, pid_t tid)
         if (!tracee_set_registers(tid, own))
             return false;
     }
+    if (call->interrupted && call->number == SYS_restart_syscall) // a frame cannot make that call
+        arch_rename_call(own, call_behind_restart(search->runtime, own, call));
     return tracee_get_mask(tid, &borrowing->state.signal_mask) && arch_save(tid, &borrowing->state);
 }
 

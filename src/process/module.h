@@ -14,6 +14,11 @@ struct symbol {
     uint64_t address, size; // for a thread-local variable, the address is its offset in the module
 };
 
+static inline bool symbol_holds(struct symbol symbol, uint64_t address)
+{
+    return address - symbol.address < symbol.size;
+}
+
 /** By the address of its ELF header. */
 bool module_open(int memory, uint64_t header, struct module *out);
 

@@ -67,7 +67,8 @@ bool probe_is_running(pid_t pid)
     SCOPED(fd) int fd = -1;
     SCOPED(error) struct error *error = probe_memory_open(pid, &fd);
     uint32_t version;
-    return memory_read(fd, offsetof(struct wire_shared, reply.version), &version, sizeof(version)) &&
+    return memory_read(fd, offsetof(struct wire_shared, reply.version), &version,
+                       sizeof(version)) &&
            version == WIRE_VERSION;
 }
 

@@ -129,6 +129,8 @@ static struct error *find_functions(struct runtime *runtime)
     runtime->syscall = module_symbol(libc, "syscall").address;
     runtime->swab = module_symbol(libc, "swab").address;
     runtime->fork = module_symbol(libc, "fork");
+    runtime->poll = module_symbol(libc, "poll");
+    runtime->sleep = module_symbol(libc, "clock_nanosleep");
     struct symbol error_number = module_symbol(libc, "errno");
     runtime->errno_offset = tls_offset + error_number.address;
     bool since_2_17 = module_symbol(libc, "secure_getenv").address;

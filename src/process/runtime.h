@@ -11,7 +11,7 @@ struct runtime {
     struct maps maps;
     struct module libc, vdso;
     uint64_t dlopen, syscall, swab, debug_state;
-    struct symbol loader_data, fork;
+    struct symbol loader_data, fork, poll, sleep;
     int64_t errno_offset; // from the thread pointer
     // The files whose code may hold a lock that dlopen needs: glibc's own, and any other malloc.
     VECTOR(uint64_t) locking_inodes;

@@ -6,6 +6,7 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #include "base/proc.h"
 #include "process/memory.h"
@@ -14,6 +15,12 @@
 #define STACK_SEARCHED (32 << 10)
 #define FORK_SEARCHED 1024
 #define GET_RSEQ_CONFIGURATION 0x420f // Linux 5.13
+
+#ifdef SYS_poll
+#define POLL_CALL SYS_poll
+#else
+#define POLL_CALL SYS_ppoll
+#endif
 
 // glibc's locks and other allocators' wait by FUTEX_WAIT, with 2 for "contended". So do condition
 // variables before glibc 2.25 and OpenMP's barriers, with a counter.
@@ -89,6 +96,27 @@ bool call_of_thread(pid_t pid, pid_t tid, struct system_call *out)
     return true;
 }
 
+long call_behind_restart(const struct runtime *runtime, const registers *own,
+                         const struct system_call *call)
+{
+    // Stale addresses on the stack must not make another wait pass for one of these, so the
+    // arguments must fit too: a clock, or a number of descriptors that is no futex operation.
+    uint64_t count = call->arguments[1];
+    bool like_sleep = call->arguments[0] <= CLOCK_TAI;
+    bool like_poll =
+        count < FUTEX_PRIVATE_FLAG && count != FUTEX_WAIT && count != FUTEX_WAIT_BITSET;
+    // The instruction is in the function itself, or since glibc 2.41 a few small frames below it.
+    uint64_t addresses[16] = {arch_pc(own)};
+    memory_read(runtime->memory, arch_sp(own), addresses + 1, sizeof(addresses) - sizeof(uint64_t));
+    for (size_t i = 0; i < COUNT_OF(addresses); i++) {
+        if (like_sleep && symbol_holds(runtime->sleep, addresses[i]))
+            return SYS_clock_nanosleep;
+        if ((like_poll || i == 0) && symbol_holds(runtime->poll, addresses[i]))
+            return POLL_CALL;
+    }
+    return SYS_restart_syscall;
+}
+
 // A coroutine's stack may be anywhere, with other data just below it. So the room is known only on
 // the main stack, and on one of glibc's making: a guard below, and the thread's descriptor on top.
 static bool has_stack_room(const struct runtime *runtime, const struct mapping *stack,
@@ -119,7 +147,7 @@ static const char *search_stack(const struct runtime *runtime, const struct mapp
         return "starting another program";
     for (size_t at = 0; at < size; at += sizeof(*words)) {
         const uint64_t *word = &words[at / sizeof(*words)];
-        if (wary && at < FORK_SEARCHED && *word - runtime->fork.address < runtime->fork.size)
+        if (wary && at < FORK_SEARCHED && symbol_holds(runtime->fork, *word))
             return "forking";
         const ucontext_t *context = (const ucontext_t *)word;
         if (at % 16 || !arch_is_signal_context(context, start + at) ||

@@ -44,7 +44,7 @@ def test_loads_and_leaves_the_job_unharmed(start, mode):
     assert_unharmed(job)
 
 
-@pytest.mark.parametrize("mode", ["registers", "signals", "read", "sigsuspend"])
+@pytest.mark.parametrize("mode", ["registers", "signals", "read", "sleep", "sigsuspend"])
 def test_job_survives_the_loaders_death_after_each_operation(start, mode):
     job = ready(start(JOB, mode))
     load(job.pid)  # the first load also starts glibc's threading
