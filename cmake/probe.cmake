@@ -6,6 +6,9 @@ add_library(probe MODULE ${probe_sources})
 set_target_properties(probe PROPERTIES PREFIX "" OUTPUT_NAME gputap-probe.debug
                       C_VISIBILITY_PRESET hidden)
 use_old_glibc(probe)
+set(survey ${CMAKE_SOURCE_DIR}/src/probe/python/survey.py)
+set_source_files_properties(src/probe/python/survey.c PROPERTIES
+  COMPILE_DEFINITIONS SURVEY_PATH="${survey}" OBJECT_DEPENDS ${survey})
 target_link_options(probe PRIVATE -Wl,-z,nodelete -Wl,-z,now -Wl,-z,noexecstack
                     -Wl,--exclude-libs,ALL)
 

@@ -14,11 +14,15 @@
 #include "probe/cuda/cuda.h"
 #include "probe/dictionary.h"
 #include "probe/probe.h"
+#include "probe/python/python.h"
+#include "probe/steps/marks.h"
 #include "probe/stream.h"
+#include "probe/torch/torch.h"
 
 #define TICK_NANOSECONDS 10000000
 
-static const struct probe_hooks *const all_hooks[] = {&cuda_hooks, NULL};
+static const struct probe_hooks *const all_hooks[] = {&torch_hooks, &python_hooks, &cuda_hooks,
+                                                      &marks_hooks, NULL};
 
 #define EACH_HOOKS(hooks) for (const struct probe_hooks *const *hooks = all_hooks; *hooks; hooks++)
 
@@ -69,7 +73,7 @@ static void begin_capture(uint32_t capture)
     struct wire_reply *reply = &probe_shared->reply;
     release_pages();
     memset(reply->sources, 0, sizeof(reply->sources));
-    reply->recording_since = reply->stopped_at = 0;
+    reply->recording_since = reply->all_on_since = reply->stopped_at = 0;
     reply->rank = reply->world_size = -1;
     struct timespec wall;
     clock_gettime(CLOCK_REALTIME, &wall);
@@ -135,6 +139,8 @@ static void follow_request(uint32_t *last_capture, int64_t silence)
             enter_phase(phase);
         EACH_HOOKS (hooks)
             (*hooks)->tick();
+        if (probe_recording() && !probe_shared->reply.all_on_since)
+            probe_shared->reply.all_on_since = wire_now();
     }
 }
 

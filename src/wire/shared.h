@@ -75,7 +75,8 @@ struct wire_reply {
     _Atomic uint32_t ending;          // enum wire_ending
     _Atomic int32_t rank, world_size; // -1 if unknown
     _Atomic int64_t recording_since, stopped_at;
-    int64_t time, wall_time; // read together; shows the offset of a time namespace
+    _Atomic int64_t all_on_since; // a little later: some sources take time to switch on
+    int64_t time, wall_time;      // read together; shows the offset of a time namespace
     struct wire_source_status sources[WIRE_SOURCE_COUNT];
 };
 

@@ -1,0 +1,203 @@
+// Putting the Python hooks in and taking them out. That needs the GIL, which the job may hold for
+// any length of time, so it is the work of a thread that nothing else waits for.
+#include "probe/python/python.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#include "probe/python/hook.h"
+#include "probe/python/names.h"
+#include "probe/python/survey.h"
+
+#define WORKER_NAP 1000000
+#define MAINTENANCE_INTERVAL 100000000
+#define SEARCH_INTERVAL 200000000
+#define STOP_PATIENCE 100000000
+
+static enum python_presence presence;
+static char version[32];
+static const char *version_problem;
+
+static _Atomic bool worker_running;
+static _Atomic uint32_t attempted_capture;
+static bool in_forked_child;
+static const struct call_hook *installed; // under the GIL
+
+static void report_pystack(enum wire_source_state state, const char *reason)
+{
+    if (probe_wants(WIRE_SOURCE_PYSTACK))
+        probe_report(WIRE_SOURCE_PYSTACK, state, "%s", reason);
+}
+
+static bool wants_step_entry(void)
+{
+    return probe_shared->request.step_entry[0];
+}
+
+// Steps can still come from torch's ranges, unless the user named a function.
+static void report_failure(enum wire_source_state state, const char *reason)
+{
+    report_pystack(state, reason);
+    probe_report(WIRE_SOURCE_STEPS,
+                 wants_step_entry() ? WIRE_SOURCE_UNAVAILABLE : WIRE_SOURCE_WAITING, "%s", reason);
+}
+
+static void remove_hooks(void)
+{
+    const struct call_hook *hook = installed;
+    installed = NULL;
+    calls_capture = 0;
+    if (hook) {
+        hook->remove();
+        gc_hook_remove();
+    }
+}
+
+static void install_hooks(uint32_t capture)
+{
+    char requested[sizeof(probe_shared->request.step_entry)];
+    snprintf(requested, sizeof(requested), "%.*s", (int)sizeof(requested) - 1,
+             probe_shared->request.step_entry);
+    struct step_entry entry = {0};
+    const char *entry_problem = survey_job(requested, &entry);
+    roles_reset(*requested ? &entry : NULL);
+
+    bool wants_calls = probe_wants(WIRE_SOURCE_PYSTACK);
+    const struct call_hook *hook = py.layout.minor < 12 ? &profile_hook : &monitoring_hook;
+    if (wants_calls)
+        gc_hook_install();
+    const char *problem = hook->install(wants_calls);
+    if (problem) {
+        gc_hook_remove();
+        report_failure(WIRE_SOURCE_UNAVAILABLE, problem);
+        return;
+    }
+    installed = hook;
+    calls_begin(capture);
+    report_pystack(WIRE_SOURCE_ON, "");
+    if (entry_problem)
+        probe_report(WIRE_SOURCE_STEPS, WIRE_SOURCE_UNAVAILABLE, "%s", entry_problem);
+    else
+        probe_report_on(WIRE_SOURCE_STEPS);
+}
+
+static void maintain_hooks(void)
+{
+    const char *missed = installed->maintain ? installed->maintain() : NULL;
+    if (missed)
+        report_pystack(WIRE_SOURCE_ON, missed);
+    calls_catch_up();
+}
+
+static bool serving(uint32_t capture)
+{
+    return probe_capturing() && stream_capture == capture;
+}
+
+/** Sleeps until there is work that needs the GIL. */
+static void wait_for_work(uint32_t capture, uint32_t phase)
+{
+    int64_t due = installed->maintain ? wire_now() + MAINTENANCE_INTERVAL : INT64_MAX;
+    while (serving(capture) && probe_phase == phase && wire_now() < due)
+        nanosleep(
+            &(struct timespec){.tv_nsec = phase == WIRE_PHASE_STEPS ? WORKER_NAP : 10 * WORKER_NAP},
+            NULL);
+}
+
+static void *serve_capture(void *unused)
+{
+    pthread_setname_np(pthread_self(), "gputap-python");
+    uint32_t capture = attempted_capture;
+    // Once the interpreter is shutting down, it is left alone for good.
+    if (!py.Py_IsInitialized())
+        return unused;
+    int previous_state = py.PyGILState_Ensure();
+    if (serving(capture))
+        install_hooks(capture);
+    while (installed && serving(capture)) {
+        uint32_t phase = probe_phase;
+        maintain_hooks();
+        py_thread *thread = py.PyEval_SaveThread();
+        wait_for_work(capture, phase);
+        if (!py.Py_IsInitialized())
+            return unused;
+        py.PyEval_RestoreThread(thread);
+    }
+    remove_hooks();
+    names_forget();
+    py.PyGILState_Release(previous_state);
+    worker_running = false;
+    return unused;
+}
+
+static void search(void)
+{
+    static int64_t next_search;
+    if (presence != PYTHON_ABSENT || wire_now() < next_search)
+        return;
+    presence = python_find(version, &version_problem);
+    next_search = wire_now() + SEARCH_INTERVAL;
+}
+
+static void tick(void)
+{
+    uint32_t capture = stream_capture;
+    if (attempted_capture == capture)
+        return;
+    search();
+    probe_report_version(WIRE_SOURCE_PYSTACK, version);
+    if (presence == PYTHON_UNSUPPORTED) {
+        char reason[WIRE_TEXT_SIZE];
+        snprintf(reason, sizeof(reason),
+                 "Python %s %s; gputap needs CPython 3.%d to 3.%d with the GIL", version,
+                 version_problem, PYTHON_OLDEST_MINOR, PYTHON_NEWEST_MINOR);
+        report_failure(WIRE_SOURCE_UNAVAILABLE, reason);
+        attempted_capture = capture;
+    } else if (presence == PYTHON_ABSENT || !py.Py_IsInitialized()) {
+        report_failure(WIRE_SOURCE_WAITING, "the process is not running Python");
+    } else if (!worker_running) { // else the last capture's worker still waits for the GIL
+        attempted_capture = capture;
+        worker_running = true;
+        if (!probe_spawn(serve_capture)) {
+            worker_running = false;
+            report_failure(WIRE_SOURCE_UNAVAILABLE,
+                           "the job cannot start a thread; raise its limit on processes");
+        }
+    }
+}
+
+static void stop(void)
+{
+    int64_t deadline = wire_now() + STOP_PATIENCE;
+    while (worker_running && wire_now() < deadline)
+        nanosleep(&(struct timespec){.tv_nsec = WORKER_NAP}, NULL);
+}
+
+static void in_child(void)
+{
+    in_forked_child = true;
+}
+
+const struct probe_hooks python_hooks = {.tick = tick, .stop = stop, .in_child = in_child};
+
+void hook_idle(void)
+{
+    // The child has no worker to do this.
+    if (in_forked_child)
+        remove_hooks();
+}
+
+struct wire_site python_current_site(void)
+{
+    py_thread *thread =
+        calls_active() && py.Py_IsInitialized() ? py.PyGILState_GetThisThreadState() : NULL;
+    py_frame *frame = thread ? frame_or_caller(frame_on_top(thread)) : NULL;
+    if (!frame)
+        return (struct wire_site){0};
+    return (struct wire_site){names_known_function(frame_code(frame)), frame_offset(frame)};
+}
+
+bool python_follows_update(void)
+{
+    return calls_active() && roles_in_update();
+}

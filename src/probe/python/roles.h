@@ -1,0 +1,54 @@
+// The Python functions that mean something: steps, updates, backward passes and module calls.
+// Everything here needs the GIL.
+#pragma once
+
+#include "probe/python/frames.h"
+
+enum role_kind {
+    ROLE_MODULE_CALL,
+    ROLE_ENTRY,
+    ROLE_UPDATE,
+    ROLE_BACKWARD,
+    ROLE_SCALE,
+};
+
+struct role {
+    const char *file; // the end of its path
+    const char *function;
+    const char *label;
+    enum role_kind kind;
+    int argument; // the module, optimizer or loss; ROLE_FIRST_OF_ARGS for the first of *args
+    int flags;    // of its mark
+};
+
+#define ROLE_FIRST_OF_ARGS (-1)
+
+/** The function that the user named as the step; it replaces the built-in boundaries. */
+struct step_entry {
+    char label[256], file[1024], function[256];
+    int first_line;
+};
+
+/** Starts a capture. `entry` is NULL unless the user named one, found or not. */
+void roles_reset(const struct step_entry *entry);
+
+/** NULL for most code. */
+const struct role *roles_of(py_object *code);
+
+/** Borrowed; may be NULL. */
+py_object *roles_argument(const struct role *role, py_frame *frame);
+
+/** `seen_start` is false for a frame that was running before the hooks were in. */
+void roles_enter(const struct role *role, py_thread *thread, py_frame *frame, bool seen_start);
+
+/** How many calls roles_leave is waiting for. */
+extern unsigned roles_open_count;
+
+/** The frame returned `result`, or raised if that is NULL. */
+void roles_leave(py_frame *frame, py_object *result);
+
+/** The hooks missed some of this thread's returns. */
+void roles_forget_thread(py_thread *thread);
+
+/** Whether an optimizer's update is under way. Needs no GIL. */
+bool roles_in_update(void);

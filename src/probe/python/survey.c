@@ -1,0 +1,65 @@
+#include "probe/python/survey.h"
+
+#include <stdio.h>
+
+#include "probe/probe.h"
+
+__asm__(".pushsection .rodata\nsurvey_source:\n.incbin \"" SURVEY_PATH "\"\n.byte 0\n.popsection");
+extern __attribute__((visibility("hidden"))) const char survey_source[];
+
+/** NULL if it raised. */
+static py_object *ask(py_object *globals, const char *question, const char *argument)
+{
+    py_object *function = py.PyDict_GetItemString(globals, question);
+    py_object *answer =
+        function ? py.PyObject_CallFunction(function, argument ? "s" : NULL, argument) : NULL;
+    if (!answer)
+        py.PyErr_Clear();
+    return answer;
+}
+
+static long integer_at(py_object *tuple, ssize_t index)
+{
+    py_object *item = py.PyTuple_GetItem(tuple, index);
+    py.Py_IncRef(item);
+    return py_take_integer(item);
+}
+
+static const char *find_entry(py_object *globals, const char *requested, struct step_entry *entry)
+{
+    static char problem[WIRE_TEXT_SIZE];
+    PY_OWNED *answer = ask(globals, "find_entry", requested);
+    if (!py_is(answer, PYTHON_TYPE_IS_TUPLE)) {
+        snprintf(problem, sizeof(problem),
+                 "cannot find the step entry %s: %s; check --step-entry MODULE:Class.function",
+                 requested, answer ? py_text(answer) : "looking it up raised an exception");
+        return problem;
+    }
+    snprintf(entry->label, sizeof(entry->label), "%s", requested);
+    snprintf(entry->file, sizeof(entry->file), "%s", py_text(py.PyTuple_GetItem(answer, 0)));
+    snprintf(entry->function, sizeof(entry->function), "%s",
+             py_text(py.PyTuple_GetItem(answer, 1)));
+    entry->first_line = integer_at(answer, 2);
+    return NULL;
+}
+
+const char *survey_job(const char *requested_entry, struct step_entry *entry)
+{
+    PY_OWNED *globals = py.PyDict_New();
+    if (!globals || py.PyDict_SetItemString(globals, "__builtins__", py.PyEval_GetBuiltins())) {
+        py.PyErr_Clear();
+        return "the job is out of memory";
+    }
+    py_done(py.PyRun_StringFlags(survey_source, PYTHON_FILE_INPUT, globals, globals, NULL));
+
+    PY_OWNED *version = ask(globals, "torch_version", NULL);
+    probe_report_version(WIRE_SOURCE_TORCH, py_text(version));
+    PY_OWNED *rank = ask(globals, "rank_and_world_size", NULL);
+    if (rank) {
+        probe_shared->reply.rank = integer_at(rank, 0);
+        probe_shared->reply.world_size = integer_at(rank, 1);
+    }
+    const char *problem = *requested_entry ? find_entry(globals, requested_entry, entry) : NULL;
+    py.PyDict_Clear(globals); // its functions refer back to it
+    return problem;
+}

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "probe/python/roles.h"
+
+/**
+ * Asks the job for its rank and its version of torch, tells the recorder, and looks up the step
+ * entry that was requested, if any. Returns NULL, or why that entry was not found. Needs the GIL.
+ */
+const char *survey_job(const char *requested_entry, struct step_entry *entry);

@@ -1,0 +1,44 @@
+"""Runs in the job, on the probe's own thread, before a capture. Imports nothing new."""
+
+import sys
+
+
+def torch_version() -> str:
+    return str(sys.modules["torch"].__dict__["__version__"])
+
+
+def rank_and_world_size() -> "tuple[int, int]":
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return int(distributed.get_rank()), int(distributed.get_world_size())
+    # Unlike /proc, this shows what was set after the start, and survives setproctitle.
+    environment = sys.modules["os"].environ
+    return int(environment["RANK"]), int(environment.get("WORLD_SIZE", -1))
+
+
+def find_module(name: str) -> object:
+    main = sys.modules["__main__"]
+    script = (getattr(main, "__file__", None) or "").rpartition("/")[2]
+    if name in (script, script[: -len(".py")], getattr(main.__spec__, "name", None)):
+        return main
+    return sys.modules.get(name)
+
+
+def find_entry(entry: str) -> "tuple[str, str, int] | str":
+    """The file, name and first line of MODULE:Class.function, or what is wrong."""
+    where, _, path = entry.partition(":")
+    found = find_module(where)
+    if found is None:
+        return f"the process has not imported a module '{where}'"
+    for name in path.split("."):
+        if not hasattr(found, name):
+            return f"'{where}' has no '{name}'"
+        found = getattr(found, name)
+        where += "." + name
+    # A decorator's wrapper is shared with all else that it decorates.
+    for _ in range(32):
+        found = getattr(found, "__wrapped__", None) or getattr(found, "__func__", found)
+    code = getattr(found, "__code__", None)
+    if code is None:
+        return f"'{where}' is not a Python function"
+    return code.co_filename, code.co_name, code.co_firstlineno

@@ -1,0 +1,125 @@
+#include "probe/torch/observer.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "probe/dictionary.h"
+#include "probe/python/python.h"
+#include "probe/steps/marks.h"
+#include "probe/stream.h"
+#include "probe/torch/api.h"
+#include "wire/torch.h"
+
+#define UPDATE_PREFIX "Optimizer.step#"
+
+static pthread_key_t stream_key;
+static bool has_key;
+static _Atomic bool records_operators;
+static const struct torch_record *_Atomic open_update;
+
+static void end_thread(void *stream)
+{
+    stream_seal(stream);
+    free(stream);
+}
+
+static struct stream *thread_stream(void)
+{
+    struct stream *stream = pthread_getspecific(stream_key);
+    if (stream)
+        return stream;
+    int saved_errno = errno;
+    stream = calloc(1, sizeof(*stream));
+    if (stream && pthread_setspecific(stream_key, stream) == 0) {
+        stream->source = WIRE_SOURCE_TORCH;
+    } else {
+        free(stream);
+        stream = NULL;
+        probe_report_dropped(WIRE_SOURCE_TORCH, 1);
+    }
+    errno = saved_errno;
+    return stream;
+}
+
+static inline bool recording(void)
+{
+    return probe_recording() && atomic_load_explicit(&records_operators, memory_order_relaxed);
+}
+
+__attribute__((used)) static void on_start(const struct torch_record *record)
+{
+    if (!probe_capturing()) {
+        observer_idle();
+        return;
+    }
+    uint8_t scope = *((const uint8_t *)record + torch.scope_offset);
+    if (scope == TORCH_SCOPE_USER && !open_update && !python_follows_update() &&
+        strncmp(torch.name(record), UPDATE_PREFIX, strlen(UPDATE_PREFIX)) == 0)
+        open_update = record;
+
+    struct stream *stream = recording() ? thread_stream() : NULL;
+    struct wire_torch_begin *begin =
+        stream ? stream_reserve(stream, WIRE_TORCH_BEGIN, sizeof(*begin)) : NULL;
+    if (!begin)
+        return;
+    begin->head.detail = scope;
+    begin->head.id = dictionary_text(torch.name(record));
+    begin->address = (uintptr_t)record;
+    begin->sequence = *(const int64_t *)((const char *)record + torch.sequence_offset);
+    begin->site = python_current_site();
+    begin->time = wire_now();
+    stream_commit(stream);
+}
+
+static void on_end(const struct torch_record *record, void *context)
+{
+    (void)context;
+    struct stream *stream = recording() ? thread_stream() : NULL;
+    struct wire_torch_end *end =
+        stream ? stream_reserve(stream, WIRE_TORCH_END, sizeof(*end)) : NULL;
+    if (end) {
+        end->time = wire_now();
+        end->address = (uintptr_t)record;
+        stream_commit(stream);
+    }
+    if (record == atomic_load_explicit(&open_update, memory_order_relaxed)) {
+        open_update = NULL;
+        marks_update("Optimizer.step", dictionary_text(torch.name(record)), WIRE_UPDATE_BY_RANGE);
+    }
+}
+
+// The start callback returns an empty unique_ptr, through a pointer that the caller provides.
+#if defined(__x86_64__)
+static void **start_callback(void **result, const struct torch_record *record)
+{
+    on_start(record);
+    *result = NULL;
+    return result;
+}
+#elif defined(__aarch64__)
+__attribute__((visibility("hidden"))) void start_callback(void);
+__asm__(".pushsection .text\n"
+        ".balign 4\n"
+        "start_callback:\n"
+        "    hint 34\n" // bti c
+        "    str xzr, [x8]\n"
+        "    b on_start\n"
+        ".popsection");
+#endif
+
+bool observer_prepare(bool wants_operators, struct torch_callback *callback)
+{
+    has_key = has_key || pthread_key_create(&stream_key, end_thread) == 0;
+    records_operators = wants_operators;
+    open_update = NULL;
+    *callback = (struct torch_callback){
+        .start = (void (*)(void))start_callback,
+        .end = on_end,
+        .probability = 1,
+    };
+    for (int scope = 0; scope < TORCH_SCOPE_COUNT; scope++)
+        callback->scopes[scope] = wants_operators || scope == TORCH_SCOPE_USER;
+    return has_key;
+}

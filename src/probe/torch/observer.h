@@ -1,0 +1,10 @@
+// The callbacks that torch runs around each operator and range.
+#pragma once
+
+#include "abi/torch.h"
+
+/** Prepares for a capture. False if the job has no thread-specific key left. */
+bool observer_prepare(bool wants_operators, struct torch_callback *callback);
+
+/** Defined by the observer's owner; called when a callback runs outside a capture. */
+void observer_idle(void);

@@ -1,0 +1,95 @@
+// Registering the observer with the job's torch, and removing it.
+#include "probe/torch/torch.h"
+
+#include <pthread.h>
+
+#include "probe/library.h"
+#include "probe/torch/api.h"
+#include "probe/torch/observer.h"
+
+#define SEARCH_INTERVAL 200000000
+
+static bool found;
+static const char *problem;
+static _Atomic uint64_t handle;
+static _Atomic bool ever_registered, inherited;
+
+// A thread whose copy of the callbacks is stale takes torch's lock at its next operator. In a
+// child, that lock may be held for ever by a thread that did not survive the fork.
+static void before_fork(void)
+{
+    if (ever_registered)
+        torch_api_refresh_thread();
+}
+
+static void search(void)
+{
+    static int64_t next_search;
+    if (found || wire_now() < next_search)
+        return;
+    next_search = wire_now() + SEARCH_INTERVAL;
+    void *library = library_find("libtorch_cpu.so");
+    if (!library)
+        return;
+    found = true;
+    probe_block_fork();
+    problem = torch_api_load(library);
+    probe_allow_fork();
+    probe_precede_destructors();
+    pthread_atfork(before_fork, NULL, NULL);
+}
+
+static void tick(void)
+{
+    if (handle)
+        return;
+    search();
+    bool wanted = probe_wants(WIRE_SOURCE_TORCH);
+    struct torch_callback callback;
+    if (found && !problem && !observer_prepare(wanted, &callback))
+        problem = "runs in a process that has no thread-specific key left";
+    if (found && !problem) {
+        probe_block_fork();
+        handle = torch.add_global_callback(callback);
+        ever_registered = true;
+        probe_allow_fork();
+    }
+    if (!wanted)
+        return;
+    if (!found)
+        probe_report(WIRE_SOURCE_TORCH, WIRE_SOURCE_WAITING, "the process has not loaded torch");
+    else if (problem)
+        probe_report(WIRE_SOURCE_TORCH, WIRE_SOURCE_UNAVAILABLE,
+                     "this torch %s; use torch 2.1 or later, or a newer gputap", problem);
+    else
+        probe_report_on(WIRE_SOURCE_TORCH);
+}
+
+static void stop(void)
+{
+    probe_block_fork();
+    if (handle)
+        torch.remove_callback(handle);
+    handle = 0;
+    probe_allow_fork();
+}
+
+static void in_child(void)
+{
+    inherited = handle != 0;
+}
+
+static void *remove_inherited(void *unused)
+{
+    torch.remove_callback(handle);
+    return unused;
+}
+
+void observer_idle(void)
+{
+    // On a thread of its own, which nobody misses if it meets a lock that the fork left held.
+    if (inherited && atomic_exchange(&inherited, false))
+        probe_spawn(remove_inherited);
+}
+
+const struct probe_hooks torch_hooks = {.tick = tick, .stop = stop, .in_child = in_child};
