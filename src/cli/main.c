@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 
 static const struct verb *const verbs[] = {
-    // attach
+    &attach_verb,
     &report_verb,
     &stats_verb,
     &export_verb,

@@ -1,11 +1,31 @@
 // One process's way from shared memory into the trace: what each source's decoder works with.
 #pragma once
 
+#include <sys/types.h>
+
 #include "trace/writer.h"
+#include "wire/python.h"
 #include "wire/record.h"
 #include "wire/shared.h"
 
 struct feed;
+
+struct feed_options {
+    const struct wire_shared *shared;
+    struct trace_writer *writer;
+    uint32_t process; // in the trace
+    pid_t pid;
+    bool own_pid_namespace;
+    int64_t clock_offset; // ours minus the job's
+};
+
+/** NULL when out of memory. */
+struct feed *feed_create(const struct feed_options *options);
+
+/** Accepts NULL. */
+void feed_destroy(struct feed *feed);
+
+uint64_t feed_event_count(const struct feed *feed);
 
 struct trace_writer *feed_writer(struct feed *feed);
 
@@ -23,6 +43,12 @@ const char *feed_text(struct feed *feed, uint32_t id);
 
 /** The symbol named by feed_text. */
 uint32_t feed_symbol(struct feed *feed, uint32_t id);
+
+/** The symbol of a wire_function, at its first line. */
+uint32_t feed_function_symbol(struct feed *feed, uint32_t id);
+
+/** The symbol of a Python function at the line of an instruction, renamed if `name` is not 0. */
+uint32_t feed_site_symbol(struct feed *feed, struct wire_site site, uint32_t name);
 
 /** The track of a thread, by its id in the job's PID namespace. */
 uint32_t feed_thread_track(struct feed *feed, uint32_t tid);

@@ -1,0 +1,238 @@
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "cli/cli.h"
+#include "cli/progress.h"
+#include "cli/report.h"
+#include "cli/values.h"
+#include "record/connect.h"
+
+#define ALL_SOURCES (1 << WIRE_SOURCE_GPU | 1 << WIRE_SOURCE_TORCH | 1 << WIRE_SOURCE_PYSTACK)
+
+static const char help[] =
+    "usage: gputap attach TARGET... [options]\n"
+    "\n"
+    "Records a running job, saves the trace and prints a summary. The job is not restarted.\n"
+    "TARGET is PIDs and process names, comma-separated; their Python children are included.\n"
+    "\n"
+    "  -t, --trace SOURCES   any of gpu, torch, pystack (default: all three)\n"
+    "  -d, --duration TIME   how long to record: 500ms, 2s, 5m (default 2s)\n"
+    "      --steps N         record exactly N whole steps instead\n"
+    "      --skip N          let N steps pass first\n"
+    "      --timeout TIME    with --steps, give up after this long without one (default 60s)\n"
+    "      --step-entry MODULE:FUNCTION\n"
+    "                        each call of this function or Class.method is a step\n"
+    "  -o, --output FILE     default: gputap-PID-DATE-TIME.tap\n"
+    "  -f, --force           overwrite FILE\n"
+    "\n"
+    "Ctrl-C ends the capture and saves it.\n"
+    "\n"
+    "  gputap attach 1234\n"
+    "  gputap attach torchrun --steps 5 -o run.tap\n"
+    "  gputap attach server.py --steps 20 --step-entry server:Engine.generate\n";
+
+struct request {
+    struct capture_options capture;
+    const char *output;
+    bool force, has_step_option;
+};
+
+static _Atomic bool interrupted;
+
+static struct error *parse_sources(const char *text, uint32_t *sources)
+{
+    SCOPED(memory) char *copy = strdup(text);
+    if (!copy)
+        return error_no_memory();
+    for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
+        name += strspn(name, " ");
+        uint32_t bits = strcmp(name, "all") == 0    ? ALL_SOURCES
+                        : strcmp(name, "cuda") == 0 ? 1 << WIRE_SOURCE_GPU
+                                                    : 0;
+        for (int source = 0; source < WIRE_SOURCE_COUNT; source++)
+            bits |= (uint32_t)(strcmp(name, source_names[source]) == 0) << source;
+        if (!bits)
+            return error_new(ERROR_USAGE, "unknown source '%s'; choose from gpu, torch, pystack",
+                             name);
+        *sources |= bits;
+    }
+    return NULL;
+}
+
+static struct error *check_step_entry(const char *text)
+{
+    const char *colon = strchr(text, ':');
+    size_t limit = sizeof(((struct wire_request *)NULL)->step_entry);
+    if (!colon || colon == text || !colon[1] || strlen(text) >= limit)
+        return error_new(ERROR_USAGE,
+                         "--step-entry takes MODULE:FUNCTION in under %zu bytes, such as "
+                         "train:Trainer.step, not '%s'",
+                         limit, text);
+    return NULL;
+}
+
+enum {
+    OPTION_STEPS = 256,
+    OPTION_SKIP,
+    OPTION_TIMEOUT,
+    OPTION_STEP_ENTRY,
+};
+
+static struct error *take_option(int option, struct request *request)
+{
+    struct capture_options *capture = &request->capture;
+    request->has_step_option |= option == OPTION_SKIP || option == OPTION_TIMEOUT;
+    switch (option) {
+    case 't':
+        return parse_sources(optarg, &capture->sources);
+    case 'd':
+        return parse_time("-d", optarg, &capture->duration);
+    case OPTION_STEPS:
+        return parse_count("--steps", optarg, 1, &capture->steps);
+    case OPTION_SKIP:
+        return parse_count("--skip", optarg, 0, &capture->skip);
+    case OPTION_TIMEOUT:
+        return parse_time("--timeout", optarg, &capture->step_timeout);
+    case OPTION_STEP_ENTRY:
+        capture->step_entry = optarg;
+        return check_step_entry(optarg);
+    case 'o':
+        request->output = optarg;
+        return NULL;
+    default:
+        request->force = true;
+        return NULL;
+    }
+}
+
+static struct error *parse_request(int argc, char **argv, struct request *request)
+{
+    static const struct option options[] = {
+        {"trace", required_argument, NULL, 't'},
+        {"duration", required_argument, NULL, 'd'},
+        {"steps", required_argument, NULL, OPTION_STEPS},
+        {"skip", required_argument, NULL, OPTION_SKIP},
+        {"timeout", required_argument, NULL, OPTION_TIMEOUT},
+        {"step-entry", required_argument, NULL, OPTION_STEP_ENTRY},
+        {"output", required_argument, NULL, 'o'},
+        {"force", no_argument, NULL, 'f'},
+        {0},
+    };
+    struct error *error;
+    for (int option; !(error = cli_next_option(argc, argv, ":t:d:o:f", options, &option));)
+        if (option == -1 || (error = take_option(option, request)))
+            break;
+    if (error)
+        return error;
+
+    struct capture_options *capture = &request->capture;
+    if (optind == argc)
+        return error_new(ERROR_USAGE, "name the job, by PID or process name");
+    if (capture->steps && capture->duration)
+        return error_new(ERROR_USAGE,
+                         "give -d or --steps, not both; --timeout limits a wait for steps");
+    if (request->has_step_option && !capture->steps)
+        return error_new(ERROR_USAGE, "--skip and --timeout go with --steps");
+    capture->sources = capture->sources ?: ALL_SOURCES;
+    capture->duration = capture->duration ?: 2 * SECOND;
+    capture->step_timeout = capture->step_timeout ?: 60 * SECOND;
+    return NULL;
+}
+
+static void choose_output_name(pid_t pid, char *name, size_t size)
+{
+    char stamp[32];
+    time_t now = time(NULL);
+    strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime(&now));
+    snprintf(name, size, "gputap-%d-%s.tap", pid, stamp);
+    for (int copy = 2; access(name, F_OK) == 0; copy++)
+        snprintf(name, size, "gputap-%d-%s-%d.tap", pid, stamp, copy);
+}
+
+static void on_interrupt(int number)
+{
+    interrupted = true;
+    // A second Ctrl-C kills us, which the job survives.
+    if (number == SIGINT)
+        signal(SIGINT, SIG_DFL);
+}
+
+static void catch_signals(void)
+{
+    signal(SIGINT, on_interrupt);
+    signal(SIGTERM, on_interrupt);
+    if (signal(SIGHUP, on_interrupt) == SIG_IGN) // under nohup
+        signal(SIGHUP, SIG_IGN);
+    // A file that can grow no more is a failed write, which saves what it can.
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+static bool is_regular_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static struct error *record(const struct request *request, const target_list *targets,
+                            struct capture_result *result)
+{
+    // The job is touched only if the trace can be saved, and an old trace only if there is a job.
+    SCOPED(fd) int fd = -1;
+    struct error *error = NULL;
+    bool replaces = request->force && access(request->output, F_OK) == 0;
+    if (!replaces && (error = cli_create_output(request->output, false, &fd)))
+        return error;
+
+    SCOPED(recordings) recording_list recordings = {0};
+    error = recordings_connect(targets, &recordings);
+    if (!error && replaces)
+        error = cli_create_output(request->output, true, &fd);
+    if (!error) {
+        VECTOR_EACH (recording, &recordings)
+            if (recording->failure)
+                fprintf(stderr, "gputap: leaving out process %d: %s\n", recording->target->pid,
+                        recording->failure->message);
+        error = capture_run(&recordings, &request->capture, take_fd(&fd), request->output, result);
+        progress_clear();
+    }
+    if (!result->saved && !replaces)
+        unlink(request->output);
+    return error;
+}
+
+static struct error *run(int argc, char **argv, enum exit_status *status)
+{
+    (void)status;
+    struct request request = {
+        .capture = {.interrupted = &interrupted, .show_progress = progress_show}};
+    SCOPED(targets) target_list targets = {0};
+    SCOPED(error)
+    struct error *error =
+        parse_request(argc, argv, &request) ?: targets_find(argv + optind, argc - optind, &targets);
+    if (error)
+        return TAKE(error);
+    char default_name[80];
+    if (!request.output) {
+        choose_output_name(targets.items[0].pid, default_name, sizeof(default_name));
+        request.output = default_name;
+    }
+
+    catch_signals();
+    struct capture_result result = {0};
+    error = record(&request, &targets, &result);
+    if (!result.saved)
+        return TAKE(error);
+    if (*result.note && !error)
+        fprintf(stderr, "Ended early: %s\n", result.note);
+    fprintf(stderr, "Saved %s\n", request.output);
+    SCOPED(error)
+    struct error *unreported =
+        is_regular_file(request.output) ? report_print(request.output) : NULL;
+    fflush(stdout);
+    return error ? TAKE(error) : TAKE(unreported);
+}
+
+const struct verb attach_verb = {"attach", "record a running job and summarise it", help, run};

@@ -1,0 +1,47 @@
+#include "cli/progress.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+
+#define LOG_INTERVAL (5 * SECOND)
+#define LONG_WAIT (5 * SECOND)
+
+void progress_clear(void)
+{
+    if (isatty(STDERR_FILENO))
+        fputs("\r\033[K", stderr);
+}
+
+static void print_line(const struct capture_options *options, const struct capture_progress *now)
+{
+    if (!now->recording)
+        fprintf(stderr, "Skipping steps: %zu of %zu", now->skipped, options->skip);
+    else if (options->steps)
+        fprintf(stderr, "Recording: %zu of %zu steps", now->steps, options->steps);
+    else
+        fprintf(stderr, "Recording: %.1f of %g s", (double)now->elapsed / SECOND,
+                (double)options->duration / SECOND);
+    if (now->events)
+        fprintf(stderr, ", %" PRIu64 " events", now->events);
+    if (now->dropped)
+        fprintf(stderr, ", %" PRIu64 " dropped", now->dropped);
+    if (options->steps && now->since_last_step > LONG_WAIT)
+        fprintf(stderr, "; no step for %" PRId64 " s", now->since_last_step / SECOND);
+    fputs(" (Ctrl-C saves)", stderr);
+}
+
+void progress_show(const struct capture_options *options, const struct capture_progress *progress)
+{
+    static int64_t next_log;
+    static bool was_recording;
+    if (isatty(STDERR_FILENO)) {
+        progress_clear();
+        print_line(options, progress);
+    } else if (clock_now() >= next_log || progress->recording != was_recording) {
+        print_line(options, progress);
+        fputc('\n', stderr);
+        next_log = clock_now() + LOG_INTERVAL;
+        was_recording = progress->recording;
+    }
+}

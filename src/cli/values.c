@@ -1,0 +1,44 @@
+#include "cli/values.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+#define LONGEST_TIME_DAYS 365
+#define LARGEST_COUNT 1000000
+
+struct error *parse_time(const char *option, const char *text, int64_t *out)
+{
+    static const struct {
+        const char *suffix;
+        int64_t size;
+    } units[] = {{"", SECOND},       {"ms", MILLISECOND},  {"s", SECOND},
+                 {"m", 60 * SECOND}, {"min", 60 * SECOND}, {"h", 3600 * SECOND}};
+    char *end;
+    double number = strtod(text, &end);
+    bool decimal = end == text + strspn(text, "0123456789.");
+    end += strspn(end, " ");
+    for (size_t i = 0; decimal && i < COUNT_OF(units); i++) {
+        double time = number * units[i].size;
+        if (strcmp(end, units[i].suffix) != 0 || time < 1)
+            continue;
+        if (time > LONGEST_TIME_DAYS * 86400.0 * SECOND)
+            return error_new(ERROR_USAGE, "%s %s is over the limit of %d days", option, text,
+                             LONGEST_TIME_DAYS);
+        *out = time;
+        return NULL;
+    }
+    return error_new(ERROR_USAGE, "%s takes a time above zero, such as 500ms, 2s or 5m, not '%s'",
+                     option, text);
+}
+
+struct error *parse_count(const char *option, const char *text, size_t minimum, size_t *out)
+{
+    unsigned long long number = strtoull(text, NULL, 10);
+    if (!*text || text[strspn(text, "0123456789")] || number < minimum || number > LARGEST_COUNT)
+        return error_new(ERROR_USAGE, "%s takes a whole number from %zu to %d, not '%s'", option,
+                         minimum, LARGEST_COUNT, text);
+    *out = number;
+    return NULL;
+}

@@ -1,0 +1,36 @@
+// One capture of one or more processes into a trace.
+#pragma once
+
+#include "record/recording.h"
+
+struct capture_progress {
+    bool recording; // false while steps are being skipped
+    int64_t elapsed;
+    int64_t since_last_step;
+    uint64_t events, dropped;
+    size_t steps, skipped; // of the process that is furthest behind
+};
+
+struct capture_options {
+    uint32_t sources; // a bit per enum wire_source
+    int64_t duration; // unless steps is set
+    size_t steps, skip;
+    int64_t step_timeout;
+    const char *step_entry; // may be NULL
+    const _Atomic bool *interrupted;
+    /** Called when recording begins, and ten times a second. */
+    void (*show_progress)(const struct capture_options *options,
+                          const struct capture_progress *progress);
+};
+
+struct capture_result {
+    bool saved;
+    char note[1024]; // why it ended early; may be empty
+};
+
+/**
+ * Records into `fd`, the file at `path`, and closes it. The trace may have been saved although an
+ * error is returned, as when the steps never came.
+ */
+struct error *capture_run(recording_list *recordings, const struct capture_options *options, int fd,
+                          const char *path, struct capture_result *result);

@@ -1,0 +1,143 @@
+#include "record/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "process/loader.h"
+#include "process/probe_memory.h"
+#include "record/probe_image.h"
+
+#define START_PATIENCE (5 * SECOND)
+#define SUSPICIOUS_SILENCE (50 * MILLISECOND)
+
+void channel_close(struct channel *channel)
+{
+    if (!channel)
+        return;
+    if (channel->shared)
+        munmap(channel->shared, sizeof(*channel->shared));
+    scoped_fd(&channel->fd);
+    free(channel);
+}
+
+static struct error *not_started(pid_t pid)
+{
+    return error_new(ERROR_FAILED,
+                     "the probe did not start in process %d; it may have exited, or be at its "
+                     "limit of threads or open files ('gputap doctor %d' may tell more)",
+                     pid, pid);
+}
+
+static struct error *find_or_load(pid_t pid, int *fd)
+{
+    struct error *error = probe_memory_open(pid, fd);
+    if (error || *fd >= 0)
+        return error;
+    size_t size;
+    const void *image = probe_image(&size);
+    if ((error = loader_load(pid, image, size)))
+        return error;
+    int64_t deadline = clock_now() + START_PATIENCE;
+    while (!(error = probe_memory_open(pid, fd)) && *fd < 0) {
+        if (clock_now() > deadline)
+            return not_started(pid);
+        clock_sleep(MILLISECOND);
+    }
+    return error;
+}
+
+// The kernel drops this lock when its owner dies, so a dead recorder is replaced at once.
+static struct error *take_lock(const struct channel *channel)
+{
+    if (fcntl(channel->fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0)
+        return NULL;
+    if (errno != EAGAIN && errno != EACCES)
+        return error_os(errno, "cannot lock the probe of process %d", channel->pid);
+    return error_new(ERROR_BUSY,
+                     "a capture is already running in process %d; wait for the other gputap to "
+                     "finish, or end it with Ctrl-C",
+                     channel->pid);
+}
+
+struct error *channel_open(pid_t pid, struct channel **out)
+{
+    SCOPED(channel) struct channel *channel = calloc(1, sizeof(*channel));
+    if (!channel)
+        return error_no_memory();
+    *channel = (struct channel){.pid = pid, .fd = -1};
+    struct error *error;
+    if ((error = find_or_load(pid, &channel->fd)) || (error = take_lock(channel)))
+        return error;
+
+    void *memory =
+        mmap(NULL, sizeof(*channel->shared), PROT_READ | PROT_WRITE, MAP_SHARED, channel->fd, 0);
+    if (memory == MAP_FAILED)
+        return error_os(errno, "cannot map the probe's memory in process %d", pid);
+    channel->shared = memory;
+    int64_t deadline = clock_now() + START_PATIENCE;
+    while (channel->shared->reply.version != WIRE_VERSION) {
+        if (clock_now() > deadline)
+            return not_started(pid);
+        clock_sleep(MILLISECOND);
+    }
+    *out = TAKE(channel);
+    return NULL;
+}
+
+void channel_beat(struct channel *channel)
+{
+    channel->shared->request.heartbeat++;
+}
+
+static void wake_probe(struct channel *channel)
+{
+    channel_beat(channel);
+    syscall(SYS_futex, &channel->shared->request.heartbeat, FUTEX_WAKE, 1);
+}
+
+void channel_begin(struct channel *channel, uint32_t sources, const char *step_entry)
+{
+    struct wire_request *request = &channel->shared->request;
+    channel->capture = request->capture + 1 ?: 1;
+    request->sources = sources;
+    snprintf(request->step_entry, sizeof(request->step_entry), "%s", step_entry ?: "");
+    request->deadline = 0;
+    request->phase = WIRE_PHASE_STEPS;
+    request->capture = channel->capture;
+    wake_probe(channel);
+}
+
+bool channel_answered(const struct channel *channel)
+{
+    return channel->shared->reply.capture == channel->capture;
+}
+
+void channel_request(struct channel *channel, enum wire_phase phase)
+{
+    uint32_t current = channel->shared->request.phase;
+    // A second try covers our other thread; the job's own writes there deserve no more.
+    for (int attempt = 0; attempt < 2 && current < phase; attempt++)
+        if (atomic_compare_exchange_strong(&channel->shared->request.phase, &current, phase))
+            wake_probe(channel);
+}
+
+bool channel_gone(struct channel *channel)
+{
+    int64_t now = clock_now();
+    uint32_t heartbeat = channel->shared->reply.heartbeat;
+    if (heartbeat != channel->last_heartbeat || !channel->last_heard) {
+        channel->last_heartbeat = heartbeat;
+        channel->last_heard = now;
+    }
+    if (now - channel->last_heard < SUSPICIOUS_SILENCE)
+        return false;
+    SCOPED(fd) int fd = -1;
+    SCOPED(error) struct error *error = probe_memory_open(channel->pid, &fd);
+    if (fd >= 0)
+        channel->last_heard = now;
+    return fd < 0;
+}

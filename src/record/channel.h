@@ -1,0 +1,41 @@
+// The recorder's exclusive hold on one process's probe.
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "wire/shared.h"
+
+struct channel {
+    pid_t pid;
+    int fd;
+    struct wire_shared *shared;
+    uint32_t capture;
+    uint32_t last_heartbeat; // the probe's
+    int64_t last_heard;
+};
+
+/** Loads the probe unless it is there, and takes its lock. No hook is in yet. */
+struct error *channel_open(pid_t pid, struct channel **out);
+
+/** Accepts NULL. */
+void channel_close(struct channel *channel);
+DEFINE_SCOPED(channel, channel_close)
+
+/** Asks for a new capture, in WIRE_PHASE_STEPS. `sources` has a bit per enum wire_source. */
+void channel_begin(struct channel *channel, uint32_t sources, const char *step_entry);
+
+/** Whether the probe's reply is about our capture. */
+bool channel_answered(const struct channel *channel);
+
+// These two are safe beside the others, from any thread.
+
+/** Ignored if a later phase was asked for. */
+void channel_request(struct channel *channel, enum wire_phase phase);
+
+/** Tells the probe that we are alive. */
+void channel_beat(struct channel *channel);
+
+/** Whether the process has exited, or has become another program. */
+bool channel_gone(struct channel *channel);

@@ -1,0 +1,18 @@
+// Reaching the probes of a capture's processes.
+#pragma once
+
+#include "record/recording.h"
+
+/**
+ * Gives each target a recording, with its channel or the reason why it has none; a shell or other
+ * wrapper that only leads to Python is left alone. An error if no process can be reached.
+ * `targets` must outlive the recordings.
+ */
+struct error *recordings_connect(const target_list *targets, recording_list *out);
+
+void recordings_free(recording_list *recordings);
+
+static inline void scoped_recordings(recording_list *recordings)
+{
+    recordings_free(recordings);
+}

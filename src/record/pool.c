@@ -1,0 +1,177 @@
+#include "record/pool.h"
+
+#include <string.h>
+
+#include "base/map.h"
+
+#define MAX_STREAMS 1000000
+
+static const struct decoder *const decoders[WIRE_SOURCE_COUNT] = {
+    [WIRE_SOURCE_GPU] = &gpu_decoder,
+    [WIRE_SOURCE_TORCH] = &operator_decoder,
+    [WIRE_SOURCE_PYSTACK] = &python_decoder,
+    [WIRE_SOURCE_STEPS] = &step_decoder,
+};
+
+struct pool {
+    struct wire_shared *shared;
+    uint32_t capture;
+    struct feed *feed;
+    void *states[WIRE_SOURCE_COUNT];
+    uint64_t rejected[WIRE_SOURCE_COUNT];
+    struct map positions; // by stream: the sequence number that is due, and how much of it is read
+    _Alignas(8) unsigned char copy[WIRE_BLOCK_SIZE];
+};
+
+struct filled_block {
+    uint32_t stream, sequence, tid, index;
+};
+
+struct pool *pool_create(struct wire_shared *shared, uint32_t capture, struct feed *feed)
+{
+    struct pool *pool = calloc(1, sizeof(*pool));
+    if (!pool)
+        return NULL;
+    pool->shared = shared;
+    pool->capture = capture;
+    pool->feed = feed;
+    for (int source = 0; source < WIRE_SOURCE_COUNT; source++) {
+        pool->states[source] = decoders[source]->create(feed);
+        if (!pool->states[source]) {
+            pool_destroy(pool);
+            return NULL;
+        }
+    }
+    return pool;
+}
+
+void pool_destroy(struct pool *pool)
+{
+    if (!pool)
+        return;
+    for (int source = 0; source < WIRE_SOURCE_COUNT && pool->states[source]; source++)
+        decoders[source]->destroy(pool->states[source]);
+    map_free(&pool->positions);
+    free(pool);
+}
+
+uint64_t pool_rejected(const struct pool *pool, enum wire_source source)
+{
+    return pool->rejected[source];
+}
+
+struct step_log *pool_steps(struct pool *pool)
+{
+    return pool->states[WIRE_SOURCE_STEPS];
+}
+
+static void decode_gap(struct pool *pool, const struct wire_gap *gap, struct record_origin origin)
+{
+    if (!gap || gap->head.detail >= WIRE_SOURCE_COUNT)
+        return;
+    int64_t start = feed_time(pool->feed, gap->start);
+    const struct decoder *decoder = decoders[gap->head.detail];
+    if (decoder->gap)
+        decoder->gap(pool->states[gap->head.detail], origin, start);
+    feed_event(pool->feed, &(struct event){
+                               .kind = EVENT_GAP,
+                               .track = feed_thread_track(pool->feed, origin.tid),
+                               .start = start,
+                               .duration = MAX(0, feed_time(pool->feed, gap->end) - start),
+                               .value = gap->head.id,
+                           });
+}
+
+static enum wire_source source_of(uint8_t type)
+{
+    return type >= WIRE_GPU_FIRST     ? WIRE_SOURCE_GPU
+           : type >= WIRE_STEP_FIRST  ? WIRE_SOURCE_STEPS
+           : type >= WIRE_TORCH_FIRST ? WIRE_SOURCE_TORCH
+                                      : WIRE_SOURCE_PYSTACK;
+}
+
+static void decode_copy(struct pool *pool, size_t size, struct record_origin origin)
+{
+    for (size_t offset = 0; size - offset >= sizeof(struct wire_record);) {
+        const struct wire_record *record = (const struct wire_record *)(pool->copy + offset);
+        enum wire_source source = source_of(record->type);
+        if (!record->size || record->size % 8 || record->size > size - offset) {
+            pool->rejected[source]++;
+            return;
+        }
+        if (record->type == WIRE_GAP)
+            decode_gap(pool, RECORD_AS(wire_gap, record), origin);
+        else if (!decoders[source]->decode(pool->states[source], record, origin))
+            pool->rejected[source]++;
+        offset += record->size;
+    }
+}
+
+static void free_block(struct pool *pool, uint32_t index)
+{
+    atomic_store(&pool->shared->blocks[index].capture, 0);
+    atomic_fetch_and(&pool->shared->claimed[index / 64], ~(UINT64_C(1) << index % 64));
+}
+
+static size_t drain_block(struct pool *pool, const struct filled_block *filled)
+{
+    uint64_t *position = pool->positions.count < MAX_STREAMS
+                             ? map_slot(&pool->positions, filled->stream)
+                             : map_find(&pool->positions, filled->stream);
+    if (!position || filled->sequence < *position >> 32) {
+        free_block(pool, filled->index);
+        return 0;
+    }
+    if (filled->sequence > *position >> 32)
+        return 0;
+
+    struct wire_block *block = &pool->shared->blocks[filled->index];
+    uint32_t state = atomic_load_explicit(&block->length, memory_order_acquire);
+    uint32_t done = *position;
+    uint32_t length = MAX(done, MIN(state & ~WIRE_BLOCK_SEALED, sizeof(block->records)));
+    memcpy(pool->copy, block->records + done, length - done);
+    *position = map_pair(filled->sequence, length);
+    if (state & WIRE_BLOCK_SEALED) {
+        *position = map_pair(filled->sequence + 1, 0);
+        free_block(pool, filled->index);
+    }
+    decode_copy(pool, length - done, (struct record_origin){filled->stream, filled->tid});
+    return length - done;
+}
+
+static int compare_blocks(const void *left, const void *right)
+{
+    const struct filled_block *a = left, *b = right;
+    return COMPARE(map_pair(a->stream, a->sequence), map_pair(b->stream, b->sequence));
+}
+
+size_t pool_drain(struct pool *pool)
+{
+    struct filled_block filled[WIRE_BLOCK_COUNT];
+    size_t count = 0;
+    for (uint32_t word = 0; word < WIRE_BLOCK_COUNT / 64; word++) {
+        for (uint64_t bits = atomic_load(&pool->shared->claimed[word]); bits; bits &= bits - 1) {
+            uint32_t index = word * 64 + __builtin_ctzll(bits);
+            const volatile struct wire_block *block = &pool->shared->blocks[index];
+            if (block->capture == pool->capture)
+                filled[count++] =
+                    (struct filled_block){block->stream, block->sequence, block->tid, index};
+        }
+    }
+    qsort(filled, count, sizeof(*filled), compare_blocks);
+
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += drain_block(pool, &filled[i]);
+    for (int source = 0; source < WIRE_SOURCE_COUNT; source++)
+        if (decoders[source]->drained)
+            decoders[source]->drained(pool->states[source]);
+    return bytes;
+}
+
+void pool_finish(struct pool *pool, int64_t time)
+{
+    for (int source = 0; source < WIRE_SOURCE_COUNT; source++)
+        if (decoders[source]->finish)
+            decoders[source]->finish(pool->states[source], time);
+}

@@ -1,0 +1,24 @@
+// Reading the blocks that a probe fills, and handing each record to its source's decoder.
+#pragma once
+
+#include "record/feed.h"
+
+struct pool;
+struct step_log;
+
+/** NULL when out of memory. `feed` must outlive the pool. */
+struct pool *pool_create(struct wire_shared *shared, uint32_t capture, struct feed *feed);
+
+/** Decodes all that is committed and frees the finished blocks. Returns the bytes decoded. */
+size_t pool_drain(struct pool *pool);
+
+/** The capture ended at `time`: writes the spans that were still open. */
+void pool_finish(struct pool *pool, int64_t time);
+
+/** How many records of a source made no sense. */
+uint64_t pool_rejected(const struct pool *pool, enum wire_source source);
+
+struct step_log *pool_steps(struct pool *pool);
+
+/** Accepts NULL. */
+void pool_destroy(struct pool *pool);

@@ -1,0 +1,252 @@
+#include "record/recording.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+// A smaller difference between two readings of the clocks is noise, not a time namespace.
+#define SMALLEST_CLOCK_OFFSET (100 * MILLISECOND)
+#define LARGEST_CLOCK_OFFSET (INT64_C(1) << 60)
+
+const char *const source_names[WIRE_SOURCE_COUNT] = {
+    [WIRE_SOURCE_GPU] = "gpu",
+    [WIRE_SOURCE_TORCH] = "torch",
+    [WIRE_SOURCE_PYSTACK] = "pystack",
+    [WIRE_SOURCE_STEPS] = "steps",
+};
+
+static const struct wire_reply *reply_of(const struct recording *recording)
+{
+    return &recording->channel->shared->reply;
+}
+
+static void copy_text(char *out, const char *shared, size_t size)
+{
+    memcpy(out, shared, size);
+    out[size - 1] = '\0';
+}
+
+static struct trace_process process_of(const struct recording *recording)
+{
+    return (struct trace_process){
+        .host = recording->host,
+        .pid = recording->target->pid,
+        .container_pid = recording->target->container_pid,
+        .rank = recording_rank(recording),
+        .command = recording->target->command,
+    };
+}
+
+void recording_begin(struct recording *recording, struct trace_writer *writer, uint32_t host,
+                     uint32_t sources, const char *step_entry)
+{
+    recording->writer = writer;
+    recording->host = host;
+    recording->sources = sources | 1 << WIRE_SOURCE_STEPS;
+    recording->has_step_entry = step_entry;
+    struct trace_process process = process_of(recording);
+    recording->process = trace_writer_process(writer, &process);
+    if (recording->channel)
+        channel_begin(recording->channel, sources, step_entry);
+}
+
+static int64_t clock_offset_of(const struct wire_reply *reply)
+{
+    uint64_t theirs = (uint64_t)reply->wall_time - reply->time;
+    int64_t offset = theirs - (clock_read(CLOCK_REALTIME) - clock_now());
+    offset = MAX(-LARGEST_CLOCK_OFFSET, MIN(offset, LARGEST_CLOCK_OFFSET));
+    return llabs(offset) < SMALLEST_CLOCK_OFFSET ? 0 : offset;
+}
+
+static void start_decoding(struct recording *recording)
+{
+    struct channel *channel = recording->channel;
+    recording->clock_offset = clock_offset_of(reply_of(recording));
+    struct feed *feed = feed_create(&(struct feed_options){
+        .shared = channel->shared,
+        .writer = recording->writer,
+        .process = recording->process,
+        .pid = channel->pid,
+        .own_pid_namespace = recording->target->container_pid >= 0,
+        .clock_offset = recording->clock_offset,
+    });
+    recording->pool = feed ? pool_create(channel->shared, channel->capture, feed) : NULL;
+    if (!recording->pool) {
+        feed_destroy(feed);
+        return;
+    }
+    recording->feed = feed;
+    pool_steps(recording->pool)->only_entries = recording->has_step_entry;
+}
+
+size_t recording_poll(struct recording *recording)
+{
+    if (!recording->channel)
+        return 0;
+    if (!recording->feed && channel_answered(recording->channel))
+        start_decoding(recording);
+    if (recording_live(recording) && channel_gone(recording->channel))
+        recording->gone_at = recording->channel->last_heard;
+    return recording->feed ? pool_drain(recording->pool) : 0;
+}
+
+bool recording_live(const struct recording *recording)
+{
+    return recording->channel && !recording->gone_at &&
+           !(recording->feed && reply_of(recording)->phase == WIRE_PHASE_IDLE);
+}
+
+bool recording_prepared(const struct recording *recording, enum wire_source source)
+{
+    return recording->feed && reply_of(recording)->sources[source].state != WIRE_SOURCE_STARTING;
+}
+
+int64_t recording_since(const struct recording *recording)
+{
+    int64_t time = recording->feed ? reply_of(recording)->all_on_since : 0;
+    return time ? feed_time(recording->feed, time) : 0;
+}
+
+void recording_set_deadline(struct recording *recording, int64_t time)
+{
+    if (recording->feed)
+        recording->channel->shared->request.deadline = time - recording->clock_offset;
+}
+
+int recording_rank(const struct recording *recording)
+{
+    int rank = recording->feed ? reply_of(recording)->rank : UNKNOWN;
+    return rank >= 0 ? rank : recording->target->rank;
+}
+
+static uint64_t dropped_by(const struct recording *recording, enum wire_source source)
+{
+    if (!recording->feed)
+        return 0;
+    return reply_of(recording)->sources[source].dropped + pool_rejected(recording->pool, source);
+}
+
+uint64_t recording_dropped(const struct recording *recording)
+{
+    uint64_t dropped = 0;
+    for (int source = 0; source < WIRE_SOURCE_COUNT; source++)
+        dropped += dropped_by(recording, source);
+    return dropped;
+}
+
+const struct step_log *recording_steps(const struct recording *recording)
+{
+    static const struct step_log empty;
+    return recording->feed ? pool_steps(recording->pool) : &empty;
+}
+
+bool recording_step_problem(const struct recording *recording, char reason[WIRE_TEXT_SIZE])
+{
+    if (!recording->feed)
+        return false;
+    const struct wire_source_status *status = &reply_of(recording)->sources[WIRE_SOURCE_STEPS];
+    copy_text(reason, status->reason, WIRE_TEXT_SIZE);
+    return status->state == WIRE_SOURCE_UNAVAILABLE;
+}
+
+static const char *const never_prepared[WIRE_SOURCE_COUNT] = {
+    [WIRE_SOURCE_GPU] = "CUPTI did not become ready in time; try a longer capture",
+    [WIRE_SOURCE_TORCH] = "the job was loading a library throughout; try again",
+    [WIRE_SOURCE_PYSTACK] = "a thread held the GIL in native code throughout; try a longer capture",
+    [WIRE_SOURCE_STEPS] = "a thread held the GIL in native code throughout; try a longer capture",
+};
+
+static void describe_source(const struct recording *recording, enum wire_source which)
+{
+    char reason[WIRE_TEXT_SIZE];
+    struct trace_source source = {
+        .process = recording->process,
+        .name = source_names[which],
+        .status = SOURCE_UNAVAILABLE,
+        .dropped = dropped_by(recording, which),
+    };
+    if (!(recording->sources >> which & 1)) {
+        source.status = SOURCE_OFF;
+        source.reason = "not asked for; add it to -t";
+    } else if (recording->failure) {
+        source.reason = recording->failure->message;
+    } else if (!recording->feed) {
+        source.reason = "the probe did not answer; the process is stopped, frozen or gone";
+    } else {
+        const struct wire_source_status *status = &reply_of(recording)->sources[which];
+        uint32_t state = status->state;
+        copy_text(reason, status->reason, sizeof(reason));
+        source.reason = state == WIRE_SOURCE_STARTING ? never_prepared[which] : reason;
+        bool by_ranges = which == WIRE_SOURCE_STEPS && recording_steps(recording)->last_progress;
+        if (state == WIRE_SOURCE_ON || by_ranges)
+            source.status = SOURCE_RECORDED;
+    }
+    trace_writer_source(recording->writer, &source);
+}
+
+static uint32_t process_args(const struct recording *recording)
+{
+    static const char *const version_keys[] = {[WIRE_SOURCE_GPU] = "cuda",
+                                               [WIRE_SOURCE_TORCH] = "torch",
+                                               [WIRE_SOURCE_PYSTACK] = "python"};
+    const struct wire_reply *reply = reply_of(recording);
+    char versions[COUNT_OF(version_keys)][sizeof(reply->sources->version)];
+    struct arg args[COUNT_OF(version_keys) + 2];
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(version_keys); i++) {
+        copy_text(versions[i], reply->sources[i].version, sizeof(versions[i]));
+        if (*versions[i])
+            args[count++] = (struct arg){version_keys[i], ARG_TEXT, .text = versions[i]};
+    }
+    const char *boundary = step_log_boundary(recording_steps(recording));
+    if (boundary)
+        args[count++] = (struct arg){"step_boundary", ARG_TEXT, .text = boundary};
+    int world_size = reply->world_size;
+    if (world_size > 0)
+        args[count++] = (struct arg){"world_size", ARG_INTEGER, .integer = world_size};
+    return trace_writer_args(recording->writer, args, count);
+}
+
+void recording_describe(const struct recording *recording)
+{
+    struct trace_process process = process_of(recording);
+    process.args = recording->feed ? process_args(recording) : 0;
+    trace_writer_update_process(recording->writer, recording->process, &process);
+    for (int source = 0; source < WIRE_SOURCE_COUNT; source++)
+        describe_source(recording, source);
+}
+
+int64_t recording_finish(struct recording *recording, int64_t latest)
+{
+    if (!recording->feed)
+        return 0;
+    // The second drain pairs the spans that ended on another thread.
+    pool_drain(recording->pool);
+    pool_drain(recording->pool);
+    int64_t stopped_at = reply_of(recording)->stopped_at;
+    int64_t end = stopped_at ? feed_time(recording->feed, stopped_at) : recording->gone_at ?: latest;
+    end = MIN(end, latest);
+    pool_finish(recording->pool, end);
+    return end;
+}
+
+const char *recording_early_end(const struct recording *recording)
+{
+    if (!recording->feed)
+        return NULL;
+    const struct wire_reply *reply = reply_of(recording);
+    if (!reply->stopped_at)
+        return recording->gone_at ? "exited, or became another program"
+                                  : "stopped answering; it may be stopped or frozen";
+    if (reply->ending == WIRE_ENDED_BY_SILENCE)
+        return "switched its hooks off, because gputap was stopped or starved for 2 s";
+    return reply->ending == WIRE_ENDED_BY_EXIT ? "exited" : NULL;
+}
+
+void recording_free(struct recording *recording)
+{
+    pool_destroy(recording->pool);
+    feed_destroy(recording->feed);
+    channel_close(recording->channel);
+    error_free(recording->failure);
+}

@@ -1,0 +1,68 @@
+// One process's part of a capture.
+#pragma once
+
+#include "process/target.h"
+#include "record/channel.h"
+#include "record/pool.h"
+#include "record/step_log.h"
+
+struct recording {
+    const struct target *target;
+    struct channel *channel; // NULL if it could not be reached
+    struct error *failure;   // then, why
+
+    struct trace_writer *writer;
+    uint32_t host, process; // in the trace
+    bool has_step_entry;
+    uint32_t sources;  // asked for; a bit per enum wire_source
+    struct feed *feed; // NULL until the probe answers
+    struct pool *pool;
+    int64_t clock_offset;
+    int64_t gone_at; // when the process was last heard, once it is gone
+};
+
+typedef VECTOR(struct recording) recording_list;
+
+/** The name by which users ask for a source. */
+extern const char *const source_names[WIRE_SOURCE_COUNT];
+
+/** Adds the process to the trace and, if it was reached, asks its probe to prepare. */
+void recording_begin(struct recording *recording, struct trace_writer *writer, uint32_t host,
+                     uint32_t sources, const char *step_entry);
+
+/** Takes in what the probe has written, and notices the end of the process. Returns the bytes. */
+size_t recording_poll(struct recording *recording);
+
+/** Whether its probe is still there and has not stopped. */
+bool recording_live(const struct recording *recording);
+
+/** Whether the source is either ready or known not to be. */
+bool recording_prepared(const struct recording *recording, enum wire_source source);
+
+/** Since when all sources have been on, on our clock; 0 if they are not yet. */
+int64_t recording_since(const struct recording *recording);
+
+/** Has the probe stop at `time` on our clock, even if we are busy then. */
+void recording_set_deadline(struct recording *recording, int64_t time);
+
+/** UNKNOWN if it has none. */
+int recording_rank(const struct recording *recording);
+
+uint64_t recording_dropped(const struct recording *recording);
+
+/** An empty log until the probe answers. */
+const struct step_log *recording_steps(const struct recording *recording);
+
+/** Copies why the requested step entry cannot work; false if it can, or may yet. */
+bool recording_step_problem(const struct recording *recording, char reason[WIRE_TEXT_SIZE]);
+
+/** Writes what is known of the process and its sources. */
+void recording_describe(const struct recording *recording);
+
+/** Writes the spans that are still open. Returns when recording ended, at `latest` or before. */
+int64_t recording_finish(struct recording *recording, int64_t latest);
+
+/** Why it ended before it was asked to, or NULL. */
+const char *recording_early_end(const struct recording *recording);
+
+void recording_free(struct recording *recording);

@@ -1,0 +1,77 @@
+// A process's whole steps, worked out from its marks. docs/steps.md gives the rules.
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+
+struct backward_pass {
+    int64_t time;
+    uint32_t first_value, value_count;
+    const char *reason; // why it has no loss
+    bool saw_scaling;
+};
+
+struct update {
+    int64_t time;
+    uint64_t optimizer;
+    bool looped, by_scaler, by_range;
+};
+
+/** Consecutive backward passes and updates. */
+struct stretch {
+    size_t first_pass, pass_count;
+    uint32_t update_count;
+    struct update last_update;
+    bool by_scaler;
+};
+
+struct step {
+    int64_t start, end;
+    struct stretch work;
+};
+
+/** Zeroed, it is empty. Functions that return bool return false when out of memory. */
+struct step_log {
+    VECTOR(struct step) training, entries;
+    const char *training_boundary, *entry_boundary;
+    int64_t last_progress; // the end of the last update or entry
+    bool only_entries;     // the user named the step's function
+
+    VECTOR(struct backward_pass) passes;
+    struct map values; // the bits of a double, by serial number
+    // A round is backward passes and then updates. A training step is one or more whole rounds.
+    struct stretch round, open_step, previous_step;
+    uint64_t round_number, open_step_first_round;
+    struct map last_rounds;      // by optimizer, plus one
+    size_t first_unclaimed_pass; // by an entry
+};
+
+bool step_log_add_backward(struct step_log *log, const struct backward_pass *pass);
+bool step_log_add_value(struct step_log *log, uint32_t serial, double value);
+bool step_log_add_update(struct step_log *log, const struct update *update, const char *name);
+bool step_log_add_entry(struct step_log *log, int64_t start, int64_t end, bool continues,
+                        const char *name);
+
+/** Marks were dropped: the step under way is not whole. */
+void step_log_interrupt(struct step_log *log);
+
+/** Whether the steps are training steps, rather than calls of an entry function. */
+bool step_log_is_training(const struct step_log *log);
+
+/** Whether it has been seen doing anything that leads to a step. */
+bool step_log_is_active(const struct step_log *log);
+
+/** The last of these may still grow, if the job does something that it has not done before. */
+size_t step_log_count(const struct step_log *log);
+struct step step_log_get(const struct step_log *log, size_t index);
+
+/** What ends a step, or NULL if nothing has. */
+const char *step_log_boundary(const struct step_log *log);
+
+/** The sum over the step's backward passes. Returns NULL, or why it is unknown. */
+const char *step_log_loss(const struct step_log *log, const struct step *step, double *loss);
+
+/** Whether only values still on their way from the GPU are missing from the loss. */
+bool step_log_awaits_loss(const struct step_log *log, const struct step *step);
+
+void step_log_free(struct step_log *log);

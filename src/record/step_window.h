@@ -1,0 +1,37 @@
+// Which of each process's steps belong in the trace, and writing them there.
+#pragma once
+
+#include "record/recording.h"
+
+/** A process's place in its step log. Zeroed, it is at the start. */
+struct step_cursor {
+    size_t next;
+    int64_t next_number;
+    uint32_t track;
+    bool has_track, in_training_steps;
+};
+
+/** Writes the steps from the cursor up to `end`, leaving out any that were not wholly recorded. */
+void steps_write(const struct recording *recording, struct step_cursor *cursor, size_t end);
+
+/** The same, for all the steps that can no longer change. */
+void steps_write_settled(const struct recording *recording, struct step_cursor *cursor);
+
+/** `--steps count --skip skip`, counted from `origin`. */
+struct step_request {
+    int64_t origin;
+    size_t count, skip;
+};
+
+/** Whether the first wanted step of this process is near enough to start recording. */
+bool steps_due(const struct recording *recording, const struct step_request *request);
+
+/** Wanted steps that a process has made. */
+struct step_range {
+    size_t first, count;
+    size_t skipped; // so far
+};
+
+/** Ranks of one job get the same iterations. */
+struct step_range steps_choose(const recording_list *all, const struct recording *recording,
+                               const struct step_request *request);
