@@ -8,7 +8,7 @@ static const struct verb *const verbs[] = {
     &report_verb,
     &stats_verb,
     &export_verb,
-    // doctor
+    &doctor_verb,
     NULL,
 };
 

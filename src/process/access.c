@@ -4,6 +4,9 @@
 #include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
 
 #include "base/proc.h"
 #include "process/cgroup.h"
@@ -31,6 +34,11 @@ bool privileges_trace_anyone(const struct privileges *privileges)
     return privileges->capabilities >> CAP_SYS_PTRACE & 1;
 }
 
+const char *privileges_remedy(const struct privileges *privileges)
+{
+    return privileges->uid ? "run gputap with sudo" : ADD_CAPABILITY;
+}
+
 struct error *access_check_yama(const struct privileges *privileges)
 {
     int scope = privileges->yama_scope;
@@ -43,7 +51,7 @@ struct error *access_check_yama(const struct privileges *privileges)
     return error_new(ERROR_PERMISSION,
                      "Yama allows tracing only with CAP_SYS_PTRACE (kernel.yama.ptrace_scope is "
                      "%d); %s, or run 'sudo sysctl kernel.yama.ptrace_scope=0' on the host",
-                     scope, privileges->uid ? "run gputap with sudo" : ADD_CAPABILITY);
+                     scope, privileges_remedy(privileges));
 }
 
 // The real, effective and saved ids must all be ours.
@@ -193,13 +201,25 @@ struct error *access_explain_refusal(pid_t pid, pid_t tid, int os_errno)
 {
     SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", tid);
     struct error *error = check_untraced(pid, status);
-    if (error)
-        return error;
-    // Opening the process's memory took the same rights as ptrace does, so a filter is the likely
-    // cause. Otherwise the thread was just ending, or another tracer had it for a moment.
-    if (!proc_field(status, "VmSize") || !privileges_read().filtered)
-        return error_new(ERROR_BUSY, "cannot trace process %d (%s); try again", pid,
-                         strerror(os_errno));
+    // Opening the process's memory took the same rights, so the thread was just ending, or another
+    // tracer had it for a moment.
+    return error ? error
+                 : error_new(ERROR_BUSY, "cannot trace process %d (%s); try again", pid,
+                             strerror(os_errno));
+}
+
+struct error *access_check_own_filter(void)
+{
+    if (!privileges_read().filtered)
+        return NULL;
+    pid_t child = fork(); // the filter may kill
+    if (child == 0) {
+        prctl(PR_SET_DUMPABLE, 0L);
+        _exit(ptrace(PTRACE_SEIZE, 0, 0L, 0L) < 0 && errno == ESRCH ? 0 : 1);
+    }
+    int status = 0;
+    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || status == 0)
+        return NULL;
     return error_new(ERROR_PERMISSION,
                      "the seccomp filter that gputap runs under forbids ptrace; run gputap on the "
                      "host, or allow ptrace with 'docker run --cap-add SYS_PTRACE' or the pod's "

@@ -19,12 +19,18 @@ struct privileges {
 struct privileges privileges_read(void);
 bool privileges_trace_anyone(const struct privileges *privileges);
 
+/** How to get CAP_SYS_PTRACE. */
+const char *privileges_remedy(const struct privileges *privileges);
+
 /** NULL unless Yama forbids tracing all processes, or all that have not asked for it. */
 struct error *access_check_yama(const struct privileges *privileges);
 
 /** Why the process with this status file cannot be read by one with these privileges. */
 struct error *access_explain_denial(pid_t pid, const char *status,
                                     const struct privileges *privileges);
+
+/** NULL unless a seccomp filter keeps this program from using ptrace. */
+struct error *access_check_own_filter(void);
 
 /** NULL unless /proc belongs to another PID namespace than ours. */
 struct error *access_check_proc(void);

@@ -187,7 +187,7 @@ struct error *loader_check(pid_t pid)
 {
     SCOPED(runtime) struct runtime *runtime = NULL;
     struct error *error = access_check(pid);
-    if (error)
+    if (error || (error = access_check_own_filter()))
         return error;
     error = runtime_open(pid, O_RDONLY, &runtime);
     if (!error || error->code != ERROR_BUSY)
@@ -225,7 +225,10 @@ static bool wait_for_probe(const struct search *search)
 struct error *loader_load(pid_t pid, const void *image, size_t size)
 {
     struct search search = {.pid = pid, .borrowing = {.image = image, .image_size = size}};
-    struct error *error = load_once(&search);
+    struct error *error = access_check_own_filter();
+    if (error)
+        return error;
+    error = load_once(&search);
     search.repeating = !error && !search.borrowing.supervised && !wait_for_probe(&search);
     if (search.repeating)
         error = load_once(&search);

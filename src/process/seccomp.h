@@ -8,6 +8,9 @@
 /** For a thread that we hold stopped: NULL, or the cause and remedy. */
 struct error *seccomp_check(pid_t pid, pid_t tid);
 
+/** As much of that as can be told without stopping the process. */
+struct error *seccomp_preview(pid_t pid, bool *filtered);
+
 enum seccomp_outcome {
     SECCOMP_ALLOWS,
     SECCOMP_FAILS,

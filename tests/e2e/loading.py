@@ -1,18 +1,22 @@
 """What the tests of loading, targets and containers share."""
 
+import contextlib
 import json
+import os
 import re
 import signal
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, PATIENCE, gputap, wait_until
+import pytest
+from harness import BUILD, CACHE, PATIENCE, WORKLOADS, gputap, python, report, stats, wait_until
 
 PROGRAMS = BUILD / "tests" / "loader"
 JOB = PROGRAMS / "job"
 PLAIN = PROGRAMS / "plain"
 CONFINE = PROGRAMS / "confine"
 PROBE = BUILD / "gputap-probe.so"
+ECHO = (python("3.12"), "-S", WORKLOADS / "echo.py")
 
 
 def ready(job):
@@ -64,3 +68,49 @@ def assert_echoes(job):
 def doctor(*targets, **options):
     """The rows of `gputap doctor`."""
     return json.loads(gputap("doctor", *targets, "--json", status=None, **options).stdout)
+
+
+def old_sysroot():
+    return next((CACHE / "glibc-2.17").glob("*/sysroot"))
+
+
+def attach(*targets, **options):
+    """Makes a short capture, and returns its report."""
+    gputap("attach", *targets, "-d", "300ms", "-o", "job.tap", "-f", **options)
+    return report("job.tap")
+
+
+def assert_recorded_echo(trace="job.tap"):
+    assert "poll_input" in {row["name"] for row in stats(trace, "python")}
+
+
+def refusal(target, **options):
+    """Why attach fails, which must leave no file."""
+    message = gputap("attach", target, "-o", "refused.tap", status=1, **options).stderr
+    assert not Path("refused.tap").exists()
+    return message
+
+
+@contextlib.contextmanager
+def own_cgroup(controller):
+    """A new group, emptied and removed afterwards. In version 1 it lies below the test's own."""
+    listed = re.search(rf":{controller}:(.*)", Path("/proc/self/cgroup").read_text())
+    parent = Path(f"/sys/fs/cgroup/{controller}{listed[1]}" if listed else "/sys/fs/cgroup")
+    group = parent / f"gputap-test-{os.getpid()}"
+    try:
+        group.mkdir()
+    except OSError as error:
+        pytest.skip(f"cannot make a cgroup: {error}")
+    try:
+        yield group
+    finally:
+        for folder in sorted(group.glob("**/"), reverse=True):
+            for pid in (folder / "cgroup.procs").read_text().split():
+                os.kill(int(pid), signal.SIGKILL)
+            wait_until(lambda folder=folder: not (folder / "cgroup.procs").read_text())
+            folder.rmdir()
+
+
+def in_cgroup(group):
+    """The start of a command that runs in the group."""
+    return ("sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', group)

@@ -5,11 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "abi/cuda_toolkit.h"
 #include "probe/library.h"
 #include "probe/probe.h"
 
-#define OLDEST_MAJOR 12
-#define NEWEST_MAJOR 13
 #define HIGHEST_MINOR 9
 
 struct cupti_functions cupti;
@@ -22,10 +21,9 @@ struct toolkit {
 
 static void find_toolkit(struct toolkit *toolkit)
 {
-    // These carry the toolkit's major version in their names.
-    static const char *const libraries[] = {"libcudart", "libcublas", "libnvrtc"};
+    static const char *const libraries[] = CUDA_TOOLKIT_LIBRARIES;
     for (size_t i = 0; i < sizeof(libraries) / sizeof(*libraries); i++) {
-        for (toolkit->major = NEWEST_MAJOR + 1; toolkit->major >= 11; toolkit->major--) {
+        for (toolkit->major = CUDA_NEWEST_MAJOR + 1; toolkit->major >= 11; toolkit->major--) {
             char name[32];
             snprintf(name, sizeof(name), "%s.so.%d", libraries[i], toolkit->major);
             if (library_path(name, toolkit->folder, sizeof(toolkit->folder))) {
@@ -41,13 +39,7 @@ static void find_toolkit(struct toolkit *toolkit)
 
 static void *open_near(const char *folder, int major)
 {
-    // From the toolkit's libraries to CUPTI: as laid out by wheels, conda and NVIDIA's installers.
-    static const char *const ways[] = {
-        ".",
-        "../../cuda_cupti/lib",
-        "../extras/CUPTI/lib64",
-        "../../../extras/CUPTI/lib64",
-    };
+    static const char *const ways[] = CUDA_WAYS_TO_CUPTI;
     void *library = NULL;
     for (size_t i = 0; !library && i < sizeof(ways) / sizeof(*ways); i++) {
         char path[PATH_MAX];
@@ -78,8 +70,8 @@ static bool refuse_version(const char *part, int major)
 {
     probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
                  "the job's %s belongs to CUDA %d, and gputap knows CUDA %d to %d; %s", part, major,
-                 OLDEST_MAJOR, NEWEST_MAJOR,
-                 major < OLDEST_MAJOR ? "upgrade CUDA" : "upgrade gputap");
+                 CUDA_OLDEST_MAJOR, CUDA_NEWEST_MAJOR,
+                 major < CUDA_OLDEST_MAJOR ? "upgrade CUDA" : "upgrade gputap");
     return false;
 }
 
@@ -87,14 +79,14 @@ static bool open_for_job(int driver_major, void **library)
 {
     struct toolkit toolkit;
     find_toolkit(&toolkit);
-    if (toolkit.major && (toolkit.major < OLDEST_MAJOR || toolkit.major > NEWEST_MAJOR))
+    if (toolkit.major && (toolkit.major < CUDA_OLDEST_MAJOR || toolkit.major > CUDA_NEWEST_MAJOR))
         return refuse_version("runtime", toolkit.major);
-    if (driver_major < OLDEST_MAJOR)
+    if (driver_major < CUDA_OLDEST_MAJOR)
         return refuse_version("driver", driver_major);
 
     // A static runtime does not show its version, but is no newer than the driver.
-    int highest = driver_major < NEWEST_MAJOR ? driver_major : NEWEST_MAJOR;
-    int lowest = OLDEST_MAJOR;
+    int highest = driver_major < CUDA_NEWEST_MAJOR ? driver_major : CUDA_NEWEST_MAJOR;
+    int lowest = CUDA_OLDEST_MAJOR;
     if (toolkit.major)
         highest = lowest = toolkit.major;
     for (int major = highest; major >= lowest; major--)
@@ -118,13 +110,13 @@ static bool resolve(void *library, int driver_major)
     if (missing || cupti.cuptiGetVersion(&version) != CUPTI_OK) {
         probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
                      "the job's CUPTI has no working %s; use CUDA %d or %d",
-                     missing ? missing : "cuptiGetVersion", OLDEST_MAJOR, NEWEST_MAJOR);
+                     missing ? missing : "cuptiGetVersion", CUDA_OLDEST_MAJOR, CUDA_NEWEST_MAJOR);
         return false;
     }
     int major = version >= CUPTI_VERSION_13_0   ? (int)(version / 10000)
                 : version >= CUPTI_VERSION_12_0 ? 12
                                                 : 11;
-    if (major < OLDEST_MAJOR || major > NEWEST_MAJOR)
+    if (major < CUDA_OLDEST_MAJOR || major > CUDA_NEWEST_MAJOR)
         return refuse_version("CUPTI", major);
     if (major > driver_major) {
         probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,

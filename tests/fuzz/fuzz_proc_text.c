@@ -1,0 +1,57 @@
+// The input stands for each of the files in /proc that a job can influence.
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/proc.h"
+#include "process/cgroup.h"
+#include "process/identity.h"
+#include "process/maps.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static char *copy_of(const uint8_t *data, size_t size)
+{
+    return memcpy(calloc(1, size + 1), data, size);
+}
+
+static void read_as_maps(char *text)
+{
+    SCOPED(maps) struct maps maps = {0};
+    maps_parse(text, &maps);
+    VECTOR_EACH (mapping, &maps.mappings)
+        if (maps_at(&maps, mapping->start) != mapping || maps_at(&maps, mapping->end - 1) != mapping)
+            abort();
+    maps_python(&maps);
+}
+
+static void read_as_cgroups(const char *text)
+{
+    SCOPED(memory) char *groups = strdup("0::/a/b\n"), *mounts = NULL;
+    SCOPED(memory) char *own_groups = strdup(text), *own_mounts = strdup(text);
+    struct cgroup group;
+    if (asprintf(&mounts, "1 2 3 %s - cgroup2 x rw", text) > 0 &&
+        cgroup_parse(groups, mounts, "memory", &group))
+        while (cgroup_ascend(&group))
+            if (strlen(group.folder) < group.mount_length)
+                abort();
+    cgroup_parse(own_groups, own_mounts, "memory", &group);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    SCOPED(memory) char *text = copy_of(data, size);
+    read_as_maps(copy_of(data, size));
+    read_as_cgroups(text);
+    proc_inner_id(text);
+    proc_number(text, "Uid", 0);
+    title_ranks(text);
+    int rank;
+    environment_rank((struct strings){text, size}, &rank);
+    free(command_text((struct strings){text, size}));
+    command_has_name((struct strings){text, size}, "a.py");
+
+    SCOPED(memory) char *command = calloc(1, sizeof("python") + size + 1);
+    memcpy(stpcpy(command, "python") + 1, data, size);
+    command_has_name((struct strings){command, sizeof("python") + size}, "a.py");
+    return 0;
+}
