@@ -6,12 +6,11 @@
 #include <sys/stat.h>
 
 #include "abi/cuda_toolkit.h"
+#include "abi/python.h"
 #include "base/proc.h"
 #include "diagnose/checkup.h"
 #include "process/memory.h"
 
-#define PYTHON_OLDEST_MINOR 9
-#define PYTHON_NEWEST_MINOR 14
 #define OLDEST_DRIVER 525 // the first for CUDA 12
 
 /** A regular file by the job's path, as an O_PATH descriptor: it could have put anything there. */

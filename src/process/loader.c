@@ -212,10 +212,8 @@ static struct error *load_once(struct search *search)
 static bool wait_for_probe(const struct search *search)
 {
     int64_t deadline = clock_now() + START_LIMIT;
-    char byte;
     while (!probe_is_running(search->pid)) {
-        bool same_program = memory_read(search->runtime->memory, search->runtime->dlopen, &byte, 1);
-        if (!same_program || clock_now() > deadline)
+        if (memory_is_gone(search->runtime->memory) || clock_now() > deadline)
             return false;
         clock_sleep(MILLISECOND);
     }

@@ -16,6 +16,13 @@ static inline bool memory_write(int memory, uint64_t address, const void *bytes,
     return pwrite(memory, bytes, size, address) == (ssize_t)size;
 }
 
+/** Whether the process has ended or started another program. */
+static inline bool memory_is_gone(int memory)
+{
+    char byte;
+    return pread(memory, &byte, 1, 0) == 0; // an address that is merely unmapped gives EIO
+}
+
 /** Cuts the text short if need be, and leaves it empty if it cannot be read. */
 static inline void memory_read_text(int memory, uint64_t address, char *text, size_t size)
 {

@@ -152,10 +152,10 @@ struct error *runtime_open(pid_t pid, int access, struct runtime **out)
     runtime->memory = proc_open(access, "/proc/%d/mem", pid);
     if (runtime->memory < 0 || !maps_read(pid, &runtime->maps))
         return access_explain(pid, errno);
-    struct error *error;
+    SCOPED(error) struct error *error = NULL;
     if ((error = find_loader(runtime)) || (error = find_libraries(runtime)) ||
         (error = find_functions(runtime)))
-        return error;
+        return memory_is_gone(runtime->memory) ? still_starting(pid) : TAKE(error);
     *out = TAKE(runtime);
     return NULL;
 }

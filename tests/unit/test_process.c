@@ -8,6 +8,7 @@
 
 #include "base/proc.h"
 #include "process/access.h"
+#include "process/arch.h"
 #include "process/cgroup.h"
 #include "process/headroom.h"
 #include "process/identity.h"
@@ -150,9 +151,10 @@ TEST(symbols_and_errno_are_found_where_the_loader_has_them)
 
     struct module by_old_table = runtime->vdso;
     by_old_table.gnu_hash = 0;
-    uint64_t version = module_symbol(&by_old_table, "LINUX_2.6").address |
-                       module_symbol(&by_old_table, "LINUX_2.6.39").address;
-    assert_true(version || !by_old_table.sysv_hash);
+    const char *clock = ARCH_MACHINE == EM_X86_64 ? "__vdso_clock_gettime" : "__kernel_clock_gettime";
+    assert_int_not_equal(module_symbol(&runtime->vdso, clock).address, 0);
+    if (by_old_table.sysv_hash)
+        assert_int_equal(module_symbol(&by_old_table, clock).address, module_symbol(&runtime->vdso, clock).address);
 }
 
 static int make_memfd(const char *name, size_t size, int seals)
