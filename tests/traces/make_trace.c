@@ -73,24 +73,23 @@ static void add(struct trace_writer *writer, const json_t *in)
         trace_writer_anchor(writer,
                             &(struct trace_anchor){0, number(in, "time"), number(in, "wall")});
     else if (strcmp(what, "process") == 0)
-        trace_writer_process(writer, &(struct trace_process){0, number(in, "pid"),
-                                                             number(in, "container_pid"),
-                                                             number(in, "rank"), name,
-                                                             args(writer, in)});
+        trace_writer_process(
+            writer, &(struct trace_process){0, number(in, "pid"), number(in, "container_pid"),
+                                            number(in, "rank"), name, args(writer, in)});
     else if (strcmp(what, "device") == 0)
         trace_writer_device(
             writer, &(struct trace_device){process, number(in, "id"), name, args(writer, in)});
     else if (strcmp(what, "track") == 0)
-        trace_writer_track(writer, &(struct trace_track){process, number(in, "type"),
-                                                         number(in, "id"), number(in, "device"),
-                                                         name});
+        trace_writer_track(writer,
+                           &(struct trace_track){process, number(in, "type"), number(in, "id"),
+                                                 number(in, "device"), name});
     else if (strcmp(what, "source") == 0)
-        trace_writer_source(writer, &(struct trace_source){process, name, number(in, "status"),
-                                                           text(in, "reason"),
-                                                           number(in, "dropped")});
+        trace_writer_source(writer,
+                            &(struct trace_source){process, name, number(in, "status"),
+                                                   text(in, "reason"), number(in, "dropped")});
     else if (strcmp(what, "window") == 0)
-        trace_writer_window(
-            writer, &(struct trace_window){number(in, "start"), number(in, "end"), name});
+        trace_writer_window(writer,
+                            &(struct trace_window){number(in, "start"), number(in, "end"), name});
     else
         trace_writer_flush(writer);
 }
