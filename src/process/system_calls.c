@@ -54,12 +54,17 @@ const struct probe_call probe_calls[] = {
     USED(faccessat, ALL_ANY),
     USED(getdents64, ALL_ANY),
 #ifdef SYS_readlink
+    USED(open, ANY, O_RDONLY | O_CLOEXEC, ANY, ANY),
     USED(readlink, ALL_ANY),
     USED(stat, ALL_ANY),
     USED(access, ALL_ANY),
 #endif
     USED(brk, ALL_ANY),
     USED(munmap, ALL_ANY),
+    USED(mremap, ALL_ANY),
+    USED(msync, ALL_ANY),
+    USED(getrandom, ALL_ANY),
+    USED(sched_getaffinity, ALL_ANY),
     USED(madvise, ANY, ANY, MADV_REMOVE, ANY),
     USED(madvise, ANY, ANY, MADV_DONTNEED, ANY),
     USED(rt_sigaction, ALL_ANY),
@@ -122,7 +127,6 @@ static const char *remedy(int os_errno)
 
 struct error *system_call_explain(pid_t pid, const struct system_call *call)
 {
-    const char *name = find_call(call->number)->name;
     return error_new(ERROR_FAILED, "process %d could not load the probe: %s failed (%s); %s", pid,
-                     name ? name : "open", strerror(-call->result), remedy(-call->result));
+                     find_call(call->number)->name, strerror(-call->result), remedy(-call->result));
 }

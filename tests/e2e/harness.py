@@ -20,7 +20,7 @@ CACHE = Path(
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gputap"
 )
 PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
-PATIENCE = 120  # seconds; only a broken test waits this long
+PATIENCE = int(os.environ.get("GPUTAP_TEST_PATIENCE", "120"))  # seconds; only broken tests need it
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 

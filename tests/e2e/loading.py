@@ -9,14 +9,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CACHE, PATIENCE, WORKLOADS, gputap, python, report, stats, wait_until
+from harness import BUILD, CACHE, PATIENCE, WORKLOADS, gputap, report, stats, wait_until
 
 PROGRAMS = BUILD / "tests" / "loader"
 JOB = PROGRAMS / "job"
 PLAIN = PROGRAMS / "plain"
 CONFINE = PROGRAMS / "confine"
 PROBE = BUILD / "gputap-probe.so"
-ECHO = (python("3.12"), "-S", WORKLOADS / "echo.py")
+ECHO = ("/usr/bin/python3", "-S", WORKLOADS / "echo.py")
 
 
 def ready(job):

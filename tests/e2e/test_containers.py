@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import WORKLOADS, needs_root, python
+from harness import WORKLOADS, needs_root, python, wait_until
 from loading import (
     ECHO,
     assert_echoes,
@@ -25,7 +25,9 @@ pytestmark = needs_root
 
 def allow_like_docker():
     """An allow list that answers the rest with errors, and treats clone as Docker's does."""
-    macros = subprocess.check_output(["cc", "-dM", "-E", "-include", "sys/syscall.h", "-"], input=b"")
+    macros = subprocess.check_output(
+        ["cc", "-dM", "-E", "-include", "sys/syscall.h", "-"], input=b""
+    )
     calls = set(re.findall(r"__NR_(\w+)", macros.decode()))
     calls -= {"clone", "clone3", "mount", "setns", "unshare", "bpf", "ptrace", "perf_event_open"}
     no_namespaces = {"index": 0, "value": 0x7E020000, "valueTwo": 0, "op": "SCMP_CMP_MASKED_EQ"}
@@ -78,7 +80,7 @@ def container(start, tmp_path):
         }
         Path("config.json").write_text(json.dumps(config))
         job = ready(start(*runc, "run", "--pid-file", tmp_path / "pid", name))
-        return job, children(job.pid)[0]
+        return job, int(wait_until(lambda: Path("pid").exists() and Path("pid").read_text()))
 
     yield run
     subprocess.run([*runc, "delete", "--force", name], check=True)

@@ -93,6 +93,31 @@ def test_a_signal_during_loading_ends_the_blocking_call(start, mode):
     assert (job.wait(), job.lines[-1]) == (0, "unharmed")
 
 
+def test_python_acts_on_a_signal_that_comes_during_loading(start):
+    script = (
+        "import os, signal, threading, time\n"
+        "signal.signal(signal.SIGTERM, lambda *_: os._exit(7))\n"
+        "threading.Thread(target=time.sleep, args=[1000]).start()\n"  # it could take the signal
+        "print('ready'); time.sleep(1000)"
+    )
+    job = ready(start("/usr/bin/python3", "-c", script))
+    wait_until(lambda: "nanosleep" in Path(f"/proc/{job.pid}/wchan").read_text())
+    load(job.pid, 40, signal.SIGTERM.value, status=None)
+    assert job.wait() == 7
+
+
+def test_an_event_loops_timer_keeps_running(start):
+    script = (
+        "import asyncio, time\n"
+        "print('ready'); began = time.monotonic(); asyncio.run(asyncio.sleep(3))\n"
+        "print('late', time.monotonic() - began - 3)"
+    )
+    job = ready(start("/usr/bin/python3", "-c", script))
+    time.sleep(1.5)
+    load(job.pid)
+    assert 0 <= float(job.expect("late")) < 1
+
+
 def test_job_that_is_stopped_during_loading_goes_on_when_continued(start):
     job = ready(start(JOB, "read"))
     wait_until_blocked(job.pid)

@@ -42,10 +42,14 @@ def test_loads_on_glibc_2_17(start, libraries):
     loader = next((system / "lib64").glob("ld-linux-*"))
     flags = [f"--sysroot={system}", f"-B{system}/usr/lib64", f"-L{system}/usr/lib64"]
     source = ROOT / "tests" / "loader" / "plain.c"
-    subprocess.run(["cc", *flags, source, "-o", "old", "-Wl,--no-as-needed", *libraries], check=True)
+    subprocess.run(
+        ["cc", *flags, source, "-o", "old", "-Wl,--no-as-needed", *libraries], check=True
+    )
     job = ready(start(loader, "--library-path", system / "lib64", os.path.abspath("old")))
     load(job.pid)  # which binds every symbol
     wait_until(lambda: probe_threads(job.pid) == 1)
     with open(f"/proc/{job.pid}/maps") as maps:
-        assert {"libc-2.17.so", "libpthread-2.17.so"} <= set(re.findall(r"lib\w+-2.17.so", maps.read()))
+        assert {"libc-2.17.so", "libpthread-2.17.so"} <= set(
+            re.findall(r"lib\w+-2.17.so", maps.read())
+        )
     assert_echoes(job)

@@ -28,7 +28,7 @@ from loading import (
     status_field,
 )
 
-NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 NO_ADMIN = ("setpriv", "--bounding-set=-sys_admin")
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 without_yama = pytest.mark.skipif(YAMA.exists() and YAMA.read_text() != "0\n", reason="Yama is on")
@@ -111,8 +111,10 @@ def attach_as_nobody():
             shutil.copy(file, folder)
 
         def run(pid):
-            command = [*NOBODY, "./gputap", "attach", str(pid), "-d", "300ms", "-o", "job.tap"]
-            return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+            command = ["./gputap", "attach", str(pid), "-d", "300ms", "-o", "job.tap"]
+            return subprocess.run(
+                command, capture_output=True, text=True, timeout=PATIENCE, **NOBODY
+            )
 
         yield run
 
@@ -124,7 +126,7 @@ def test_a_user_attaches_to_their_own_job_and_no_other(start, attach_as_nobody):
     assert done.returncode == 1
     assert "belongs to user 0 and group 0; run gputap as that user, or with sudo" in done.stderr
 
-    job = ready(start(*NOBODY, "/usr/bin/python3", "-S", "echo.py"))
+    job = ready(start("/usr/bin/python3", "-S", "echo.py", **NOBODY))
     done = attach_as_nobody(job.pid)
     assert done.returncode == 0, done.stderr
     assert_recorded_echo()
@@ -135,10 +137,23 @@ def test_a_user_attaches_to_their_own_job_and_no_other(start, attach_as_nobody):
 @without_yama
 def test_a_job_that_is_not_dumpable_needs_root(start, attach_as_nobody):
     script = "import ctypes; ctypes.CDLL(None).prctl(4, 0); import echo"  # PR_SET_DUMPABLE
-    job = ready(start(*NOBODY, "/usr/bin/python3", "-c", script))
+    job = ready(start("/usr/bin/python3", "-c", script, **NOBODY))
     assert re.search("is not dumpable.*; run gputap with sudo", attach_as_nobody(job.pid).stderr)
     attach(job.pid)
     assert_recorded_echo()
+
+
+@pytest.mark.skipif("GPUTAP_TEST_IN_VM" not in os.environ, reason="changes a setting of the host")
+@pytest.mark.parametrize("scope", [1, 2])
+def test_yama(start, attach_as_nobody, scope):
+    job = ready(start("/usr/bin/python3", "-S", "echo.py", **NOBODY))
+    YAMA.write_text(str(scope))
+    try:
+        message = attach_as_nobody(job.pid).stderr
+        assert f"ptrace_scope is {scope}); run gputap with sudo" in message
+        assert attach(job.pid)["complete"]
+    finally:
+        YAMA.write_text("0")
 
 
 @pytest.mark.parametrize("action", ["errno", "kill"])

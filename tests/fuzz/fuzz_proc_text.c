@@ -19,7 +19,8 @@ static void read_as_maps(char *text)
     SCOPED(maps) struct maps maps = {0};
     maps_parse(text, &maps);
     VECTOR_EACH (mapping, &maps.mappings)
-        if (maps_at(&maps, mapping->start) != mapping || maps_at(&maps, mapping->end - 1) != mapping)
+        if (maps_at(&maps, mapping->start) != mapping ||
+            maps_at(&maps, mapping->end - 1) != mapping)
             abort();
     maps_python(&maps);
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 volatile sig_atomic_t job_done;
@@ -68,9 +69,12 @@ int main(int argc, char **argv)
     CHECK(sigaction(SIGTERM, &(struct sigaction){.sa_handler = finish}, NULL) == 0);
     fesetround(FE_TOWARDZERO);
 
+    int key = pkey_alloc(0, PKEY_DISABLE_WRITE); // on x86, saved beyond the vector registers
+
     mode->run();
 
     CHECK(job_done);
+    CHECK(key < 0 || pkey_get(key) == PKEY_DISABLE_WRITE);
     CHECK(fegetround() == FE_TOWARDZERO);
     CHECK(sigaltstack(NULL, &stack) == 0 && stack.ss_sp == alternate && stack.ss_flags == 0);
     CHECK(sigprocmask(SIG_SETMASK, NULL, &mask) == 0);

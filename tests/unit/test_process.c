@@ -151,10 +151,12 @@ TEST(symbols_and_errno_are_found_where_the_loader_has_them)
 
     struct module by_old_table = runtime->vdso;
     by_old_table.gnu_hash = 0;
-    const char *clock = ARCH_MACHINE == EM_X86_64 ? "__vdso_clock_gettime" : "__kernel_clock_gettime";
+    const char *clock =
+        ARCH_MACHINE == EM_X86_64 ? "__vdso_clock_gettime" : "__kernel_clock_gettime";
     assert_int_not_equal(module_symbol(&runtime->vdso, clock).address, 0);
     if (by_old_table.sysv_hash)
-        assert_int_equal(module_symbol(&by_old_table, clock).address, module_symbol(&runtime->vdso, clock).address);
+        assert_int_equal(module_symbol(&by_old_table, clock).address,
+                         module_symbol(&runtime->vdso, clock).address);
 }
 
 static int make_memfd(const char *name, size_t size, int seals)

@@ -23,7 +23,8 @@ static struct sock_filter random_step(uint64_t *seed, unsigned reach)
     if (code == (BPF_LD | BPF_ABS))
         return (struct sock_filter)BPF_STMT(code, offsetof(struct seccomp_data, args) + small * 4);
     if (code == BPF_ALU)
-        code |= source | PICK(seed, BPF_ADD, BPF_SUB, BPF_MUL, BPF_AND, BPF_OR, BPF_XOR, BPF_LSH, BPF_RSH);
+        code |= source |
+                PICK(seed, BPF_ADD, BPF_SUB, BPF_MUL, BPF_AND, BPF_OR, BPF_XOR, BPF_LSH, BPF_RSH);
     if (code != BPF_JMP)
         return (struct sock_filter)BPF_STMT(code, BPF_CLASS(code) == BPF_ALU ? small : small % 2);
     code |= source | PICK(seed, BPF_JEQ, BPF_JGT, BPF_JGE, BPF_JSET);

@@ -27,7 +27,9 @@ def start_child(child):
     if child.get("shell"):
         command = ["sh", "-c", shlex.join(command) + "; true"]
     environment = {**os.environ, **child.get("env", {})}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True).stdout as out:
+    with subprocess.Popen(
+        command, env=environment, stdout=subprocess.PIPE, text=True
+    ).stdout as out:
         for line in iter(out.readline, "ready\n"):
             print(line, end="")
 

@@ -1,0 +1,32 @@
+"""A whole capture of a torch job, small enough for the emulated machine of scripts/test-aarch64."""
+
+import pytest
+from harness import gputap, python, stats
+
+JOB = """
+import torch
+
+def train_step():
+    optimizer.zero_grad()
+    loss = model(batch).square().mean()
+    loss.backward()
+    optimizer.step()
+
+model, batch = torch.nn.Linear(4, 4), torch.ones(2, 4)
+optimizer = torch.optim.SGD(model.parameters(), lr=0)
+train_step()
+print("ready", model(batch).square().mean().item())
+while True:
+    train_step()
+"""
+
+
+def test_records_operators_calls_and_steps(start):
+    job = start(python("torch-system"), "-c", JOB)
+    loss = float(job.expect("ready"))
+    gputap("attach", job.pid, "--steps", 3, "-o", "job.tap")
+    counts = {row["name"]: row["count"] for row in stats("job.tap", "ops")}
+    assert counts["aten::addmm"] == counts["AddmmBackward0"] == 3
+    assert "train_step" in {row["name"] for row in stats("job.tap", "python")}
+    assert [row["loss"] for row in stats("job.tap", "steps")] == [pytest.approx(loss)] * 3
+    assert job.process.poll() is None
