@@ -99,7 +99,24 @@ static bool open_for_job(int driver_major, void **library)
     return false;
 }
 
-static bool resolve(void *library, int driver_major)
+// Judged by the file's name: CUPTI 13.2 overflows the stack in any call if the driver fails it.
+static bool suits_driver(int driver_major)
+{
+    for (int major = driver_major + 1; major <= NEWEST_MAJOR + 1; major++) {
+        char name[32], path[1];
+        snprintf(name, sizeof(name), "libcupti.so.%d", major);
+        if (library_path(name, path, sizeof(path))) {
+            probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                         "the job's CUPTI belongs to CUDA %d, but the driver supports only CUDA "
+                         "%d; upgrade the NVIDIA driver",
+                         major, driver_major);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool resolve(void *library)
 {
 #define SYMBOL(name, parameters) {#name, &cupti.name},
     static const struct library_symbol required[] = {CUPTI_FUNCTIONS(SYMBOL)};
@@ -118,13 +135,6 @@ static bool resolve(void *library, int driver_major)
                                                 : 11;
     if (major < CUDA_OLDEST_MAJOR || major > CUDA_NEWEST_MAJOR)
         return refuse_version("CUPTI", major);
-    if (major > driver_major) {
-        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
-                     "the job's CUPTI belongs to CUDA %d, but the driver supports only CUDA %d; "
-                     "upgrade the NVIDIA driver",
-                     major, driver_major);
-        return false;
-    }
     cupti.version = version;
     return true;
 }
@@ -140,7 +150,8 @@ bool cupti_load(void)
         return true;
     // Two copies of CUPTI in one process would fight over the driver.
     void *library = library_find("libcupti");
-    return (library || open_for_job(driver / 1000, &library)) && resolve(library, driver / 1000);
+    return (library || open_for_job(driver / 1000, &library)) && suits_driver(driver / 1000) &&
+           resolve(library);
 }
 
 const char *cupti_result_name(int result)
