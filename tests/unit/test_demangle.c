@@ -4,26 +4,23 @@
 #include "record/demangle.h"
 #include "unit/unit.h"
 
-static void spells_a_kernel_as_its_source_does(void **state)
+TEST(spells_a_kernel_as_its_source_does)
 {
-    (void)state;
     char name[64];
     assert_true(demangle("_ZN2at6native4fillIfLi4EEEvPT_", name, sizeof(name)));
     assert_string_equal(name, "void at::native::fill<float, 4>(float*)");
     assert_false(demangle("_ZN2at6native4fillIfLi4EEEvPT_", name, 39));
 }
 
-static void leaves_plain_names_alone(void **state)
+TEST(leaves_plain_names_alone)
 {
-    (void)state;
     char name[64];
     assert_false(demangle("ampere_sgemm_128x64_nn", name, sizeof(name)));
     assert_false(demangle("f", name, sizeof(name))); // also the mangled form of the type float
 }
 
-static void gives_up_on_a_name_that_doubles_at_each_step(void **state)
+TEST(gives_up_on_a_name_that_doubles_at_each_step)
 {
-    (void)state;
     char mangled[1024] = "_Z1f1AIiiE", name[4096];
     for (const char *level = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *level; level++)
         sprintf(mangled + strlen(mangled), "S_IS%c_S%c_E", *level, *level);

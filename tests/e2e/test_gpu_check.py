@@ -1,0 +1,68 @@
+"""As much of scripts/gpu-check as can run without a GPU."""
+
+import copy
+import gzip
+import json
+import os
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+from harness import ROOT, public_data, python
+
+
+def gpu_check(script, *arguments, interpreter="torch-system"):
+    env = {**os.environ, "PYTHON": str(python(interpreter)), "CUDA_VISIBLE_DEVICES": ""}
+    env["OMP_NUM_THREADS"] = "1"
+    return subprocess.run([script, *arguments], capture_output=True, text=True, env=env)
+
+
+def results():
+    return json.loads(Path("gpu-check-results/report.json").read_text())
+
+
+def test_rehearsal_from_the_unpacked_bundle():
+    subprocess.run([ROOT / "scripts" / "gpu-bundle", "packed"], check=True)
+    assert Path("packed/gpu-check.tar.gz").stat().st_size < 30e6
+    with tarfile.open("packed/gpu-check.tar.gz") as bundle:
+        bundle.extractall("elsewhere")
+    done = gpu_check("elsewhere/gpu-check/scripts/gpu-check", "--device", "cpu", "--preload")
+    assert done.returncode == 0, done.stdout + done.stderr
+    skipped = [case["name"] for case in results()["cases"] if case["status"] != "passed"]
+    assert skipped == ["devices_equal_nvidia_smis", "native_program"]
+    assert Path("gpu-check-results/kernels.tap").exists()
+
+
+def test_ptrace_is_tried_first():
+    gpu_check(ROOT / "scripts" / "gpu-check", "--device", "cpu", "native_program")
+    assert results()["host"]["loading"] == "ptrace"
+
+
+@pytest.mark.parametrize(
+    ("interpreter", "remedy"), [("torch-system", "sees no GPU"), ("3.12", "set PYTHON")]
+)
+def test_unfit_host_is_refused(interpreter, remedy):
+    done = gpu_check(ROOT / "scripts" / "gpu-check", interpreter=interpreter)
+    assert done.returncode == 1 and remedy in done.stderr and "Traceback" not in done.stderr
+
+
+def test_kernel_comparison_accepts_a_real_trace_and_rejects_spoiled_ones(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts" / "gpu_check")
+    import cases
+    import rig
+
+    with gzip.open(public_data("kineto/h100-bert-small.json.gz")) as file:
+        real = [event for event in json.load(file)["traceEvents"] if event["ph"] == "X"]
+    assert cases.compare_kernels(real, real)["kernel_time_ratio"] == 1
+
+    for category, field, change, complaint in [
+        ("kernel", "ts", -1e6, "us late"),
+        ("kernel", "dur", 100, "kernel time"),
+        ("cuda_runtime", "tid", 1, "in no operator"),
+    ]:
+        spoiled = copy.deepcopy(real)
+        for event in cases.of(spoiled, category):
+            event[field] += change
+        with pytest.raises(rig.Failure, match=complaint):
+            cases.compare_kernels(spoiled, real)
