@@ -48,6 +48,7 @@ class Profiler:
         activities = {ProfilerActivity.CPU, ProfilerActivity.CUDA}
         torch.autograd._prepare_profiler(config, activities)
         torch.autograd._enable_profiler(config, activities)
+        torch.ones(1)  # Kineto learns of a thread from its first operator
 
     def stop(self):
         """The names of its kernels, and whether its launches are on this thread."""

@@ -123,13 +123,14 @@ static bool resolve(void *library)
     static const struct library_symbol newer[] = {CUPTI_NEWER_FUNCTIONS(SYMBOL)};
     const char *missing = library_resolve(library, required, sizeof(required) / sizeof(*required));
     library_resolve(library, newer, sizeof(newer) / sizeof(*newer));
-    uint32_t version;
-    if (missing || cupti.cuptiGetVersion(&version) != CUPTI_OK) {
+    if (missing) {
         probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
-                     "the job's CUPTI has no working %s; use CUDA %d or %d",
-                     missing ? missing : "cuptiGetVersion", CUDA_OLDEST_MAJOR, CUDA_NEWEST_MAJOR);
+                     "the job's CUPTI has no %s; use CUDA %d or %d", missing, CUDA_OLDEST_MAJOR, CUDA_NEWEST_MAJOR);
         return false;
     }
+    uint32_t version;
+    if (!cupti_succeeded(cupti.cuptiGetVersion(&version), "start"))
+        return false;
     int major = version >= CUPTI_VERSION_13_0   ? (int)(version / 10000)
                 : version >= CUPTI_VERSION_12_0 ? 12
                                                 : 11;
@@ -154,8 +155,15 @@ bool cupti_load(void)
            resolve(library);
 }
 
-const char *cupti_result_name(int result)
+bool cupti_succeeded(int result, const char *action)
 {
+    if (result == CUPTI_OK)
+        return true;
     const char *name = NULL;
-    return cupti.cuptiGetResultString(result, &name) == CUPTI_OK && name ? name : "unknown error";
+    cupti.cuptiGetResultString(result, &name);
+    probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                 "CUPTI could not %s (%s, code %d); check with nvidia-smi that the NVIDIA driver works "
+                 "and supports the job's CUDA version, and that the GPU has memory to spare",
+                 action, name ? name : "unnamed error", result);
+    return false;
 }

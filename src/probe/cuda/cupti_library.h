@@ -13,5 +13,5 @@ extern struct cupti_functions {
 /** Fills `cupti` and reports the CUDA version, or reports why it cannot. Needs the driver. */
 bool cupti_load(void);
 
-/** NVIDIA's name for an enum cupti_result. */
-const char *cupti_result_name(int result);
+/** If `result` is an error, reports that CUPTI could not do `action`. */
+bool cupti_succeeded(int result, const char *action);

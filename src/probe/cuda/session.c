@@ -20,16 +20,6 @@ static struct session {
     bool changed_thread_ids, registered, recording;
 } session;
 
-static bool succeeded(int result, const char *action)
-{
-    if (result != CUPTI_OK)
-        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
-                     "CUPTI could not %s (%s); check with nvidia-smi that the NVIDIA driver works "
-                     "and supports the job's CUDA version, and that the GPU has memory to spare",
-                     action, cupti_result_name(result));
-    return result == CUPTI_OK;
-}
-
 static void ignore_callback(void *user, uint32_t domain, uint32_t id, const void *data)
 {
     (void)user, (void)domain, (void)id, (void)data;
@@ -43,7 +33,7 @@ static bool subscribe(struct kineto_state kineto)
     if (result == CUPTI_OK)
         session.subscriber = subscriber;
     if (result != CUPTI_SUBSCRIBER_TAKEN)
-        return succeeded(result, "start");
+        return cupti_succeeded(result, "start");
     if (!kineto.keeps_subscriber)
         probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
                      "another tool (nsys, ncu, cuda-gdb or a profiler in the job) has subscribed "
@@ -57,7 +47,7 @@ static bool use_system_thread_ids(void)
     if (result == CUPTI_OK)
         result = cupti.cuptiSetThreadIdType(CUPTI_SYSTEM_THREAD_IDS);
     session.changed_thread_ids = result == CUPTI_OK;
-    return succeeded(result, "identify threads");
+    return cupti_succeeded(result, "identify threads");
 }
 
 static bool register_buffers(void)
@@ -69,13 +59,13 @@ static bool register_buffers(void)
     }
     int result = cupti.cuptiActivityRegisterCallbacks(buffers_lend, buffers_take_back);
     session.registered = result == CUPTI_OK;
-    return succeeded(result, "take buffers");
+    return cupti_succeeded(result, "take buffers");
 }
 
 static bool enable_kinds(void)
 {
     for (; session.enabled_kinds < sizeof(kinds) / sizeof(*kinds); session.enabled_kinds++)
-        if (!succeeded(cupti.cuptiActivityEnable(kinds[session.enabled_kinds]), "trace the GPU"))
+        if (!cupti_succeeded(cupti.cuptiActivityEnable(kinds[session.enabled_kinds]), "trace the GPU"))
             return false;
     return true;
 }
@@ -97,7 +87,7 @@ bool session_open(struct kineto_state kineto)
     cuda.cuThreadExchangeStreamCaptureMode(&(uint32_t){CUDA_CAPTURE_RELAXED});
     devices_survey();
     if (!subscribe(kineto) || !use_system_thread_ids() ||
-        !succeeded(timestamps_begin(kineto.counts_cycles), "read its clock") || !register_buffers())
+        !cupti_succeeded(timestamps_begin(kineto.counts_cycles), "read its clock") || !register_buffers())
         return false;
     // CUPTI sets itself up when kinds are first enabled, which can take seconds.
     if (!enable_kinds())

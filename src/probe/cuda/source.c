@@ -17,6 +17,7 @@
 #define TAIL_QUIET (20 * MILLISECOND)
 #define TAIL_POLL (5 * MILLISECOND)
 #define LOCK_PATIENCE_SECONDS 10
+#define LINKED_RIVAL "the job's own profiler (torch.profiler or the like)"
 
 enum stage {
     STAGE_WAITING,  // for the job to use CUDA
@@ -56,7 +57,7 @@ static void concede_to(const char *rival)
 static void concede_if_rival_came(void)
 {
     if (rival_came && stage != STAGE_WAITING && stage != STAGE_OVER)
-        concede_to("the job's own profiler (torch.profiler or the like)");
+        concede_to(LINKED_RIVAL);
 }
 
 static void give_way(void)
@@ -91,6 +92,8 @@ static void explain_absence(void)
 static bool conceded(void)
 {
     const char *rival = rivals_find();
+    if (!rival && rival_came)
+        rival = LINKED_RIVAL;
     if (rival)
         concede_to(rival);
     return rival;
@@ -113,9 +116,10 @@ static void watch(void)
 
 static void prepare(void)
 {
+    struct kineto_state kineto = kineto_state();
     if (conceded())
         return;
-    bool opened = session_open(kineto_state());
+    bool opened = session_open(kineto);
     // By now CUDA and CUPTI have registered their own exit handlers.
     static bool precedes;
     if (!precedes)
