@@ -129,6 +129,8 @@ static bool redirect_client(struct import_patches *patches, const struct client 
     const Elf64_Sym *symbols = dynamic_table(client, DT_SYMTAB);
     const char *names = dynamic_table(client, DT_STRTAB);
     for (size_t table = 0; table < CAPACITY(tables); table++) {
+        if (!tables[table].entries)
+            continue;
         for (size_t i = tables[table].first; i < tables[table].size / sizeof(Elf64_Rela); i++) {
             const Elf64_Rela *entry = &tables[table].entries[i];
             if (!IS_IMPORT(ELF64_R_TYPE(entry->r_info)))

@@ -220,9 +220,12 @@ uint32_t feed_stream_track(struct feed *feed, int32_t device, uint32_t stream)
     if (known || feed->stream_tracks.count >= MAX_TRACKS)
         return known ? *known : feed->last_track;
 
-    char name[32];
-    snprintf(name, sizeof(name), "stream %u", stream);
+    // Waits on an event or a whole context belong to no stream.
+    int64_t id = stream == UINT32_MAX ? UNKNOWN : (int64_t)stream;
+    char name[32] = "waits";
+    if (id != UNKNOWN)
+        snprintf(name, sizeof(name), "stream %u", stream);
     return add_track(
         feed, &feed->stream_tracks, key,
-        (struct trace_track){.type = TRACK_STREAM, .id = stream, .device = device, .name = name});
+        (struct trace_track){.type = TRACK_STREAM, .id = id, .device = device, .name = name});
 }

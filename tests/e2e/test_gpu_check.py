@@ -12,7 +12,7 @@ import pytest
 from harness import ROOT, public_data, python
 
 
-def gpu_check(script, *arguments, interpreter="torch-system"):
+def gpu_check(script, *arguments, interpreter="torch-oldest"):
     env = {**os.environ, "PYTHON": str(python(interpreter)), "CUDA_VISIBLE_DEVICES": ""}
     env["OMP_NUM_THREADS"] = "1"
     return subprocess.run([script, *arguments], capture_output=True, text=True, env=env)
@@ -40,7 +40,7 @@ def test_ptrace_is_tried_first():
 
 
 @pytest.mark.parametrize(
-    ("interpreter", "remedy"), [("torch-system", "sees no GPU"), ("3.12", "set PYTHON")]
+    ("interpreter", "remedy"), [("torch-oldest", "sees no GPU"), ("3.12", "set PYTHON")]
 )
 def test_unfit_host_is_refused(interpreter, remedy):
     done = gpu_check(ROOT / "scripts" / "gpu-check", interpreter=interpreter)

@@ -125,7 +125,8 @@ static bool resolve(void *library)
     library_resolve(library, newer, sizeof(newer) / sizeof(*newer));
     if (missing) {
         probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
-                     "the job's CUPTI has no %s; use CUDA %d or %d", missing, CUDA_OLDEST_MAJOR, CUDA_NEWEST_MAJOR);
+                     "the job's CUPTI has no %s; use CUDA %d or %d", missing, CUDA_OLDEST_MAJOR,
+                     CUDA_NEWEST_MAJOR);
         return false;
     }
     uint32_t version;
@@ -161,9 +162,10 @@ bool cupti_succeeded(int result, const char *action)
         return true;
     const char *name = NULL;
     cupti.cuptiGetResultString(result, &name);
-    probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
-                 "CUPTI could not %s (%s, code %d); check with nvidia-smi that the NVIDIA driver works "
-                 "and supports the job's CUDA version, and that the GPU has memory to spare",
-                 action, name ? name : "unnamed error", result);
+    probe_report(
+        WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+        "CUPTI could not %s (%s, code %d); check with nvidia-smi that the NVIDIA driver works "
+        "and supports the job's CUDA version, and that the GPU has memory to spare",
+        action, name ? name : "unnamed error", result);
     return false;
 }

@@ -65,7 +65,8 @@ static bool register_buffers(void)
 static bool enable_kinds(void)
 {
     for (; session.enabled_kinds < sizeof(kinds) / sizeof(*kinds); session.enabled_kinds++)
-        if (!cupti_succeeded(cupti.cuptiActivityEnable(kinds[session.enabled_kinds]), "trace the GPU"))
+        if (!cupti_succeeded(cupti.cuptiActivityEnable(kinds[session.enabled_kinds]),
+                             "trace the GPU"))
             return false;
     return true;
 }
@@ -87,7 +88,8 @@ bool session_open(struct kineto_state kineto)
     cuda.cuThreadExchangeStreamCaptureMode(&(uint32_t){CUDA_CAPTURE_RELAXED});
     devices_survey();
     if (!subscribe(kineto) || !use_system_thread_ids() ||
-        !cupti_succeeded(timestamps_begin(kineto.counts_cycles), "read its clock") || !register_buffers())
+        !cupti_succeeded(timestamps_begin(kineto.counts_cycles), "read its clock") ||
+        !register_buffers())
         return false;
     // CUPTI sets itself up when kinds are first enabled, which can take seconds.
     if (!enable_kinds())
