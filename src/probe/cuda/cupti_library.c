@@ -102,7 +102,7 @@ static bool open_for_job(int driver_major, void **library)
 // Judged by the file's name: CUPTI 13.2 overflows the stack in any call if the driver fails it.
 static bool suits_driver(int driver_major)
 {
-    for (int major = driver_major + 1; major <= NEWEST_MAJOR + 1; major++) {
+    for (int major = driver_major + 1; major <= CUDA_NEWEST_MAJOR + 1; major++) {
         char name[32], path[1];
         snprintf(name, sizeof(name), "libcupti.so.%d", major);
         if (library_path(name, path, sizeof(path))) {
