@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "cli/traces.h"
+#include "trace/cursor.h"
 
 enum {
     OPTION_FORMAT = 256,
@@ -62,6 +63,19 @@ static bool has_rank(const struct trace *trace, int32_t rank)
     return false;
 }
 
+static struct error *check_events(const struct trace *trace)
+{
+    struct error *error = NULL;
+    for (uint32_t track = 0; !error && track < trace->tracks.count; track++) {
+        SCOPED(cursor)
+        struct cursor *events = cursor_open(trace, select_tracks(&track, 1, ALL_KINDS));
+        while (cursor_next(events))
+            continue;
+        error = cursor_failure(events);
+    }
+    return error;
+}
+
 static struct error *run_export(int argc, char **argv, enum exit_status *status)
 {
     (void)status;
@@ -75,6 +89,9 @@ static struct error *run_export(int argc, char **argv, enum exit_status *status)
                          options.rank);
     if (trace_has_file(trace, options.path))
         return error_new(ERROR_FAILED, "'%s' is the trace itself; choose another -o", options.path);
+    // Damage shows only when a chunk is read, which must be before an older export is given up.
+    if (options.force && access(options.path, F_OK) == 0 && (error = check_events(trace)))
+        return error;
     cli_warn_if_partial(trace);
 
     struct export_request request = {.path = options.path, .rank = options.rank};

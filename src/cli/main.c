@@ -1,15 +1,11 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/print.h"
 #include "cli/cli.h"
 
 static const struct verb *const verbs[] = {
-    &attach_verb,
-    &report_verb,
-    &stats_verb,
-    &export_verb,
-    &doctor_verb,
-    NULL,
+    &attach_verb, &report_verb, &stats_verb, &export_verb, &doctor_verb, NULL,
 };
 
 static void print_overview(FILE *out)
@@ -46,11 +42,13 @@ static enum exit_status run_verb(const struct verb *verb, int argc, char **argv)
         error = error_os(errno, "cannot write the output");
     if (!error)
         return status;
-    if (error->code != ERROR_USAGE) {
-        fprintf(stderr, "gputap: %s\n", error->message);
+    // Messages quote names of files and processes, which others may have chosen.
+    SCOPED(buffer) struct buffer message = {0};
+    print_visible(&message, error->message);
+    fprintf(stderr, "gputap: %s\n", message.failed ? "out of memory" : buffer_string(&message));
+    if (error->code != ERROR_USAGE)
         return EXIT_FAILED;
-    }
-    fprintf(stderr, "gputap: %s\nSee 'gputap %s --help'.\n", error->message, verb->name);
+    fprintf(stderr, "See 'gputap %s --help'.\n", verb->name);
     return EXIT_USAGE;
 }
 

@@ -119,7 +119,9 @@ def add_training(trace, pid=100, rank=0):
         t, link, sequence = 10_000 + 1000 * step, 10 * step + 1, 50 + step
         main.add("range", "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__", t, t + 90)
         main.add("runtime", "cudaMemcpyAsync", t + 92, t + 98, link=link)
-        compute.add("copy", "Memcpy HtoD (Pageable -> Device)", t + 95, t + 115, link=link, value=80)
+        compute.add(
+            "copy", "Memcpy HtoD (Pageable -> Device)", t + 95, t + 115, link=link, value=80
+        )
 
         in_linear = ("Linear.forward", LINEAR, 125)
         main.add("python", ("forward", TRAIN, 10), t + 100, t + 400, site=("main", TRAIN, 31))
