@@ -52,7 +52,7 @@ static struct error *parse_options(int argc, char **argv, struct export_options 
         return error_new(ERROR_USAGE, "choose a format with --format: chrome");
     if (strcmp(chosen->format, "chrome") != 0)
         return error_new(ERROR_USAGE, "unknown format '%s'; choose chrome", chosen->format);
-    return chosen->path ? NULL : error_new(ERROR_USAGE, "name the output file with -o");
+    return *chosen->path ? NULL : error_new(ERROR_USAGE, "name the output file with -o");
 }
 
 static bool has_rank(const struct trace *trace, int32_t rank)
@@ -79,7 +79,7 @@ static struct error *check_events(const struct trace *trace)
 static struct error *run_export(int argc, char **argv, enum exit_status *status)
 {
     (void)status;
-    struct export_options options = {.rank = UNKNOWN};
+    struct export_options options = {.path = "", .rank = UNKNOWN};
     SCOPED(trace) struct trace *trace = NULL;
     struct error *error = parse_options(argc, argv, &options);
     if (error || (error = cli_open_traces(argc, argv, &trace)))

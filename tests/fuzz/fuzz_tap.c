@@ -2,13 +2,13 @@
 // so that they reach the parsers behind those. Whatever opens is then put to use.
 #include <jansson.h>
 
+#include "../unit/sample_trace.h"
 #include "analysis/analysis.h"
 #include "analysis/screen.h"
 #include "base/embed.h"
 #include "export/export.h"
 #include "trace/clip.h"
 #include "trace/index.h"
-#include "unit/sample_trace.h"
 
 EMBED_FILE(version1, "traces/version1.tap");
 

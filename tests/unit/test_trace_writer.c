@@ -161,7 +161,7 @@ static struct error *write_within(const struct scratch_file *file, rlim_t limit,
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit, usual.rlim_max});
     uint64_t seed = 1;
     struct trace_writer *writer = writer_with_tracks(file, 2);
-    SCOPED(vector) struct event_list events = write_random(writer, &seed, count, 2, 20);
+    free(write_random(writer, &seed, count, 2, 20).items);
     struct arg late = {"step_boundary", ARG_TEXT, .text = "optimizer.step"};
     struct trace_process process = {.pid = 5, .args = trace_writer_args(writer, &late, 1)};
     trace_writer_update_process(writer, 0, &process);

@@ -30,6 +30,8 @@ static inline struct event_list read_selection(const struct trace *trace,
                                                struct selection selection)
 {
     struct event_list list = {0};
+    if (!vector_reserve(&list, 1)) // so that `items` is never NULL
+        abort();
     SCOPED(cursor) struct cursor *cursor = cursor_open(trace, selection);
     for (const struct event *event; (event = cursor_next(cursor));)
         assert_true(vector_push(&list, *event));
