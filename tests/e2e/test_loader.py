@@ -93,12 +93,15 @@ def test_a_signal_during_loading_ends_the_blocking_call(start, mode):
     assert (job.wait(), job.lines[-1]) == (0, "unharmed")
 
 
-def test_python_acts_on_a_signal_that_comes_during_loading(start):
+# The kernel gives a signal to another thread while the main one is stopped. Python then runs the
+# handler only when the main thread's wait has ended.
+@pytest.mark.parametrize(("threads", "seconds"), [(0, 1000), (1, 3)])
+def test_python_acts_on_a_signal_that_comes_during_loading(start, threads, seconds):
     script = (
         "import os, signal, threading, time\n"
         "signal.signal(signal.SIGTERM, lambda *_: os._exit(7))\n"
-        "threading.Thread(target=time.sleep, args=[1000]).start()\n"  # it could take the signal
-        "print('ready'); time.sleep(1000)"
+        f"if {threads}: threading.Thread(target=time.sleep, args=[1000]).start()\n"
+        f"print('ready')\nwhile True: time.sleep({seconds})"
     )
     job = ready(start("/usr/bin/python3", "-c", script))
     wait_until(lambda: "nanosleep" in Path(f"/proc/{job.pid}/wchan").read_text())
