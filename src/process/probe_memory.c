@@ -65,7 +65,7 @@ struct error *probe_memory_open(pid_t pid, int *fd)
 bool probe_is_running(pid_t pid)
 {
     SCOPED(fd) int fd = -1;
-    SCOPED(error) struct error *error = probe_memory_open(pid, &fd);
+    error_free(probe_memory_open(pid, &fd));
     uint32_t version;
     return memory_read(fd, offsetof(struct wire_shared, reply.version), &version,
                        sizeof(version)) &&

@@ -221,16 +221,16 @@ static struct error *list_targets(const process_table *table, target_list *out)
         find_rank(*process);
 
     SCOPED(targets) target_list targets = {0};
-    if (!vector_reserve(&targets, chosen.count))
-        return error_no_memory();
     VECTOR_EACH (entry, &chosen) {
         struct process *process = *entry;
         struct strings command = command_of(process);
         char *text = command.size ? command_text(command) : strdup(process->name);
-        if (!text)
+        struct target target = {process->pid, process->container_pid, process->rank, process->named,
+                                text};
+        if (!text || !vector_push(&targets, target)) {
+            free(text);
             return error_no_memory();
-        targets.items[targets.count++] = (struct target){process->pid, process->container_pid,
-                                                         process->rank, process->named, text};
+        }
     }
     *out = targets;
     targets = (target_list){0};
