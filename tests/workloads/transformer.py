@@ -1,15 +1,15 @@
-"""Trains a small transformer on the CPU, printing each step's exact loss.
+"""Trains a small transformer on the CPU, printing each step's exact loss: transformer.py [STEPS]
 
-Commands on stdin are run between steps: 'quit', and 'profile FILE', which writes the operator
-counts that torch.profiler sees in one step.
+Commands on stdin are run between steps: 'quit'; 'hooks'; 'fork', whose child lists its hooks; and
+'profile FILE', which writes torch.profiler's trace of one step.
 """
 
-import argparse
-import collections
-import json
+import os
 import select
 import sys
+import time
 
+import inspect_hooks
 import torch
 from torch import nn
 
@@ -39,19 +39,26 @@ def train_step(model, optimizer, tokens):
 def save_profile(step, path):
     with torch.profiler.profile(with_stack=True) as profiler:
         step()
-    # The raw events: the profiler's tables merge an operator with a child of the same name.
     profiler.export_chrome_trace(path)
-    with open(path) as file:
-        events = json.load(file)["traceEvents"]
-    names = [e["name"] for e in events if e.get("cat") in ("cpu_op", "user_annotation")]
-    with open(path, "w") as file:
-        json.dump(collections.Counter(names), file)
+
+
+def hooks():
+    return inspect_hooks.python_hooks() + inspect_hooks.torch_hooks()
+
+
+def report_from_child():
+    child = os.fork()
+    if not child:
+        deadline = time.monotonic() + 60
+        while torch.ones(1) and hooks() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        print("child", hooks())
+        os._exit(0)
+    os.waitpid(child, 0)
 
 
 def main():
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--steps", type=int, default=sys.maxsize)
-    steps = parser.parse_args().steps
+    steps = int(sys.argv[1]) if sys.argv[1:] else sys.maxsize
     torch.manual_seed(0)
     model = LanguageModel()
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-3)
@@ -67,6 +74,10 @@ def main():
             command, *arguments = sys.stdin.readline().split() or ["go on"]
             if command == "quit":
                 break
+            if command == "hooks":
+                print("hooks", hooks())
+            if command == "fork":
+                report_from_child()
             if command == "profile":
                 save_profile(step, *arguments)
                 print("profiled")

@@ -1,0 +1,113 @@
+// Compiled against one Python's own headers; prints each entry of abi/python.h that is wrong.
+#if __has_include(<patchlevel.h>)
+#define Py_BUILD_CORE 1
+#include <Python.h>
+#include <frameobject.h>
+#include <opcode.h>
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe.h>
+#elif PY_MINOR_VERSION >= 11
+#include <internal/pycore_frame.h>
+#endif
+
+#include "abi/python.h"
+
+#define SAME(ours, theirs)                                                                         \
+    if ((size_t)(ours) != (size_t)(theirs))                                                        \
+    printf("%s is %zu, not %zu\n", #ours, (size_t)(theirs), (size_t)(ours))
+#define AT(ours, type, field) SAME(ours, offsetof(type, field))
+
+static void check_common(void)
+{
+    AT(PYTHON_OBJECT_TYPE, PyObject, ob_type);
+    AT(PYTHON_OBJECT_SIZE, PyVarObject, ob_size);
+    AT(PYTHON_BYTES_DATA, PyBytesObject, ob_sval);
+    AT(PYTHON_TYPE_NAME, PyTypeObject, tp_name);
+    AT(PYTHON_TYPE_FLAGS, PyTypeObject, tp_flags);
+    AT(PYTHON_CELL_VALUE, PyCellObject, ob_ref);
+    AT(PYTHON_METHOD_FUNCTION, PyMethodObject, im_func);
+    AT(PYTHON_CFUNCTION_DEFINITION, PyCFunctionObject, m_ml);
+    AT(PYTHON_CFUNCTION_SELF, PyCFunctionObject, m_self);
+    AT(PYTHON_CFUNCTION_MODULE, PyCFunctionObject, m_module);
+    AT(PYTHON_DESCRIPTOR_TYPE, PyDescrObject, d_type);
+    AT(PYTHON_DESCRIPTOR_DEFINITION, PyMethodDescrObject, d_method);
+    AT(offsetof(struct python_method, flags), PyMethodDef, ml_flags);
+    SAME(sizeof(struct python_method), sizeof(PyMethodDef));
+    SAME(PYTHON_TYPE_IS_LIST, Py_TPFLAGS_LIST_SUBCLASS);
+    SAME(PYTHON_TYPE_IS_TUPLE, Py_TPFLAGS_TUPLE_SUBCLASS);
+    SAME(PYTHON_TYPE_IS_TEXT, Py_TPFLAGS_UNICODE_SUBCLASS);
+    SAME(PYTHON_TYPE_IS_DICT, Py_TPFLAGS_DICT_SUBCLASS);
+    SAME(PYTHON_TYPE_IS_TYPE, Py_TPFLAGS_TYPE_SUBCLASS);
+    SAME(PYTHON_CODE_HAS_VARARGS, CO_VARARGS);
+    SAME(PYTHON_CODE_SUSPENDS, CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
+    SAME(PYTHON_METH_FASTCALL, METH_FASTCALL);
+    SAME(PYTHON_FILE_INPUT, Py_file_input);
+    SAME(PYTHON_TRACE_CALL, PyTrace_CALL);
+    SAME(PYTHON_TRACE_RETURN, PyTrace_RETURN);
+    SAME(PYTHON_TRACE_C_CALL, PyTrace_C_CALL);
+    SAME(PYTHON_TRACE_C_EXCEPTION, PyTrace_C_EXCEPTION);
+    SAME(PYTHON_TRACE_C_RETURN, PyTrace_C_RETURN);
+#if PY_MINOR_VERSION < 12
+    SAME(PYTHON_OPCODE_RETURN_VALUE, RETURN_VALUE);
+#endif
+}
+
+static void check_layout(const struct python_layout *layout)
+{
+    AT(layout->thread_profiler, PyThreadState, c_profilefunc);
+    AT(layout->thread_pthread, PyThreadState, thread_id);
+    AT(layout->code_file, PyCodeObject, co_filename);
+    AT(layout->code_name, PyCodeObject, co_name);
+    AT(layout->code_first_line, PyCodeObject, co_firstlineno);
+    AT(layout->code_flags, PyCodeObject, co_flags);
+    AT(layout->code_argument_count, PyCodeObject, co_argcount);
+#if PY_MINOR_VERSION == 9
+    AT(layout->code_lines, PyCodeObject, co_lnotab);
+#else
+    AT(layout->code_lines, PyCodeObject, co_linetable);
+#endif
+
+#if PY_MINOR_VERSION < 11
+    AT(layout->thread_frame, PyThreadState, frame);
+    AT(layout->frame_code, PyFrameObject, f_code);
+    AT(layout->frame_previous, PyFrameObject, f_back);
+    AT(layout->frame_locals, PyFrameObject, f_localsplus);
+    AT(layout->frame_instruction, PyFrameObject, f_lasti);
+    AT(layout->code_instructions, PyCodeObject, co_code);
+#else
+    AT(layout->frame_previous, _PyInterpreterFrame, previous);
+    AT(layout->frame_locals, _PyInterpreterFrame, localsplus);
+    AT(layout->frame_owner, _PyInterpreterFrame, owner);
+    AT(layout->code_qualified_name, PyCodeObject, co_qualname);
+    AT(layout->code_first_traceable, PyCodeObject, _co_firsttraceable);
+    AT(layout->code_instructions, PyCodeObject, co_code_adaptive);
+    SAME(PYTHON_FRAME_OF_GENERATOR, FRAME_OWNED_BY_GENERATOR);
+    SAME(PYTHON_FRAME_FIRST_SHIM_OWNER, FRAME_OWNED_BY_FRAME_OBJECT + 1);
+#endif
+
+#if PY_MINOR_VERSION >= 13
+    AT(layout->thread_frame, PyThreadState, current_frame);
+    AT(layout->frame_code, _PyInterpreterFrame, f_executable);
+    AT(layout->frame_instruction, _PyInterpreterFrame, instr_ptr);
+#elif PY_MINOR_VERSION >= 11
+    AT(layout->thread_cframe, PyThreadState, cframe);
+    AT(layout->cframe_frame, _PyCFrame, current_frame);
+    AT(layout->frame_code, _PyInterpreterFrame, f_code);
+    AT(layout->frame_instruction, _PyInterpreterFrame, prev_instr);
+#endif
+
+#if PY_MINOR_VERSION >= 14
+    SAME(layout->reference_tags, Py_TAG_BITS);
+#else
+    SAME(layout->reference_tags, 0);
+#endif
+}
+
+int main(void)
+{
+    check_common();
+    check_layout(python_layout_of(PY_MINOR_VERSION));
+    printf("checked 3.%d\n", PY_MINOR_VERSION);
+    return 0;
+}
+#endif

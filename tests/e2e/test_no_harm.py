@@ -1,0 +1,225 @@
+"""Whatever happens to gputap, and whatever the job does, the job goes on as it would have."""
+
+import os
+import random
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from capturing import ask, printed_losses, recording, source, start_calls, start_training
+from harness import GPUTAP, PATIENCE, gputap, report, stats, wait_until
+
+both_hooks = pytest.mark.parametrize("version", ["3.9", "3.11", "3.14"])
+
+
+def kill_a_capture_after(seconds, pid):
+    command = [*map(str, (GPUTAP, "attach", pid, "-d", "1m", "-f", "-o", "killed.tap"))]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as recorder:
+        time.sleep(seconds)
+        recorder.kill()
+
+
+def hooks_of_training(job):
+    job.send("hooks")
+    return job.expect("hooks")
+
+
+def calls_of(name, trace="trace.tap"):
+    return sum(row["count"] for row in stats(trace, "python") if row["name"] == name)
+
+
+@pytest.mark.parametrize("torch", ["torch-oldest", "torch-newest"])
+def test_losses_are_bit_identical_through_captures_and_kills(start, torch):
+    job = start_training(start, torch)
+    moments = random.Random(1)
+    for attempt in range(20):
+        kill_a_capture_after(moments.uniform(0, 0.005 * attempt), job.pid)
+        job.expect_fresh("loss")
+    wait_until(lambda: hooks_of_training(job) == "[]", "the probe to notice")
+    for options in (["-d", "100ms"], ["--steps", 2], ["-t", "torch", "-d", "50ms"]):
+        gputap("attach", job.pid, *options)
+        wait_until(lambda: hooks_of_training(job) == "[]")
+    job.send("quit")
+    assert job.wait() == 0
+
+    alone = start_training(start, torch, "transformer.py", len(printed_losses(job)))
+    assert alone.wait() == 0
+    assert printed_losses(alone) == printed_losses(job)
+
+
+@both_hooks
+def test_a_kill_during_the_first_attach(start, version):
+    moments = random.Random(2)
+    for _ in range(10):
+        job = start_calls(start, version)
+        job.send("flood 300000")
+        kill_a_capture_after(moments.uniform(0, 0.025), job.pid)
+        job.expect("done")
+        with recording(job.pid):  # at once: a dead recorder holds nothing
+            ask(job, "flood 5")
+        assert calls_of("leaf") == 5
+        job.process.stdin.close()
+        assert job.wait() == 0
+
+
+def test_a_killed_recorder_leaves_a_trace_and_no_memory_behind(start):
+    job = start_calls(start, "3.13")
+    with recording(job.pid, status=-signal.SIGKILL) as recorder:
+        ask(job, "flood 100000")
+        wait_until(lambda: calls_of("leaf"))
+        recorder.kill()
+    assert report("trace.tap")["complete"] is False
+    assert calls_of("leaf")
+    wait_until(lambda: ask(job, "hooks") == "[]")
+    [shared] = [fd for fd in Path(f"/proc/{job.pid}/fd").iterdir() if "gputap" in os.readlink(fd)]
+    wait_until(lambda: shared.stat().st_blocks * 512 <= 65536)
+
+
+def test_a_stopped_recorder_is_not_waited_for(start):
+    job = start_calls(start, "3.13")
+    with recording(job.pid) as recorder:
+        recorder.send_signal(signal.SIGSTOP)
+        ask(job, "flood 10")
+        wait_until(lambda: ask(job, "hooks") == "[]")
+        recorder.send_signal(signal.SIGCONT)
+        recorder.wait(PATIENCE)
+    assert "gputap was stopped" in report("trace.tap")["note"]
+    assert calls_of("leaf") == 10
+
+
+@both_hooks
+def test_a_forked_child_starts_with_hooks_off(start, version):
+    job = start_calls(start, version)
+    with recording(job.pid):
+        job.send("fork")
+        assert job.expect("child") == "[] 0"
+        assert job.expect("done") == "0"
+        ask(job, "flood 3")
+    assert calls_of("leaf") == 3
+
+
+@both_hooks
+def test_forks_threads_and_signals_in_every_phase(start, version):
+    job = start_calls(start, version, stderr=subprocess.DEVNULL)
+    job.send("storm 2")
+    while not any(line.startswith("done") for line in job.lines):
+        gputap("attach", job.pid, "-d", "20ms", "-f", "-o", "trace.tap")
+    assert job.expect("done") == "True"
+
+
+@both_hooks
+@pytest.mark.parametrize(("how", "status"), [("exit", 7), ("_exit", 7), ("crash", -signal.SIGABRT)])
+def test_the_job_may_end_and_the_trace_keeps_everything(start, version, how, status):
+    job = start_calls(start, version)
+    with recording(job.pid) as recorder:
+        job.send(f"leave {how}")
+        assert job.wait() == status
+        recorder.wait(PATIENCE)
+    assert "exited" in report("trace.tap")["note"]
+    assert (calls_of("leaf"), calls_of("leave")) == (10, 1)
+
+
+@pytest.mark.parametrize("torch", ["torch-oldest", "torch-newest"])
+def test_a_torch_job_may_end_during_a_capture(start, torch):
+    job = start_training(start, torch)
+    with recording(job.pid, "--steps", 100000) as recorder:
+        for _ in range(4):
+            job.expect_fresh("loss")
+        job.send("quit")
+        assert job.wait() == 0
+        recorder.wait(PATIENCE)
+    assert stats("trace.tap", "steps")[-1]["loss"] == printed_losses(job)[-1]
+
+
+@both_hooks
+def test_the_job_may_become_another_program(start, version):
+    job = start_calls(start, version)
+    with recording(job.pid) as recorder:
+        job.send("execute")
+        job.expect("ready")
+        recorder.wait(PATIENCE)
+    assert calls_of("execute") == 1
+    assert ask(job, "hooks") == "[]"
+    with recording(job.pid):
+        ask(job, "flood 2")
+    assert calls_of("leaf") == 2
+
+
+@both_hooks
+def test_the_gil_may_be_held_in_native_code(start, version):
+    job = start_calls(start, version)
+
+    def hold():
+        job.send("hold_gil")
+        job.expect("holding")
+
+    def release():
+        job.send("")
+        job.expect("done")
+        wait_until(lambda: ask(job, "hooks") == "[]")
+
+    hold()
+    gputap("attach", job.pid, "-d", "50ms", "-o", "trace.tap")
+    assert "held the GIL" in source("pystack")["reason"]
+    release()
+
+    with recording(job.pid):
+        hold()
+    assert calls_of("hold_gil") == 1
+    release()
+
+
+def test_a_second_capture_is_refused(start):
+    job = start_calls(start, "3.12")
+    with recording(job.pid):
+        assert "already running" in gputap("attach", job.pid, status=1).stderr
+        ask(job, "flood 4")
+    assert calls_of("leaf") == 4
+    assert [path.name for path in Path().glob("*.tap")] == ["trace.tap"]
+
+
+def test_a_blocked_disk_costs_counted_events(start):
+    job = start_calls(start, "3.13")
+    os.mkfifo("disk")
+    disk = os.open("disk", os.O_RDONLY | os.O_NONBLOCK)
+    with recording(job.pid, output="disk") as recorder:
+        ask(job, "flood 3000000")  # ends although nothing is being read
+        recorder.send_signal(signal.SIGTERM)
+        wait_until(lambda: ask(job, "hooks") == "[]")
+        os.set_blocking(disk, True)
+        with open(disk, "rb") as pipe:
+            Path("trace.tap").write_bytes(pipe.read())
+        recorder.wait(PATIENCE)
+    assert report("trace.tap")["dropped"] > 1_000_000
+    assert report("trace.tap")["complete"]
+
+
+def test_a_full_disk_ends_the_capture_and_counts_the_loss(start):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+
+    job = start_calls(start, "3.13")
+    with recording(job.pid, status=1, preexec_fn=limit_files) as recorder:
+        ask(job, "flood 1000000")
+        recorder.wait(PATIENCE)
+    assert "trace.tap" in recorder.messages
+    assert report("trace.tap")["dropped"] > 0
+    assert calls_of("leaf") > 0
+    assert ask(job, "hooks") == "[]"
+
+
+def test_captures_do_not_grow_the_job(start):
+    def resident_kib():
+        status = Path(f"/proc/{job.pid}/status").read_text()
+        return int(status.split("RssAnon:")[1].split()[0])
+
+    job = start_calls(start, "3.12")
+    for capture in range(60):
+        if capture == 10:
+            before = resident_kib()
+        with recording(job.pid):
+            ask(job, "known_calls" if capture % 10 == 0 else "flood 100")
+    assert resident_kib() - before < 500
