@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness import CACHE, PYTHONS, ROOT
+from harness import CACHE, PYTHONS, ROOT, python
 
 
 @pytest.mark.parametrize("version", PYTHONS)
@@ -20,3 +20,29 @@ def test_torch_layout(torch, standard):
     options = [f"-std=c++{standard}", "-w", "-fsyntax-only", "-fno-access-control"]
     source = ROOT / "tests/abi/torch_layouts.cpp"
     subprocess.run(["c++", *options, f"-I{headers}", f"-I{ROOT}/src", source], check=True)
+
+
+CHECK_LINES = """
+import argparse, asyncio.tasks, ctypes, dis, sys
+find = ctypes.CDLL("./line_table.so").line_table_find
+pending = [module.__loader__.get_code(module.__name__) for module in (argparse, asyncio.tasks)]
+checked = 0
+while pending:
+    code = pending.pop()
+    pending += [constant for constant in code.co_consts if isinstance(constant, type(code))]
+    table = code.co_lnotab if sys.version_info < (3, 10) else code.co_linetable
+    for offset, line in dis.findlinestarts(code):
+        size = ctypes.c_size_t(len(table))
+        found = find(sys.version_info[1], table, size, code.co_firstlineno, offset)
+        assert found == line or not line, (code, offset, found, line)
+        checked += 1
+assert checked > 1000
+"""
+
+
+@pytest.mark.parametrize("version", PYTHONS)
+def test_lines_agree_with_pythons_own(version):
+    source = ROOT / "src"
+    build = ["cc", "-shared", "-fPIC", "-I", source, source / "process" / "line_table.c"]
+    subprocess.run([*build, "-o", "line_table.so"], check=True)
+    subprocess.run([python(version), "-c", CHECK_LINES], check=True)

@@ -1,0 +1,72 @@
+"""Trains a transformer on one CPU thread and times its steps: job.py compute|dispatch
+
+Each command on stdin is run between steps, and counts towards the time of the next one:
+  take N      once N steps have run since the last take, prints their durations in seconds
+  start       starts torch.profiler with stacks
+  stop [FILE] stops it, and writes its trace
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+import select
+import sys
+import time
+
+import torch
+from torch import nn
+
+VOCABULARY, LAYERS = 256, 2
+SIZES = {"compute": (256, 64, 4), "dispatch": (16, 4, 1)}  # width, length, batch
+
+
+def main() -> None:
+    width, length, batch = SIZES[sys.argv[1]]
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    layer = nn.TransformerEncoderLayer(width, 4, 4 * width, dropout=0, batch_first=True)
+    model = nn.Sequential(
+        nn.Embedding(VOCABULARY, width),
+        nn.TransformerEncoder(layer, LAYERS, enable_nested_tensor=False),
+        nn.Linear(width, VOCABULARY),
+    )
+    # With no learning, the weights stay put and every step does the same arithmetic.
+    optimizer = torch.optim.AdamW(model.parameters(), lr=0)
+    tokens = torch.randint(VOCABULARY, (batch, length))
+    print(json.dumps(f"Python {sys.version.split()[0]}, torch {torch.__version__}"), flush=True)
+
+    durations: list[float] = []
+    wanted = None
+    previous = time.perf_counter()
+    for _ in itertools.count():
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten()).backward()
+        optimizer.step()
+        now = time.perf_counter()
+        durations.append(now - previous)
+        previous = now
+
+        if wanted is not None and len(durations) >= wanted:
+            print(json.dumps(durations), flush=True)
+            durations, wanted = [], None
+        if select.select([sys.stdin], [], [], 0)[0]:
+            command, *arguments = sys.stdin.readline().split() or ["quit"]
+            if command == "take":
+                wanted = int(arguments[0])
+                continue
+            if command == "start":
+                profiler = torch.profiler.profile(with_stack=True)
+                profiler.start()
+            elif command == "stop":
+                profiler.stop()
+                if arguments:
+                    profiler.export_chrome_trace(arguments[0])
+                del profiler
+            else:
+                return
+            print("null", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+#include <string.h>
+
+#include "base/macros.h"
+#include "record/step_log.h"
+#include "unit.h"
+
+/** In a loop, '.' is a backward pass whose loss is 1, and a letter is that optimizer's update. */
+static void play(struct step_log *log, const char *loop, size_t first, size_t count)
+{
+    size_t length = strlen(loop), first_update = strspn(loop, ".");
+    for (size_t i = first; i < first + count; i++) {
+        if (loop[i % length] == '.') {
+            struct backward_pass pass = {.time = i, .first_value = i, .value_count = 1};
+            assert_true(step_log_add_backward(log, &pass) && step_log_add_value(log, i, 1));
+        } else {
+            struct update update = {i, loop[i % length], .looped = i % length == first_update};
+            assert_true(step_log_add_update(log, &update, "Optimizer.step"));
+        }
+    }
+}
+
+static void assert_whole_steps(const struct step_log *log, const char *loop)
+{
+    size_t length = strlen(loop), passes = 0;
+    for (const char *mark = loop; *mark; mark++)
+        passes += *mark == '.';
+    for (size_t i = 0; i < step_log_count(log); i++) {
+        struct step step = step_log_get(log, i);
+        double loss;
+        assert_null(step_log_loss(log, &step, &loss));
+        assert_true(loss == passes);
+        assert_int_equal(step.end - step.start, length);
+        assert_int_equal(step.work.update_count, length - passes);
+    }
+}
+
+static const char *const loops[] = {".a", "....a", ".ab", "...abc", ".a.b", "..a.bc"};
+
+TEST(steps_are_whole_wherever_the_capture_begins)
+{
+    for (size_t i = 0; i < COUNT_OF(loops); i++) {
+        size_t length = strlen(loops[i]);
+        for (size_t first = length; first < 2 * length; first++) {
+            struct step_log log = {0};
+            play(&log, loops[i], first, 10 * length - first);
+            assert_in_range(step_log_count(&log), 7, 8);
+            assert_whole_steps(&log, loops[i]);
+            step_log_free(&log);
+        }
+    }
+}
+
+TEST(no_step_spans_dropped_marks)
+{
+    struct step_log log = {0};
+    play(&log, "...a", 4, 18);
+    step_log_interrupt(&log);
+    play(&log, "...a", 41, 15);
+    assert_int_equal(step_log_count(&log), 3 + 3);
+    assert_whole_steps(&log, "...a");
+    step_log_free(&log);
+}
+
+TEST(a_loss_is_unknown_until_its_value_arrives)
+{
+    struct step_log log = {0};
+    play(&log, ".a", 2, 2);
+    step_log_add_backward(&log, &(struct backward_pass){4, .first_value = 99, .value_count = 1});
+    play(&log, ".a", 5, 1);
+    struct step step = step_log_get(&log, 0);
+    assert_true(step_log_awaits_loss(&log, &step));
+
+    double loss;
+    step_log_add_value(&log, 99, 0.25);
+    assert_null(step_log_loss(&log, &step, &loss));
+    assert_true(loss == 0.25);
+    step_log_free(&log);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(steps_are_whole_wherever_the_capture_begins),
+        cmocka_unit_test(no_step_spans_dropped_marks),
+        cmocka_unit_test(a_loss_is_unknown_until_its_value_arrives),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
