@@ -173,7 +173,11 @@ def compare_pauses(python: str, kind: str, jobs: int, trace: Path) -> bool:
     ):
         shown = milliseconds(max(pauses)), milliseconds(max(peer_pauses))
         met &= show(name, *shown, "under 20 ms", max(pauses) < 0.02)
-    show("the same with no tool (noise)", milliseconds(max(nothing.start_pause + nothing.stop_pause)), "")
+    show(
+        "the same with no tool (noise)",
+        milliseconds(max(nothing.start_pause + nothing.stop_pause)),
+        "",
+    )
     return met
 
 
@@ -199,7 +203,9 @@ def compare_sizes(job: Job, seconds: int, folder: Path) -> bool:
     peer_size = len(gzip.compress(text)) / text.count(b'"Optimizer.step#')
 
     shown = f"{memory / 1e6:.1f} MB", f"{peer_memory / 1e6:.1f} MB"
-    met = show(f"memory ({seconds} s; peer {FILE_STEPS} steps)", *shown, "under 64 MB", memory < 64e6)
+    met = show(
+        f"memory ({seconds} s; peer {FILE_STEPS} steps)", *shown, "under 64 MB", memory < 64e6
+    )
     met &= show(f"events dropped in {seconds} s", str(lost), "", "none", lost == 0)
     shown = f"{size / 1e3:.1f} kB", f"{peer_size / 1e3:.1f} kB"
     target = f"ratio {size / peer_size:.2f}, at most 0.5"

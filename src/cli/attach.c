@@ -193,7 +193,7 @@ static struct error *record(const struct request *request, const target_list *ta
     if (!error) {
         VECTOR_EACH (recording, &recordings)
             if (recording->failure)
-                fprintf(stderr, "gputap: leaving out process %d: %s\n", recording->target->pid,
+                cli_say("gputap: leaving out process %d: %s", recording->target->pid,
                         recording->failure->message);
         error = capture_run(&recordings, &request->capture, take_fd(&fd), request->output, result);
         progress_clear();
@@ -226,8 +226,8 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
     if (!result.saved)
         return TAKE(error);
     if (*result.note && !error)
-        fprintf(stderr, "Ended early: %s\n", result.note);
-    fprintf(stderr, "Saved %s\n", request.output);
+        cli_say("Ended early: %s", result.note);
+    cli_say("Saved %s", request.output);
     SCOPED(error)
     struct error *unreported =
         is_regular_file(request.output) ? report_print(request.output) : NULL;

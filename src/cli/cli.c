@@ -2,7 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdarg.h>
 #include <string.h>
+
+#include "base/print.h"
 
 struct error *cli_next_option(int argc, char **argv, const char *letters,
                               const struct option *options, int *option)
@@ -26,4 +29,16 @@ struct error *cli_create_output(const char *path, bool force, int *fd)
         return error_os(errno, "cannot create '%s'", path);
     *fd = opened;
     return NULL;
+}
+
+void cli_say(const char *format, ...)
+{
+    char text[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    SCOPED(buffer) struct buffer visible = {0};
+    print_visible(&visible, text);
+    fprintf(stderr, "%s\n", visible.failed ? "gputap: out of memory" : buffer_string(&visible));
 }

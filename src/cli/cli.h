@@ -30,5 +30,8 @@ extern const struct verb attach_verb, report_verb, stats_verb, export_verb, doct
 struct error *cli_next_option(int argc, char **argv, const char *letters,
                               const struct option *options, int *option);
 
+/** A line on stderr. Messages quote names that others may have chosen, so it is escaped. */
+PRINTF_LIKE(1) void cli_say(const char *format, ...);
+
 /** Creates an output file for writing. An existing one is an error unless `force` is set. */
 struct error *cli_create_output(const char *path, bool force, int *fd);

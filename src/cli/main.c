@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/print.h"
 #include "cli/cli.h"
 
 static const struct verb *const verbs[] = {
@@ -42,10 +41,7 @@ static enum exit_status run_verb(const struct verb *verb, int argc, char **argv)
         error = error_os(errno, "cannot write the output");
     if (!error)
         return status;
-    // Messages quote names of files and processes, which others may have chosen.
-    SCOPED(buffer) struct buffer message = {0};
-    print_visible(&message, error->message);
-    fprintf(stderr, "gputap: %s\n", message.failed ? "out of memory" : buffer_string(&message));
+    cli_say("gputap: %s", error->message);
     if (error->code != ERROR_USAGE)
         return EXIT_FAILED;
     fprintf(stderr, "See 'gputap %s --help'.\n", verb->name);

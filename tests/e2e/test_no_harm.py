@@ -74,7 +74,8 @@ def test_a_killed_recorder_leaves_a_trace_and_no_memory_behind(start):
     assert report("trace.tap")["complete"] is False
     assert calls_of("leaf")
     wait_until(lambda: ask(job, "hooks") == "[]")
-    [shared] = [fd for fd in Path(f"/proc/{job.pid}/fd").iterdir() if "gputap" in os.readlink(fd)]
+    descriptors = Path(f"/proc/{job.pid}/fd").iterdir()
+    [shared] = [fd for fd in descriptors if "gputap-control" in os.readlink(fd)]
     wait_until(lambda: shared.stat().st_blocks * 512 <= 65536)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from capturing import chrome_events, recording, source, start_training
-from harness import WORKLOADS, gputap, python, report, stats
+from harness import WORKLOADS, gputap, python, report, stats, wait_until
 
 every_torch = pytest.mark.parametrize("torch", ["torch-oldest", "torch-system", "torch-newest"])
 
@@ -31,6 +31,8 @@ def sequence_numbers(events):
         (event["args"]["Sequence number"], event["name"])
         for event in operators(events)
         if event["args"].get("Sequence number", -1) >= 0
+        # torch.profiler copies the number to these from the operator inside.
+        and "evaluate_function" not in event["name"]
     )
 
 
@@ -60,6 +62,28 @@ def test_the_jobs_own_profiler_is_intact_during_a_capture(start, torch):
     assert any(event["name"].endswith(": train_step") for event in beside_us)
     theirs = sequence_numbers(beside_us)
     assert theirs and set(theirs) <= set(sequence_numbers(chrome_events()))
+
+
+@every_torch
+def test_the_jobs_own_profiler_may_start_while_a_call_from_a_capture_is_blocked(start, torch):
+    job = start_training(start, torch)
+    with recording(job.pid):
+        job.send("block")
+        job.expect("blocked")
+    assert counts(profile_in_job(job))["aten::addmm"]
+    job.expect_fresh("loss")
+
+
+def test_the_jobs_own_profiler_may_stop_during_a_capture(start):
+    job = start_training(start, "torch-oldest")
+    job.send("start_profiler")
+    job.expect("started")
+    with recording(job.pid):
+        job.send("stop_profiler")
+        job.expect("stopped")
+        wait_until(lambda: stats("trace.tap", "python"))
+    job.send("hooks")
+    assert job.expect("hooks") == "[]"
 
 
 @every_torch

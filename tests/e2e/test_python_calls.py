@@ -63,13 +63,25 @@ def test_threads_started_during_the_capture(start, version):
 
 
 @every_python
-def test_the_jobs_own_profile_function_shares_the_thread(start, version):
+def test_the_jobs_own_profile_function_keeps_its_thread(start, version):
     job = start_calls(start, version)
     ask(job, "set_profile")
     with recording(job.pid):
         assert ask(job, "check_profile") == "(100, True)"
-    assert row("leaf")["count"] == 100
     assert ask(job, "check_profile") == "(100, True)"
+    if version in ("3.12", "3.13", "3.14"):
+        assert row("leaf")["count"] == 100
+    else:
+        assert "its own profile function" in source("pystack")["reason"]
+        assert stats("trace.tap", "python") == []
+
+
+@every_python
+def test_a_profile_function_set_during_the_capture_hears_no_return_without_its_call(start, version):
+    job = start_calls(start, version)
+    with recording(job.pid):
+        assert ask(job, "unmatched_returns") == "0"
+    assert ask(job, "unmatched_returns") == "0"
 
 
 @both_hooks

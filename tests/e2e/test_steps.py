@@ -162,8 +162,8 @@ def test_a_wrong_entry_fails_at_once(start, entry, cause):
 
 SERVING_LOOP = """
 import time
-def {first}(): time.sleep(0.01)
-def {second}(): time.sleep(0.01)
+def {first}(self=None): time.sleep(0.01)
+def {second}(self=None): time.sleep(0.01)
 print("ready")
 while True:
     {first}(); {second}(); time.sleep(0.02)

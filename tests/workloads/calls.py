@@ -96,6 +96,14 @@ def check_profile():
     return len(seen_by_job), sys.getprofile() is job_profiler
 
 
+def unmatched_returns():
+    events = []
+    sys.setprofile(lambda frame, event, argument: events.append(event))
+    flood(3)
+    sys.setprofile(None)
+    return events.count("c_return") - events[:-1].count("c_call")
+
+
 def use_cprofile():
     with cProfile.Profile() as profile:
         flood(100)

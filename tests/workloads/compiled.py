@@ -22,7 +22,7 @@ while True:
     loss = compiled(torch.randn(4, 16)).square().mean()
     loss.backward()
     update()
-    print("loss", loss.item().hex())
+    print(f"loss {loss.item().hex()}")
     if select.select([sys.stdin], [], [], 0.002)[0]:
         sys.stdin.readline()
         counters = torch._dynamo.utils.counters

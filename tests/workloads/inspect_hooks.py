@@ -28,5 +28,5 @@ def probe_descriptors():
     count = 0
     for number in os.listdir("/proc/self/fd"):
         with contextlib.suppress(FileNotFoundError):
-            count += "gputap" in os.readlink(f"/proc/self/fd/{number}")
+            count += "gputap-control" in os.readlink(f"/proc/self/fd/{number}")
     return count

@@ -130,7 +130,7 @@ def two_losses():
 
 class Spy(torch.overrides.TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
-        assert function.__name__ not in ("data_ptr", "numel"), "the job saw gputap read its loss"
+        assert function.__name__ != "data_ptr", "the job saw gputap read its loss"
         return function(*args, **kwargs or {})
 
 

@@ -1,12 +1,14 @@
 """Trains a small transformer on the CPU, printing each step's exact loss: transformer.py [STEPS]
 
-Commands on stdin are run between steps: 'quit'; 'hooks'; 'fork', whose child lists its hooks; and
-'profile FILE', which writes torch.profiler's trace of one step.
+Commands on stdin are run between steps: 'quit'; 'hooks'; 'fork', whose child lists its hooks;
+'start_profiler' and 'stop_profiler'; 'profile FILE', which writes torch.profiler's trace of one
+step; and 'block', which starts a thread that waits in a built-in until that profile is under way.
 """
 
 import os
 import select
 import sys
+import threading
 import time
 
 import inspect_hooks
@@ -36,8 +38,12 @@ def train_step(model, optimizer, tokens):
     return loss.item()
 
 
+profiling = threading.Event()
+
+
 def save_profile(step, path):
     with torch.profiler.profile(with_stack=True) as profiler:
+        profiling.set()
         step()
     profiler.export_chrome_trace(path)
 
@@ -66,7 +72,7 @@ def main():
     batches = (batch for _ in range(sys.maxsize) for batch in loader)
 
     def step():
-        print("loss", train_step(model, optimizer, next(batches)).hex())
+        print(f"loss {train_step(model, optimizer, next(batches)).hex()}")
 
     for _ in range(steps):
         step()
@@ -78,6 +84,17 @@ def main():
                 print("hooks", hooks())
             if command == "fork":
                 report_from_child()
+            if command == "block":
+                threading.Thread(target=profiling.wait).start()
+                step()
+                print("blocked")
+            if command == "start_profiler":
+                profiler = torch.profiler.profile(with_stack=True)
+                profiler.start()
+                print("started")
+            if command == "stop_profiler":
+                profiler.stop()
+                print("stopped")
             if command == "profile":
                 save_profile(step, *arguments)
                 print("profiled")

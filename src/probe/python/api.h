@@ -23,6 +23,8 @@ typedef int py_profiler(py_object *context, py_object *frame, int event, py_obje
     X(py_thread *, PyEval_SaveThread, (void))                                                      \
     X(void, PyEval_RestoreThread, (py_thread *))                                                   \
     X(py_object *, PyEval_GetBuiltins, (void))                                                     \
+    X(py_object *, PyEval_GetFrame, (void))                                                        \
+    X(void, PyEval_SetProfile, (py_profiler *, py_object *))                                       \
     X(py_thread *, PyThreadState_Get, (void))                                                      \
     X(py_thread *, PyThreadState_Next, (py_thread *))                                              \
     X(uint64_t, PyThreadState_GetID, (py_thread *))                                                \

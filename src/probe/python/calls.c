@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "probe/python/handover.h"
+#include "probe/python/hook.h"
 #include "probe/python/names.h"
 #include "wire/python.h"
 
@@ -107,7 +109,7 @@ static void write_stack(py_thread *thread, py_frame *except, int64_t time)
         return;
     switch_thread(owner);
     write_record(WIRE_PYTHON_FORGET, 0);
-    while (count-- && stacks_written)
+    while (count-- && stacks_written && hook_follows(thread))
         if (frames[count] != except)
             write_frame(WIRE_PYTHON_RUNNING, names_function(frame_code(frames[count])),
                         frames[count], time);
@@ -141,7 +143,7 @@ static inline bool ready(py_frame *entering)
 static void note_running_roles(py_thread *thread)
 {
     py_frame **frames;
-    for (size_t count = list_frames(thread, &frames); count--;) {
+    for (size_t count = hook_follows(thread) ? list_frames(thread, &frames) : 0; count--;) {
         const struct role *role = names_function(frame_code(frames[count]))->role;
         if (role)
             roles_enter(role, thread, frames[count], false);
@@ -193,24 +195,25 @@ void calls_leave(bool suspended, py_object *result)
         roles_leave(frame, result);
 }
 
-/** The frame that calls a built-in, if that call is to be written. */
-static py_frame *builtin_caller(py_object *builtin)
-{
-    return builtin && ready(NULL) ? frame_on_top(py.PyThreadState_Get()) : NULL;
-}
-
 void calls_c_call(py_object *callable)
 {
     py_object *builtin = names_as_builtin(callable);
-    py_frame *frame = builtin_caller(builtin);
-    if (frame)
+    py_frame *frame = builtin ? frame_on_top(py.PyThreadState_Get()) : NULL;
+    if (!frame)
+        return;
+    handover_c_call(builtin, frame);
+    if (calls_active() && ready(NULL))
         write_call(WIRE_PYTHON_C_CALL, names_builtin(builtin), frame, frame, wire_now());
 }
 
 void calls_c_return(py_object *callable)
 {
-    py_frame *frame = builtin_caller(names_as_builtin(callable));
-    if (frame)
+    py_object *builtin = names_as_builtin(callable);
+    py_frame *frame = builtin ? frame_on_top(py.PyThreadState_Get()) : NULL;
+    if (!frame)
+        return;
+    handover_c_return(builtin, frame);
+    if (calls_active() && ready(NULL))
         write_instant(WIRE_PYTHON_C_RETURN, frame_tag(frame));
 }
 

@@ -29,6 +29,8 @@ void calls_restart_thread(py_thread *thread);
 // Each is about the current thread's top frame.
 void calls_enter(bool resumed);
 void calls_leave(bool suspended, py_object *result);
+void calls_gc(bool starting, int generation);
+
+// These two are due even while the hooks are not active.
 void calls_c_call(py_object *callable);
 void calls_c_return(py_object *callable);
-void calls_gc(bool starting, int generation);

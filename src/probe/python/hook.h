@@ -15,6 +15,9 @@ struct call_hook {
 extern const struct call_hook profile_hook;    // up to Python 3.11
 extern const struct call_hook monitoring_hook; // from 3.12
 
+/** False for a thread that is left to the job's own profile function. */
+bool hook_follows(py_thread *thread);
+
 void gc_hook_install(void);
 void gc_hook_remove(void);
 

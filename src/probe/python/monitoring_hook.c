@@ -6,16 +6,15 @@
     static py_object *name(py_object *self, py_object *const *args, ssize_t count)                 \
     {                                                                                              \
         (void)self, (void)args, (void)count;                                                       \
-        if (hook_active())                                                                         \
-            action;                                                                                \
+        action;                                                                                    \
         return PY_NONE; /* immortal */                                                             \
     }
 
-CALLBACK(on_start, calls_enter(false))
-CALLBACK(on_resume, calls_enter(true))
-CALLBACK(on_return, calls_leave(false, args[2]))
-CALLBACK(on_yield, calls_leave(true, NULL))
-CALLBACK(on_unwind, calls_leave(false, NULL))
+CALLBACK(on_start, if (hook_active()) calls_enter(false))
+CALLBACK(on_resume, if (hook_active()) calls_enter(true))
+CALLBACK(on_return, if (hook_active()) calls_leave(false, args[2]))
+CALLBACK(on_yield, if (hook_active()) calls_leave(true, NULL))
+CALLBACK(on_unwind, if (hook_active()) calls_leave(false, NULL))
 CALLBACK(on_call, calls_c_call(args[2]))
 CALLBACK(on_c_return, calls_c_return(args[2]))
 

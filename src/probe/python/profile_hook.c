@@ -1,10 +1,11 @@
-// The per-thread profile function. A thread has one, so where the job has set its own, ours takes
-// its place and passes every event on; sys.getprofile() still returns the job's.
+// The per-thread profile function. A thread has one, so where the job has set its own, the thread
+// is left to it. Wrapping the job's would not do: torch.profiler takes its function out only if it
+// finds it in place, and then frees what that function uses.
 #include "probe/python/hook.h"
 #include "probe/python/roles.h"
 
 static uint64_t newest_thread_id;
-static bool was_displaced, could_not_share;
+static bool was_displaced, was_refused;
 
 static py_profiler **profiler_of(py_thread *thread)
 {
@@ -47,11 +48,9 @@ static int on_event(py_object *context, py_object *frame, int event, py_object *
 {
     (void)context;
     (void)frame;
-    if (!hook_active())
-        return 0;
-    if (event == PYTHON_TRACE_CALL) {
+    if (event == PYTHON_TRACE_CALL && hook_active()) {
         calls_enter(is_resuming());
-    } else if (event == PYTHON_TRACE_RETURN) {
+    } else if (event == PYTHON_TRACE_RETURN && hook_active()) {
         calls_leave(is_suspending(argument), argument);
     } else if (event == PYTHON_TRACE_C_CALL) {
         calls_c_call(argument);
@@ -59,52 +58,22 @@ static int on_event(py_object *context, py_object *frame, int event, py_object *
         calls_c_return(argument);
         // A thread's state is made by the call that starts it, so it is hooked before it runs.
         py_thread *newest = py.PyInterpreterState_ThreadHead(py.PyInterpreterState_Main());
-        if (py.PyThreadState_GetID(newest) > newest_thread_id)
+        if (py.PyThreadState_GetID(newest) > newest_thread_id && calls_active())
             adopt_threads(false);
     }
     return 0;
 }
 
-// One forwarder for each of the job's profile functions: sys.setprofile, cProfile, torch.profiler.
-#define FORWARDERS 4
-static py_profiler *forwarded[FORWARDERS];
-
-#define DEFINE_FORWARDER(index)                                                                    \
-    static int forward_##index(py_object *context, py_object *frame, int event, py_object *value)  \
-    {                                                                                              \
-        on_event(context, frame, event, value);                                                    \
-        return forwarded[index](context, frame, event, value);                                     \
-    }
-DEFINE_FORWARDER(0)
-DEFINE_FORWARDER(1)
-DEFINE_FORWARDER(2)
-DEFINE_FORWARDER(3)
-static py_profiler *const forwarders[FORWARDERS] = {forward_0, forward_1, forward_2, forward_3};
-
-static int forwarder_index(py_profiler *profiler)
+bool hook_follows(py_thread *thread)
 {
-    int index = FORWARDERS - 1;
-    while (index >= 0 && forwarders[index] != profiler)
-        index--;
-    return index;
+    return py.layout.minor >= 12 || *profiler_of(thread) == on_event;
 }
 
-static bool hook_thread(py_thread *thread)
+static bool set_profiler(py_thread *thread, py_profiler *profiler)
 {
-    py_profiler **profiler = profiler_of(thread);
-    if (!*profiler) {
-        if (py._PyEval_SetProfile(thread, on_event, NULL) == 0)
-            return true;
-        py.PyErr_Clear();
-        return false;
-    }
-    for (int i = 0; i < FORWARDERS; i++) {
-        if (!forwarded[i] || forwarded[i] == *profiler) {
-            forwarded[i] = *profiler;
-            *profiler = forwarders[i];
-            return true;
-        }
-    }
+    if (py._PyEval_SetProfile(thread, profiler, NULL) == 0)
+        return true;
+    py.PyErr_Clear();
     return false;
 }
 
@@ -115,38 +84,33 @@ static void adopt_threads(bool first_time)
         uint64_t id = py.PyThreadState_GetID(thread);
         if (id > newest_thread_id)
             newest_thread_id = id;
-        if (*profiler_of(thread) == on_event || forwarder_index(*profiler_of(thread)) >= 0)
+        if (hook_follows(thread))
             continue;
-        if (!hook_thread(thread)) {
-            could_not_share = true;
-        } else if (!first_time) {
-            was_displaced |= id <= known_up_to;
+        was_displaced |= *profiler_of(thread) || (!first_time && id <= known_up_to);
+        if (!*profiler_of(thread) && !set_profiler(thread, on_event))
+            was_refused = true;
+        if (!first_time)
             calls_restart_thread(thread);
-        }
     }
 }
 
 static void remove_hook(void)
 {
-    EACH_THREAD (thread) {
-        int index = forwarder_index(*profiler_of(thread));
-        if (index >= 0)
-            *profiler_of(thread) = forwarded[index];
-        else if (*profiler_of(thread) == on_event && py._PyEval_SetProfile(thread, NULL, NULL) != 0)
-            py.PyErr_Clear();
-    }
+    EACH_THREAD (thread)
+        if (hook_follows(thread))
+            set_profiler(thread, NULL);
 }
 
 static const char *const refusal =
-    "the job's audit hook or profiler would not let gputap set a profile function; stop it to "
-    "record Python calls";
+    "the job's audit hook would not let gputap set a profile function; allow it to record Python "
+    "calls";
 
 static const char *install(bool builtins)
 {
     (void)builtins;
-    was_displaced = could_not_share = false;
+    was_displaced = was_refused = false;
     adopt_threads(true);
-    if (!could_not_share)
+    if (!was_refused)
         return NULL;
     remove_hook();
     return refusal;
@@ -155,12 +119,13 @@ static const char *install(bool builtins)
 static const char *maintain(void)
 {
     adopt_threads(false);
-    if (could_not_share)
+    if (was_refused)
         return refusal;
-    return was_displaced ? "the job set its own profile function (sys.setprofile, cProfile or "
-                           "torch.profiler with stacks); up to 0.1 s of that thread's calls are "
-                           "missing after each change"
-                         : NULL;
+    return was_displaced
+               ? "the job set its own profile function (sys.setprofile, cProfile or "
+                 "torch.profiler with stacks), and that thread's calls are missing for as "
+                 "long; before Python 3.12 the two cannot share a thread"
+               : NULL;
 }
 
 const struct call_hook profile_hook = {install, maintain, remove_hook};

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "probe/python/handover.h"
 #include "probe/python/hook.h"
 #include "probe/python/names.h"
 #include "probe/python/survey.h"
@@ -64,6 +65,7 @@ static void install_hooks(uint32_t capture)
 
     bool wants_calls = probe_wants(WIRE_SOURCE_PYSTACK);
     const struct call_hook *hook = py.layout.minor < 12 ? &profile_hook : &monitoring_hook;
+    handover_begin();
     if (wants_calls)
         gc_hook_install();
     const char *problem = hook->install(wants_calls);
@@ -142,9 +144,11 @@ static void search(void)
 static void tick(void)
 {
     uint32_t capture = stream_capture;
+    search();
+    if (presence == PYTHON_FOUND)
+        handover_watch_torch();
     if (attempted_capture == capture)
         return;
-    search();
     probe_report_version(WIRE_SOURCE_PYSTACK, version);
     if (presence == PYTHON_UNSUPPORTED) {
         char reason[WIRE_TEXT_SIZE];

@@ -12,6 +12,8 @@ static const struct role roles[] = {
     {"/torch/nn/modules/module.py", "_wrapped_call_impl", NULL, ROLE_MODULE_CALL, 0, 0},
 
     {"/torch/optim/optimizer.py", "wrapper", "Optimizer.step", ROLE_UPDATE, ROLE_FIRST_OF_ARGS, 0},
+    // torch.compile in torch 2.1 strips the wrapper above from torch's own optimizers.
+    {"/torch/optim/optimizer.py", "_use_grad", "Optimizer.step", ROLE_UPDATE, 0, 0},
     {"/amp/grad_scaler.py", "step", "GradScaler.step", ROLE_UPDATE, 1, WIRE_UPDATE_BY_SCALER},
     {"/fsdp/sharded_grad_scaler.py", "step", "GradScaler.step", ROLE_UPDATE, 1,
      WIRE_UPDATE_BY_SCALER},
