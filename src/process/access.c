@@ -8,6 +8,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/proc.h"
 #include "process/cgroup.h"
 #include "wire/shared.h"
@@ -107,6 +108,22 @@ struct error *access_check_proc(void)
                      "on the host, or through 'unshare --mount-proc'");
 }
 
+static bool is_alive(const char *status)
+{
+    return status && proc_state(status) != 'Z' && proc_state(status) != 'X';
+}
+
+// When another thread calls exec, the main one is dead for a moment before that takes its place.
+static char *read_settled_status(pid_t pid)
+{
+    for (int64_t deadline = clock_now() + 200 * MILLISECOND;; clock_sleep(MILLISECOND)) {
+        char *status = proc_read(NULL, "/proc/%d/status", pid);
+        if (is_alive(status) || clock_now() > deadline)
+            return status;
+        free(status);
+    }
+}
+
 static struct error *check_alive(pid_t pid, const char *status)
 {
     if (!status)
@@ -114,8 +131,7 @@ static struct error *check_alive(pid_t pid, const char *status)
                          "there is no process %d; find the job's PID with 'ps ax', in the same "
                          "container as gputap or on the host",
                          pid);
-    char state = proc_state(status);
-    if (state != 'Z' && state != 'X')
+    if (is_alive(status))
         return NULL;
     if (proc_number(status, "Threads", 1) > 1)
         return error_new(ERROR_NOT_FOUND,
@@ -157,7 +173,7 @@ static struct error *check_file_size_limit(pid_t pid)
 
 struct error *access_check(pid_t pid)
 {
-    SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", pid);
+    SCOPED(memory) char *status = read_settled_status(pid);
     struct error *error;
     if ((error = access_check_proc()) || (error = check_alive(pid, status)) ||
         (error = check_untraced(pid, status)))
@@ -184,7 +200,7 @@ struct error *access_check(pid_t pid)
 
 struct error *access_explain(pid_t pid, int os_errno)
 {
-    SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", pid);
+    SCOPED(memory) char *status = read_settled_status(pid);
     struct error *error = check_alive(pid, status);
     if (error)
         return error;
