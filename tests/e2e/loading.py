@@ -91,6 +91,13 @@ def refusal(target, **options):
     return message
 
 
+def remove_cgroup(folder):
+    """A group stays busy for a while after its dying processes have left its list."""
+    with contextlib.suppress(OSError):
+        folder.rmdir()
+    return not folder.exists()
+
+
 @contextlib.contextmanager
 def own_cgroup(controller):
     """A new group, emptied and removed afterwards. In version 1 it lies below the test's own."""
@@ -107,8 +114,7 @@ def own_cgroup(controller):
         for folder in sorted(group.glob("**/"), reverse=True):
             for pid in (folder / "cgroup.procs").read_text().split():
                 os.kill(int(pid), signal.SIGKILL)
-            wait_until(lambda folder=folder: not (folder / "cgroup.procs").read_text())
-            folder.rmdir()
+            wait_until(lambda folder=folder: remove_cgroup(folder), "the group to empty")
 
 
 def in_cgroup(group):

@@ -31,6 +31,12 @@ WAITS = ["read", "poll", "epoll", "sigsuspend", "semaphore", "sleep", "select"]
 WORK = ["registers", "malloc", "signals", "fork", "threads"]
 
 
+def time_load(job):
+    began = time.monotonic()
+    load(job.pid)
+    return time.monotonic() - began
+
+
 def operations_of(done):
     return int(done.stdout.split()[-1])
 
@@ -62,9 +68,7 @@ def test_job_survives_the_loaders_death_after_each_operation(start, mode):
 @pytest.mark.parametrize("mode", [*WORK, "poll", "semaphore"])
 def test_job_survives_the_loaders_death_at_random_moments(start, mode):
     job = ready(start(JOB, mode))
-    began = time.monotonic()
-    load(job.pid)
-    span = time.monotonic() - began
+    span = time_load(job)
     moments = random.Random(mode)
     for _ in range(30):
         loader = start(PROGRAMS / "load", job.pid, PROBE)
@@ -141,7 +145,9 @@ def test_job_that_dies_during_loading_reports_to_its_parent(start, operation):
 
 
 def test_job_may_exec_at_any_moment(start):
-    job = ready(start(JOB, "exec"))
+    # Each program lives about as long as a few loads take on this machine.
+    lifetime = 10 + round(3000 * time_load(ready(start(PLAIN))))
+    job = ready(start(JOB, "exec", env={"LIFETIME_MS": str(lifetime)}))
     for _ in range(30):
         load(job.pid)
     job.expect_fresh("ready")

@@ -227,6 +227,7 @@ def test_low_memory_ends_a_capture_and_refuses_the_next(start):
         assert re.search(shortage, "\n".join(capture.lines))
         assert report("job.tap")["complete"]
         assert_recorded_echo()
+        job.expect("hold")
         assert re.search(shortage, refusal(job.pid))
         assert_echoes(job)
 

@@ -111,7 +111,9 @@ static void start_threads(void)
 
 static void *exec_soon(void *unused)
 {
-    clock_sleep(MILLISECOND * (1 + clock_now() % 30));
+    const char *longest = getenv("LIFETIME_MS");
+    CHECK(longest);
+    clock_sleep(MILLISECOND * (1 + clock_now() % strtol(longest, NULL, 10)));
     execl("/proc/self/exe", "job", "exec", NULL);
     CHECK(false);
     return unused;
