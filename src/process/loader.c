@@ -183,19 +183,6 @@ static struct error *search_and_load(void *context)
     return error;
 }
 
-struct error *loader_check(pid_t pid)
-{
-    SCOPED(runtime) struct runtime *runtime = NULL;
-    struct error *error = access_check(pid);
-    if (error || (error = access_check_own_filter()))
-        return error;
-    error = runtime_open(pid, O_RDONLY, &runtime);
-    if (!error || error->code != ERROR_BUSY)
-        return error;
-    error_free(error); // loader_load waits for that to pass
-    return NULL;
-}
-
 static struct error *load_once(struct search *search)
 {
     search->began = clock_now();

@@ -6,14 +6,8 @@
 #include "base/error.h"
 
 /**
- * NULL if nothing that can be seen from outside forbids loading; otherwise the cause and remedy.
- * Does not touch the process.
- */
-struct error *loader_check(pid_t pid);
-
-/**
- * Makes the process dlopen `image`, the probe, from a memfd. It checks all that loader_check does,
- * and returns once the probe has started, with the process untraced.
+ * Makes the process dlopen `image`, the probe, from a memfd. Returns once the probe has started,
+ * with the process untraced, or else with the cause and remedy.
  * The process is unharmed if this program dies at any instant. Safe to call from several threads
  * at once, for different processes.
  */
