@@ -25,8 +25,7 @@ static void destroy(void *state)
 static bool add_entry(struct step_state *state, const struct wire_step_entry *entry)
 {
     return entry && step_log_add_entry(&state->log, feed_time(state->feed, entry->start),
-                                       feed_time(state->feed, entry->end),
-                                       entry->head.detail & WIRE_ENTRY_CONTINUES,
+                                       feed_time(state->feed, entry->end), entry->head.detail,
                                        feed_text(state->feed, entry->head.id));
 }
 

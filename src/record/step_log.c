@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "wire/steps.h"
+
 // Hours of the fastest real job, and a bound on what a job writing nonsense can cost.
 #define MAX_MARKS 10000000
 
@@ -86,11 +88,15 @@ bool step_log_add_update(struct step_log *log, const struct update *update, cons
     return true;
 }
 
-bool step_log_add_entry(struct step_log *log, int64_t start, int64_t end, bool continues,
+bool step_log_add_entry(struct step_log *log, int64_t start, int64_t end, unsigned flags,
                         const char *name)
 {
     log->last_progress = end;
-    if (continues) {
+    // Older engines have no second half, which shows after their first step.
+    log->has_halves |= flags == WIRE_ENTRY_CONTINUES;
+    log->awaits_second_half =
+        flags == WIRE_ENTRY_MAY_CONTINUE && (log->has_halves || !log->entries.count);
+    if (flags == WIRE_ENTRY_CONTINUES) {
         if (log->entries.count)
             vector_last(&log->entries)->end = MAX(end, vector_last(&log->entries)->end);
         return true;
@@ -138,7 +144,7 @@ size_t step_log_count(const struct step_log *log)
 {
     struct step step;
     if (!step_log_is_training(log))
-        return log->entries.count;
+        return log->entries.count - (log->entries.count && log->awaits_second_half);
     return log->training.count + find_finished_step(log, &step);
 }
 

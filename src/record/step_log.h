@@ -42,14 +42,16 @@ struct step_log {
     // A round is backward passes and then updates. A training step is one or more whole rounds.
     struct stretch round, open_step, previous_step;
     uint64_t round_number, open_step_first_round;
-    struct map last_rounds;      // by optimizer, plus one
-    size_t first_unclaimed_pass; // by an entry
+    struct map last_rounds;              // by optimizer, plus one
+    size_t first_unclaimed_pass;         // by an entry
+    bool has_halves, awaits_second_half; // entries, and the last one
 };
 
 bool step_log_add_backward(struct step_log *log, const struct backward_pass *pass);
 bool step_log_add_value(struct step_log *log, uint32_t serial, double value);
 bool step_log_add_update(struct step_log *log, const struct update *update, const char *name);
-bool step_log_add_entry(struct step_log *log, int64_t start, int64_t end, bool continues,
+/** `flags`: enum wire_entry_flag */
+bool step_log_add_entry(struct step_log *log, int64_t start, int64_t end, unsigned flags,
                         const char *name);
 
 /** Marks were dropped: the step under way is not whole. */

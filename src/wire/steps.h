@@ -18,6 +18,7 @@ struct wire_step_entry {
 
 enum wire_entry_flag {
     WIRE_ENTRY_CONTINUES = 1, // the second half of the step before it
+    WIRE_ENTRY_MAY_CONTINUE = 2,
 };
 
 /** The end of an optimizer's update. id: the function's name */

@@ -3,6 +3,7 @@
 #include "base/macros.h"
 #include "record/step_log.h"
 #include "unit.h"
+#include "wire/steps.h"
 
 /** In a loop, '.' is a backward pass whose loss is 1, and a letter is that optimizer's update. */
 static void play(struct step_log *log, const char *loop, size_t first, size_t count)
@@ -77,12 +78,32 @@ TEST(a_loss_is_unknown_until_its_value_arrives)
     step_log_free(&log);
 }
 
+TEST(a_step_in_two_halves_counts_once_it_has_both)
+{
+    struct step_log log = {0};
+    for (size_t i = 0; i < 3; i++) {
+        step_log_add_entry(&log, 10 * i, 10 * i + 3, WIRE_ENTRY_MAY_CONTINUE, "execute_model");
+        assert_int_equal(step_log_count(&log), i);
+        step_log_add_entry(&log, 10 * i + 4, 10 * i + 7, WIRE_ENTRY_CONTINUES, "sample_tokens");
+        assert_int_equal(step_log_count(&log), i + 1);
+        assert_int_equal(step_log_get(&log, i).end, 10 * i + 7);
+    }
+    step_log_free(&log);
+
+    log = (struct step_log){0};
+    step_log_add_entry(&log, 0, 3, WIRE_ENTRY_MAY_CONTINUE, "execute_model");
+    step_log_add_entry(&log, 10, 13, WIRE_ENTRY_MAY_CONTINUE, "execute_model");
+    assert_int_equal(step_log_count(&log), 2);
+    step_log_free(&log);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(steps_are_whole_wherever_the_capture_begins),
         cmocka_unit_test(no_step_spans_dropped_marks),
         cmocka_unit_test(a_loss_is_unknown_until_its_value_arrives),
+        cmocka_unit_test(a_step_in_two_halves_counts_once_it_has_both),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -162,7 +162,7 @@ def forbid_profiling():
 def main():
     loop = plain
     while True:
-        print("loss", float(loop()).hex())
+        print(f"loss {float(loop()).hex()}")
         if select.select([sys.stdin], [], [], 0)[0]:
             loop = globals()[sys.stdin.readline().strip()]
             loop = loop() if loop is forbid_profiling else loop

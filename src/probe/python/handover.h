@@ -1,7 +1,6 @@
 // CPython reports a built-in's return to whichever profile function is set by then, but only if the
 // call began under a hook. So because of ours, a profiler that the job starts would hear returns
-// without calls, and torch.profiler before 2.8 raises an exception on those. This supplies the
-// calls.
+// without calls, on which torch 2.1's raises an exception. This supplies the calls.
 #pragma once
 
 #include "probe/python/frames.h"

@@ -32,7 +32,7 @@ static const struct role roles[] = {
     {"/vllm/v1/engine/core.py", "step_with_batch_queue", "vLLM EngineCore.step_with_batch_queue",
      ROLE_ENTRY, 0, 0},
     {"/vllm/v1/worker/gpu_worker.py", "execute_model", "vLLM Worker.execute_model", ROLE_ENTRY, 0,
-     0},
+     WIRE_ENTRY_MAY_CONTINUE},
     {"/vllm/v1/worker/gpu_worker.py", "sample_tokens", "vLLM Worker.sample_tokens", ROLE_ENTRY, 0,
      WIRE_ENTRY_CONTINUES},
     {"/vllm/engine/llm_engine.py", "step", "vLLM LLMEngine.step", ROLE_ENTRY, 0, 0},
