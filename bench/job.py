@@ -18,7 +18,7 @@ import torch
 from torch import nn
 
 VOCABULARY, LAYERS = 256, 2
-SIZES = {"compute": (256, 64, 4), "dispatch": (16, 4, 1)}  # width, length, batch
+SIZES = {"compute": (256, 64, 2), "dispatch": (16, 4, 1)}  # width, length, batch
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
-"""What a capture costs a job, beside torch.profiler with stacks. docs/performance.md has the method.
+"""What a capture costs a job, beside torch.profiler with stacks.
 
-Exits with 1 if a target is missed.
+docs/performance.md has the method. Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 GPUTAP = HERE.parent / "build" / "gputap"
-BLOCK_STEPS = {"compute": 7, "dispatch": 25}
+BLOCK_STEPS = {"compute": 5, "dispatch": 11}
 FILE_STEPS = 20
 
 
@@ -216,7 +216,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="an interpreter that has torch")
     parser.add_argument("--job", choices=list(BLOCK_STEPS), action="append")
-    parser.add_argument("--rounds", type=int, default=30, help="for step times")
+    parser.add_argument("--rounds", type=int, default=60, help="for step times")
     parser.add_argument("--jobs", type=int, default=3, help="for pauses")
     parser.add_argument("--seconds", type=int, default=30, help="of the long capture")
     options = parser.parse_args()

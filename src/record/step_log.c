@@ -112,13 +112,6 @@ bool step_log_add_entry(struct step_log *log, int64_t start, int64_t end, unsign
     return log->entries.count < MAX_MARKS && vector_push(&log->entries, step);
 }
 
-void step_log_interrupt(struct step_log *log)
-{
-    close_round(log);
-    log->open_step = log->previous_step = (struct stretch){0};
-    log->open_step_first_round = log->round_number;
-}
-
 bool step_log_is_training(const struct step_log *log)
 {
     return log->training_boundary;
@@ -138,6 +131,16 @@ static bool find_finished_step(const struct step_log *log, struct step *step)
     *step = step_after_previous(log, work);
     return previous->update_count && work.update_count >= previous->update_count &&
            work.last_update.optimizer == previous->last_update.optimizer;
+}
+
+void step_log_interrupt(struct step_log *log)
+{
+    struct step step;
+    if (find_finished_step(log, &step) && log->training.count < MAX_MARKS)
+        (void)vector_push(&log->training, step);
+    close_round(log);
+    log->open_step = log->previous_step = (struct stretch){0};
+    log->open_step_first_round = log->round_number;
 }
 
 size_t step_log_count(const struct step_log *log)
