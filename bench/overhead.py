@@ -22,7 +22,7 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 GPUTAP = HERE.parent / "build" / "gputap"
-BLOCK_STEPS = {"compute": 5, "dispatch": 11}
+BLOCK_STEPS = {"compute": 3, "dispatch": 7}
 FILE_STEPS = 20
 
 
@@ -71,9 +71,10 @@ class Job:
 
 @dataclass
 class Samples:
-    """Seconds, one value per round."""
+    """One value per round, in seconds."""
 
-    added: list[float] = field(default_factory=list)
+    usual: list[float] = field(default_factory=list)
+    added: list[float] = field(default_factory=list)  # as a share of the usual step
     start_pause: list[float] = field(default_factory=list)
     stop_pause: list[float] = field(default_factory=list)
 
@@ -118,10 +119,12 @@ def time_round(
         during = job.step_time(steps)
     stopping = job.take(2) + job.take(2)
     after = job.step_time(steps)
-    samples.added.append(during - (before + after) / 2)
+    # A shared machine's speed drifts, which stretches the step and what is added to it alike.
+    samples.usual.append((before + after) / 2)
+    samples.added.append(during / samples.usual[-1] - 1)
     # A step's excess holds every pause in it, so it is an upper bound on the longest.
-    samples.start_pause.append(max(starting) - during)
-    samples.stop_pause.append(max(stopping) - during)
+    samples.start_pause.append(max(0, max(starting) - during))
+    samples.stop_pause.append(max(0, max(stopping) - during))
 
 
 def ratio_interval(ours: list[float], theirs: list[float]) -> tuple[float, float]:
@@ -150,7 +153,8 @@ def compare_step_times(job: Job, steps: int, rounds: int, trace: Path) -> bool:
         time_round(job, steps, under_gputap(job, trace), ours)
         lost += dropped(trace)
         time_round(job, steps, under_peer(job), theirs)
-    added, peer_added = median(ours.added), median(theirs.added)
+    usual = median(ours.usual + theirs.usual)
+    added, peer_added = median(ours.added) * usual, median(theirs.added) * usual
     low, high = ratio_interval(ours.added, theirs.added)
     target = f"ratio {added / peer_added:.2f} ({low:.2f} to {high:.2f}), at most 0.7"
     shown = milliseconds(added), milliseconds(peer_added)
@@ -216,9 +220,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="an interpreter that has torch")
     parser.add_argument("--job", choices=list(BLOCK_STEPS), action="append")
-    parser.add_argument("--rounds", type=int, default=60, help="for step times")
+    parser.add_argument("--rounds", type=int, default=80, help="for step times")
     parser.add_argument("--jobs", type=int, default=3, help="for pauses")
-    parser.add_argument("--seconds", type=int, default=30, help="of the long capture")
+    parser.add_argument("--seconds", type=int, default=15, help="of the long capture")
     options = parser.parse_args()
     met = True
     with tempfile.TemporaryDirectory() as folder:

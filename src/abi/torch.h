@@ -8,6 +8,7 @@
 enum torch_scope {
     TORCH_SCOPE_OPERATOR = 0,
     TORCH_SCOPE_BACKWARD = 1,
+    TORCH_SCOPE_FIRST_MOBILE = 3, // from here up to the next, only mobile builds have events
     TORCH_SCOPE_USER = 7,
     TORCH_SCOPE_COUNT = 10,
 };

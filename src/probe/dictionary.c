@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "probe/probe.h"
+#include "probe/slots.h"
 
 #define TEXT_SLOTS 65536
 #define MAX_PROBES 64
@@ -63,7 +64,7 @@ uint32_t dictionary_text(const char *text)
     size_t size = strnlen(text, MAX_TEXT_SIZE);
     uint64_t hash = hash_text(text, size);
     for (unsigned i = 0; i < MAX_PROBES; i++) {
-        _Atomic uint64_t *slot = &text_slots[(hash + i) % TEXT_SLOTS];
+        _Atomic uint64_t *slot = &text_slots[slot_for(hash, i, TEXT_SLOTS)];
         uint64_t known = atomic_load_explicit(slot, memory_order_acquire);
         if (!known) {
             void *bytes;

@@ -36,6 +36,7 @@ static inline void *stream_reserve(struct stream *stream, uint8_t type, size_t s
     struct wire_record *record = (struct wire_record *)(stream->block->records + stream->length);
     *record = (struct wire_record){.type = type, .size = size};
     stream->length += size;
+    __builtin_prefetch((char *)record + 256, 1); // the recorder's core had these lines last
     return record;
 }
 

@@ -18,5 +18,7 @@ static_assert(std::is_trivially_copyable_v<at::RecordFunctionCallback>);
 static_assert(sizeof(at::RecordFunction) <= TORCH_RECORD_MAX_SIZE);
 static_assert(TORCH_SCOPE_OPERATOR == int(at::RecordScope::FUNCTION));
 static_assert(TORCH_SCOPE_BACKWARD == int(at::RecordScope::BACKWARD_FUNCTION));
+static_assert(TORCH_SCOPE_FIRST_MOBILE == int(at::RecordScope::KERNEL_FUNCTION_DTYPE));
+static_assert(TORCH_SCOPE_USER == int(at::RecordScope::LITE_INTERPRETER) + 1);
 static_assert(TORCH_SCOPE_USER == int(at::RecordScope::USER_SCOPE));
 static_assert(TORCH_SCOPE_COUNT == int(at::RecordScope::NUM_SCOPES));

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "probe/dictionary.h"
+#include "probe/slots.h"
 #include "wire/python.h"
 #include "wire/shared.h"
 
@@ -25,18 +26,19 @@ static struct named_object objects[1 << OBJECT_BITS];
 static uint16_t used_functions[MAX_LOAD(FUNCTION_BITS)], used_objects[MAX_LOAD(OBJECT_BITS)];
 static size_t function_count, object_count;
 
-static size_t home_slot(uintptr_t key, unsigned bits)
+static uint64_t hash_address(uintptr_t address)
 {
-    return key * 0x9e3779b97f4a7c15 >> (64 - bits);
+    return address * 0x9e3779b97f4a7c15 >> 40;
 }
 
 static struct function *function_slot(py_object *code)
 {
-    for (size_t i = home_slot((uintptr_t)code, FUNCTION_BITS);;
-         i = (i + 1) % (1 << FUNCTION_BITS)) {
-        py_object *known = atomic_load_explicit(&functions[i].code, memory_order_acquire);
+    for (size_t attempt = 0;; attempt++) {
+        struct function *function =
+            &functions[slot_for(hash_address((uintptr_t)code), attempt, 1 << FUNCTION_BITS)];
+        py_object *known = atomic_load_explicit(&function->code, memory_order_acquire);
         if (known == code || !known)
-            return &functions[i];
+            return function;
     }
 }
 
@@ -87,10 +89,12 @@ uint32_t names_known_function(py_object *code)
 
 static struct named_object *object_slot(const void *key, const void *second_key)
 {
-    size_t i = home_slot((uintptr_t)key ^ (uintptr_t)second_key << 7, OBJECT_BITS);
-    while (objects[i].key && (objects[i].key != key || objects[i].second_key != second_key))
-        i = (i + 1) % (1 << OBJECT_BITS);
-    return &objects[i];
+    uint64_t hash = hash_address((uintptr_t)key ^ (uintptr_t)second_key << 7);
+    for (size_t attempt = 0;; attempt++) {
+        struct named_object *slot = &objects[slot_for(hash, attempt, 1 << OBJECT_BITS)];
+        if (!slot->key || (slot->key == key && slot->second_key == second_key))
+            return slot;
+    }
 }
 
 static uint32_t name_object(const void *key, const void *second_key, const char *name)

@@ -119,7 +119,10 @@ bool observer_prepare(bool wants_operators, struct torch_callback *callback)
         .end = on_end,
         .probability = 1,
     };
-    for (int scope = 0; scope < TORCH_SCOPE_COUNT; scope++)
-        callback->scopes[scope] = wants_operators || scope == TORCH_SCOPE_USER;
+    // torch rebuilds its list for each scope at every backward node, so none is asked for in vain.
+    for (int scope = 0; scope < TORCH_SCOPE_COUNT; scope++) {
+        bool is_mobile = scope >= TORCH_SCOPE_FIRST_MOBILE && scope < TORCH_SCOPE_USER;
+        callback->scopes[scope] = scope == TORCH_SCOPE_USER || (wants_operators && !is_mobile);
+    }
     return has_key;
 }
