@@ -29,7 +29,7 @@ FILE_STEPS = 20
 class Job:
     def __init__(self, python: str, kind: str) -> None:
         self.process = subprocess.Popen(
-            [python, "-W", "ignore", HERE / "job.py", kind],
+            [python, "-W", "ignore", HERE / "timed_job.py", kind],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

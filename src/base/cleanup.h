@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /** `SCOPED(name) struct name *x` runs the destructor at scope exit, unless TAKE moved it. */
-#define SCOPED(name) __attribute__((cleanup(scoped_##name)))
+#define SCOPED(name) __attribute__((cleanup(scoped_##name), unused))
 
 #define DEFINE_SCOPED(name, destructor)                                                            \
     static inline __attribute__((unused)) void scoped_##name(struct name **object)                 \

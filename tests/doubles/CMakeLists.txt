@@ -28,6 +28,10 @@ foreach(release ${cuda_releases})
     REAL_CUPTI="${GPUTAP_CACHE}/cuda-${real}/lib/libcupti.so.${major}")
   set_target_properties(${double} PROPERTIES
     OUTPUT_NAME cupti SOVERSION ${major} LIBRARY_OUTPUT_DIRECTORY ${release})
+  # clang-tidy checks a file once for each command that builds it.
+  if(NOT release STREQUAL newest_release)
+    set_target_properties(${double} cupti_layouts_${release} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  endif()
 endforeach()
 
 add_library(kineto_sees_gpu SHARED kineto_sees_gpu.c)

@@ -91,7 +91,7 @@ static void end_call(struct fake_activity *call)
 #define TRACED                                                                                     \
     if (initialized_in != getpid())                                                                \
         return CUDA_ERROR_NOT_INITIALIZED;                                                         \
-    __attribute__((cleanup(end_call))) struct fake_activity call = begin_call(__func__)
+    __attribute__((cleanup(end_call), unused)) struct fake_activity call = begin_call(__func__)
 
 void fake_gpu_launch(const char *kernel, uint64_t duration)
 {

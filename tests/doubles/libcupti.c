@@ -53,7 +53,7 @@ static int take_lock(void)
     return 0;
 }
 
-#define LOCKED __attribute__((cleanup(unlock))) const int locked = take_lock()
+#define LOCKED __attribute__((cleanup(unlock), unused)) const int locked = take_lock()
 
 static struct clock_pair compare_clocks(void)
 {

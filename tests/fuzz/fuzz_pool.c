@@ -41,7 +41,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memcpy(shared.dictionary, data, size);
     memcpy(block->records, data, size);
     make_sizes_plausible(block->records, size);
-    block->capture = shared.claimed[0] = 1;
+    block->capture = 1;
+    shared.claimed[0] = 1;
 
     SCOPED(trace_writer) struct trace_writer *writer = NULL;
     if (trace_writer_open(open("/dev/null", O_WRONLY), "/dev/null", &writer))

@@ -31,6 +31,7 @@ TEST(numbers_are_exact_for_programs_and_short_for_people)
 
 TEST(any_bytes_make_a_json_string_and_valid_text_is_unchanged)
 {
+    // NOLINTNEXTLINE(misc-misleading-bidirectional): such text is what is being tested
     static const char alphabet[] = "a\"\\\n\x01\x7f\xc2\x9b\xa9\xe2\x80\xae\xed\xf0\x9f\xf4\xff";
     uint64_t seed = 1;
     for (int round = 0; round < 20000; round++) {

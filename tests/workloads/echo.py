@@ -1,4 +1,6 @@
-"""Keeps calling a function, and echoes its input. "hold N" takes N MB; "fork" hands over to a child."""
+"""Keeps calling a function, and echoes its input. "hold N" takes N MB; "fork" hands over to a
+child.
+"""
 
 import os
 import select

@@ -1,4 +1,4 @@
-"""Trains a transformer on one CPU thread and times its steps: job.py compute|dispatch
+"""Trains a transformer on one CPU thread and times its steps: timed_job.py compute|dispatch
 
 Each command on stdin is run between steps, and counts towards the time of the next one:
   take N      once N steps have run since the last take, prints their durations in seconds
