@@ -50,6 +50,7 @@ function(add_stand_in library soversion)
   add_library(${target} SHARED ${folder}/${target}.s)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${library} SOVERSION ${soversion}
                         LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${folder})
+  target_compile_options(${target} PRIVATE -Wno-unused-command-line-argument)
   target_link_options(${target} PRIVATE -nostdlib -Wl,--version-script=${folder}/${target}.map)
 endfunction()
 

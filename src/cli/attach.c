@@ -1,3 +1,4 @@
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -176,30 +177,47 @@ static bool is_regular_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+static bool is_standard_output(const char *path)
+{
+    struct stat named, out;
+    return strcmp(path, "-") == 0 ||
+           (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &out) == 0 && !S_ISCHR(out.st_mode) &&
+            named.st_dev == out.st_dev && named.st_ino == out.st_ino);
+}
+
 static struct error *record(const struct request *request, const target_list *targets,
                             struct capture_result *result)
 {
-    // The job is touched only if the trace can be saved, and an old trace only if there is a job.
+    // The job is touched only if the trace can be saved, and an old trace only once it records.
+    struct capture_output output = {.path = request->output};
+    char old[PATH_MAX], draft[PATH_MAX + 16];
+    if (request->force && is_regular_file(request->output) && realpath(request->output, old)) {
+        snprintf(draft, sizeof(draft), "%s.%d", old, getpid());
+        output = (struct capture_output){.path = draft, .destination = old};
+    }
+    bool is_new = access(output.path, F_OK) != 0;
     SCOPED(fd) int fd = -1;
-    struct error *error = NULL;
-    bool replaces = request->force && access(request->output, F_OK) == 0;
-    if (!replaces && (error = cli_create_output(request->output, false, &fd)))
+    struct error *error = cli_create_output(output.path, request->force, &fd);
+    if (error)
         return error;
 
     SCOPED(recordings) recording_list recordings = {0};
-    error = recordings_connect(targets, &recordings);
-    if (!error && replaces)
-        error = cli_create_output(request->output, true, &fd);
-    if (!error) {
+    if (!(error = recordings_connect(targets, &recordings))) {
         VECTOR_EACH (recording, &recordings)
             if (recording->failure)
                 cli_say("gputap: leaving out process %d: %s", recording->target->pid,
                         recording->failure->message);
-        error = capture_run(&recordings, &request->capture, take_fd(&fd), request->output, result);
+        output.fd = take_fd(&fd);
+        error = capture_run(&recordings, &request->capture, &output, result);
         progress_clear();
     }
-    if (!result->saved && !replaces)
-        unlink(request->output);
+    if (!result->saved && is_new)
+        unlink(output.path);
+    if (result->saved && output.destination) {
+        result->saved = false;
+        error_free(error);
+        return error_new(ERROR_FAILED, "cannot replace '%s'; the trace is in '%s'", old, draft);
+    }
     return error;
 }
 
@@ -220,13 +238,14 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
         request.output = default_name;
     }
 
+    if (is_standard_output(request.output))
+        return error_new(ERROR_USAGE, "the summary goes to standard output; give -o a file");
+
     catch_signals();
     struct capture_result result = {0};
     error = record(&request, &targets, &result);
     if (!result.saved)
         return TAKE(error);
-    if (*result.note && !error)
-        cli_say("Ended early: %s", result.note);
     cli_say("Saved %s", request.output);
     SCOPED(error)
     struct error *unreported =

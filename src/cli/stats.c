@@ -28,6 +28,8 @@ static void explain_empty(const struct trace *trace, const struct report *report
         buffer_text(&why, ": ");
         print_visible(&why, source->reason);
     }
+    if (!why.size && strcmp(report->name, "steps") == 0)
+        buffer_text(&why, "; record for longer, or name the step's function with --step-entry");
     fprintf(stderr, "gputap: the trace has no rows for '%s'%s\n", report->name,
             buffer_string(&why));
 }

@@ -225,8 +225,8 @@ static struct error *list_targets(const process_table *table, target_list *out)
         struct process *process = *entry;
         struct strings command = command_of(process);
         char *text = command.size ? command_text(command) : strdup(process->name);
-        struct target target = {process->pid, process->container_pid, process->rank, process->named,
-                                text};
+        struct target target = {process->pid,   process->container_pid,       process->rank,
+                                process->named, process->first_child != NULL, text};
         if (!text || !vector_push(&targets, target)) {
             free(text);
             return error_no_memory();

@@ -8,10 +8,11 @@
 #include "base/vector.h"
 
 struct target {
-    pid_t pid;           // as this program sees it
-    pid_t container_pid; // as the process sees itself; -1 if it shares our PID namespace
-    int rank;            // from its environment or title; -1 if unknown
-    bool named;          // by the user, rather than found as a descendant
+    pid_t pid;            // as this program sees it
+    pid_t container_pid;  // as the process sees itself; -1 if it shares our PID namespace
+    int rank;             // from its environment or title; -1 if unknown
+    bool named;           // by the user, rather than found as a descendant
+    bool leads_to_others; // has children
     char *command;
 };
 

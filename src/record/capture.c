@@ -20,6 +20,7 @@
 
 struct capture {
     const struct capture_options *options;
+    struct capture_output *output;
     recording_list *recordings;
     struct step_cursor *cursors; // one per recording
     struct clip_window *windows; // likewise
@@ -78,14 +79,33 @@ static void write_anchor(struct capture *capture)
     capture->next_anchor = clock_now() + ANCHOR_INTERVAL;
 }
 
+static struct step_range chosen_steps(const struct capture *capture,
+                                      const struct recording *recording)
+{
+    return steps_choose(capture->recordings, recording, &capture->step_request);
+}
+
+static void write_settled_steps(struct capture *capture, struct recording *recording)
+{
+    struct step_cursor *cursor = &capture->cursors[index_of(capture, recording)];
+    if (!capture->options->steps) {
+        steps_write_settled(recording, cursor);
+        return;
+    }
+    struct step_range range = chosen_steps(capture, recording);
+    size_t settled = steps_settled(recording, MAX(range.first, cursor->next));
+    range.count = MIN(range.count, settled - range.first);
+    if (range.count)
+        steps_write_chosen(recording, cursor, range, &capture->step_request);
+}
+
 /** Keeps the file good enough to open, should this program be killed. */
 static void checkpoint(struct capture *capture)
 {
     if (clock_now() >= capture->next_anchor)
         write_anchor(capture);
     EACH_RECORDING (recording, capture) {
-        if (!capture->options->steps)
-            steps_write_settled(recording, &capture->cursors[index_of(capture, recording)]);
+        write_settled_steps(capture, recording);
         recording_describe(recording);
     }
     trace_writer_flush(capture->writer);
@@ -135,12 +155,6 @@ static bool python_prepared(const struct recording *recording)
     return recording_prepared(recording, WIRE_SOURCE_STEPS);
 }
 
-static struct step_range chosen_steps(const struct capture *capture,
-                                      const struct recording *recording)
-{
-    return steps_choose(capture->recordings, recording, &capture->step_request);
-}
-
 /** A process that has shown no sign of stepping, or has ended, is not waited for. */
 static bool is_awaited(const struct recording *recording)
 {
@@ -181,8 +195,15 @@ static struct capture_progress poll_and_show(struct capture *capture)
     return measure(capture);
 }
 
+static void replace_old_file(struct capture_output *output)
+{
+    if (output->destination && rename(output->path, output->destination) == 0)
+        output->path = TAKE(output->destination);
+}
+
 static void start_recording(struct capture *capture)
 {
+    replace_old_file(capture->output);
     int64_t asked_at = clock_now();
     request_all(capture, WIRE_PHASE_RECORD);
     wait_for_all(capture, is_on, PYTHON_PATIENCE);
@@ -301,6 +322,19 @@ static void note_why_it_ended(struct capture *capture, const struct error *failu
     }
 }
 
+/** A process that was named, and is no launcher, was probably expected to step. */
+static void note_stepless(struct capture *capture)
+{
+    EACH_RECORDING (recording, capture) {
+        const struct target *target = recording->target;
+        if (target->named && !target->leads_to_others && !chosen_steps(capture, recording).count)
+            note_ending(capture,
+                        "process %d showed no sign of a step and was not waited for; if its steps "
+                        "are slower, attach to it alone",
+                        target->pid);
+    }
+}
+
 /** Writes the wanted steps. Returns false if there are none, and so nothing to trim to. */
 static bool write_chosen_steps(struct capture *capture)
 {
@@ -310,9 +344,7 @@ static bool write_chosen_steps(struct capture *capture)
         if (!range.count)
             continue;
         size_t i = index_of(capture, recording), end = range.first + range.count;
-        capture->cursors[i] =
-            (struct step_cursor){.next = range.first, .next_number = capture->options->skip};
-        steps_write(recording, &capture->cursors[i], end);
+        steps_write_chosen(recording, &capture->cursors[i], range, &capture->step_request);
         const struct step_log *log = recording_steps(recording);
         capture->windows[i] = (struct clip_window){step_log_get(log, range.first).start,
                                                    step_log_get(log, end - 1).end};
@@ -326,10 +358,11 @@ static bool write_chosen_steps(struct capture *capture)
 }
 
 /** Returns whether the trace is to be trimmed to the capture's windows. */
-static bool write_ending(struct capture *capture, int64_t stopped_by)
+static bool write_ending(struct capture *capture, int64_t asked_at)
 {
     EACH_RECORDING (recording, capture) {
-        int64_t end = recording_finish(recording, stopped_by);
+        int64_t end =
+            recording_finish(recording, recording_live(recording) ? asked_at : clock_now());
         capture->window.end = MAX(capture->window.end, end);
         if (!capture->options->steps)
             steps_write(recording, &capture->cursors[index_of(capture, recording)],
@@ -337,6 +370,8 @@ static bool write_ending(struct capture *capture, int64_t stopped_by)
         recording_describe(recording);
     }
     bool has_steps = capture->options->steps && write_chosen_steps(capture);
+    if (has_steps)
+        note_stepless(capture);
     capture->window.start = capture->window.start ?: capture->window.end;
     capture->window.end = MAX(capture->window.start, capture->window.end);
     capture->window.note = capture->result->note;
@@ -356,12 +391,13 @@ static void begin(struct capture *capture)
                         capture->options->step_entry);
 }
 
-struct error *capture_run(recording_list *recordings, const struct capture_options *options, int fd,
-                          const char *path, struct capture_result *result)
+struct error *capture_run(recording_list *recordings, const struct capture_options *options,
+                          struct capture_output *output, struct capture_result *result)
 {
     *result = (struct capture_result){0};
     SCOPED(trace_writer) struct trace_writer *writer = NULL;
-    struct error *failure = trace_writer_open(fd, path, &writer);
+    struct error *failure =
+        trace_writer_open(output->fd, output->destination ?: output->path, &writer);
     if (failure)
         return failure;
     SCOPED(memory) struct step_cursor *cursors = calloc(recordings->count, sizeof(*cursors));
@@ -370,6 +406,7 @@ struct error *capture_run(recording_list *recordings, const struct capture_optio
         return error_no_memory();
     struct capture capture = {
         .options = options,
+        .output = output,
         .recordings = recordings,
         .cursors = cursors,
         .windows = windows,
@@ -382,17 +419,21 @@ struct error *capture_run(recording_list *recordings, const struct capture_optio
         return failure;
 
     SCOPED(error) struct error *error = record(&capture);
+    int64_t asked_at = clock_now();
     request_all(&capture, WIRE_PHASE_STOP);
     wait_for_all(&capture, never, PROBE_PATIENCE);
     SCOPED(error) struct error *shortage = guard_stop(&capture.guard);
     if (error && !capture.window.start)
         return TAKE(error);
 
+    replace_old_file(output);
     note_why_it_ended(&capture, error ?: shortage ?: trace_writer_failure(writer));
-    bool needs_trim = write_ending(&capture, clock_now());
+    bool needs_trim = write_ending(&capture, asked_at);
     SCOPED(error) struct error *unsaved = trace_writer_close(TAKE(writer));
     result->saved = true;
+    if (!error && options->steps && !needs_trim && !*options->interrupted)
+        error = error_new(ERROR_NOT_FOUND, "no whole step was recorded: %s", result->note);
     if (needs_trim && !unsaved)
-        unsaved = trim_trace(path, windows, recordings->count);
+        unsaved = trim_trace(output->path, windows, recordings->count);
     return error ? TAKE(error) : TAKE(unsaved);
 }

@@ -28,9 +28,15 @@ struct capture_result {
     char note[1024]; // why it ended early; may be empty
 };
 
+struct capture_output {
+    int fd;
+    const char *path;
+    const char *destination; // if not NULL, the file replaces this one once there is a recording
+};
+
 /**
- * Records into `fd`, the file at `path`, and closes it. The trace may have been saved although an
+ * Records into the output, and closes it. The trace may have been saved although an
  * error is returned, as when the steps never came.
  */
-struct error *capture_run(recording_list *recordings, const struct capture_options *options, int fd,
-                          const char *path, struct capture_result *result);
+struct error *capture_run(recording_list *recordings, const struct capture_options *options,
+                          struct capture_output *output, struct capture_result *result);

@@ -236,8 +236,9 @@ const char *recording_early_end(const struct recording *recording)
         return NULL;
     const struct wire_reply *reply = reply_of(recording);
     if (!reply->stopped_at)
-        return recording->gone_at ? "exited, or became another program"
-                                  : "stopped answering; it may be stopped or frozen";
+        return recording->gone_at
+                   ? "ended abruptly: it crashed, was killed, or called _exit or exec"
+                   : "stopped answering; it may be stopped or frozen";
     if (reply->ending == WIRE_ENDED_BY_SILENCE)
         return "switched its hooks off, because gputap was stopped or starved for 2 s";
     return reply->ending == WIRE_ENDED_BY_EXIT ? "exited" : NULL;

@@ -18,7 +18,9 @@ struct recording {
     struct feed *feed; // NULL until the probe answers
     struct pool *pool;
     int64_t clock_offset;
-    int64_t gone_at; // when the process was last heard, once it is gone
+    int64_t gone_at;     // when the process was last heard, once it is gone
+    bool has_first_step; // with --steps, once some have been written
+    size_t first_step;
 };
 
 typedef VECTOR(struct recording) recording_list;

@@ -212,3 +212,16 @@ void step_log_free(struct step_log *log)
     map_free(&log->values);
     map_free(&log->last_rounds);
 }
+
+size_t step_log_first_from(const struct step_log *log, int64_t time)
+{
+    size_t low = 0, high = step_log_count(log);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (step_log_get(log, middle).start < time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -67,6 +67,9 @@ bool step_log_is_active(const struct step_log *log);
 size_t step_log_count(const struct step_log *log);
 struct step step_log_get(const struct step_log *log, size_t index);
 
+/** The index of the first step that starts at `time` or later; the count if there is none. */
+size_t step_log_first_from(const struct step_log *log, int64_t time);
+
 /** What ends a step, or NULL if nothing has. */
 const char *step_log_boundary(const struct step_log *log);
 

@@ -1,6 +1,7 @@
 #include "record/step_window.h"
 
 #include "base/clock.h"
+#include "record/step_match.h"
 
 // Enough for a request to reach the probe, and for its sources to switch on.
 #define RECORDING_LEAD (200 * MILLISECOND)
@@ -22,7 +23,7 @@ static void write_step(const struct recording *recording, struct step_cursor *cu
         {"micro_batches", ARG_INTEGER, .integer = step->work.pass_count},
         {"updates", ARG_INTEGER, .integer = step->work.update_count},
     };
-    size_t arg_count = step->work.update_count ? 3 : step->work.pass_count ? 2 : 1;
+    size_t arg_count = step->work.update_count ? 3 : step->work.pass_count ? 2 : 0;
     feed_event(recording->feed, &(struct event){
                                     .kind = EVENT_STEP,
                                     .track = cursor->track,
@@ -54,39 +55,30 @@ void steps_write(const struct recording *recording, struct step_cursor *cursor, 
     }
 }
 
+size_t steps_settled(const struct recording *recording, size_t first)
+{
+    const struct step_log *log = recording_steps(recording);
+    for (; first + 1 < step_log_count(log); first++) {
+        struct step step = step_log_get(log, first);
+        if (step_log_awaits_loss(log, &step))
+            break;
+    }
+    return first;
+}
+
 void steps_write_settled(const struct recording *recording, struct step_cursor *cursor)
 {
     const struct step_log *log = recording_steps(recording);
     if (!cursor->has_track) // what was passed over may have been of the other kind
         cursor->next = 0;
     follow_kind(log, cursor);
-    size_t end = cursor->next;
-    for (; end + 1 < step_log_count(log); end++) {
-        struct step step = step_log_get(log, end);
-        if (step_log_awaits_loss(log, &step))
-            break;
-    }
-    steps_write(recording, cursor, end);
-}
-
-/** The index of the first step that starts at `time` or later; the count if there is none. */
-static size_t first_from(const struct step_log *log, int64_t time)
-{
-    size_t low = 0, high = step_log_count(log);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (step_log_get(log, middle).start < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    steps_write(recording, cursor, steps_settled(recording, cursor->next));
 }
 
 bool steps_due(const struct recording *recording, const struct step_request *request)
 {
     const struct step_log *log = recording_steps(recording);
-    size_t first = first_from(log, request->origin), made = step_log_count(log) - first;
+    size_t first = step_log_first_from(log, request->origin), made = step_log_count(log) - first;
     if (made + 1 >= request->skip)
         return true;
     if (!made)
@@ -97,9 +89,11 @@ bool steps_due(const struct recording *recording, const struct step_request *req
 
 static size_t first_wanted(const struct recording *recording, const struct step_request *request)
 {
+    if (recording->has_first_step)
+        return recording->first_step;
     const struct step_log *log = recording_steps(recording);
-    size_t after_skipped = first_from(log, request->origin) + request->skip;
-    return MAX(after_skipped, first_from(log, recording_since(recording) ?: INT64_MAX));
+    size_t after_skipped = step_log_first_from(log, request->origin) + request->skip;
+    return MAX(after_skipped, step_log_first_from(log, recording_since(recording) ?: INT64_MAX));
 }
 
 static bool is_training_rank(const struct recording *recording)
@@ -107,21 +101,31 @@ static bool is_training_rank(const struct recording *recording)
     return recording_rank(recording) >= 0 && step_log_is_training(recording_steps(recording));
 }
 
-// Ranks end a step at nearly the same time, but recording may have begun between two of them.
-static size_t align_with_ranks(const recording_list *all, const struct step_log *log, size_t first,
-                               const struct step_request *request)
+/** A step that all ranks are to begin with. */
+struct lead {
+    const struct step_log *log; // NULL if there is none yet
+    size_t index;
+};
+
+/** Of the ranks' first wanted steps, the latest; or the one after it, if a rank missed that. */
+static struct lead choose_lead(const recording_list *all, const struct step_request *request)
 {
-    struct step own = step_log_get(log, first);
-    VECTOR_EACH (other, all) {
-        const struct step_log *other_log = recording_steps(other);
-        size_t other_first = first_wanted(other, request);
-        if (!is_training_rank(other) || other_first >= step_log_count(other_log))
+    struct lead lead = {0};
+    VECTOR_EACH (rank, all) {
+        const struct step_log *log = recording_steps(rank);
+        size_t first = first_wanted(rank, request);
+        if (!is_training_rank(rank) || first >= step_log_count(log))
             continue;
-        int64_t start = step_log_get(other_log, other_first).start;
-        if (start - own.start > own.end - start)
-            return first + 1;
+        if (rank->has_first_step)
+            return (struct lead){log, first};
+        if (!lead.log || step_log_get(log, first).start > step_log_get(lead.log, lead.index).start)
+            lead = (struct lead){log, first};
     }
-    return first;
+    VECTOR_EACH (rank, all)
+        if (lead.log && is_training_rank(rank) &&
+            step_match(recording_steps(rank), lead.log, lead.index) < first_wanted(rank, request))
+            return (struct lead){lead.log, lead.index + 1};
+    return lead;
 }
 
 struct step_range steps_choose(const recording_list *all, const struct recording *recording,
@@ -129,11 +133,23 @@ struct step_range steps_choose(const recording_list *all, const struct recording
 {
     const struct step_log *log = recording_steps(recording);
     size_t first = first_wanted(recording, request), total = step_log_count(log);
-    if (first < total && is_training_rank(recording))
-        first = align_with_ranks(all, log, first, request);
+    if (first < total && is_training_rank(recording) && !recording->has_first_step) {
+        struct lead lead = choose_lead(all, request);
+        first = MAX(first, step_match(log, lead.log, lead.index));
+    }
     return (struct step_range){
         .first = first,
         .count = first < total ? MIN(total - first, request->count) : 0,
-        .skipped = MIN(total - first_from(log, request->origin), request->skip),
+        .skipped = MIN(total - step_log_first_from(log, request->origin), request->skip),
     };
+}
+
+void steps_write_chosen(struct recording *recording, struct step_cursor *cursor,
+                        struct step_range range, const struct step_request *request)
+{
+    if (!recording->has_first_step)
+        *cursor = (struct step_cursor){.next = range.first, .next_number = request->skip};
+    recording->has_first_step = true;
+    recording->first_step = range.first;
+    steps_write(recording, cursor, range.first + range.count);
 }

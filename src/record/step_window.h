@@ -14,7 +14,10 @@ struct step_cursor {
 /** Writes the steps from the cursor up to `end`, leaving out any that were not wholly recorded. */
 void steps_write(const struct recording *recording, struct step_cursor *cursor, size_t end);
 
-/** The same, for all the steps that can no longer change. */
+/** The index of the first step, from `first` on, that may yet change. */
+size_t steps_settled(const struct recording *recording, size_t first);
+
+/** Writes the steps that can no longer change. */
 void steps_write_settled(const struct recording *recording, struct step_cursor *cursor);
 
 /** `--steps count --skip skip`, counted from `origin`. */
@@ -35,3 +38,7 @@ struct step_range {
 /** Ranks of one job get the same iterations. */
 struct step_range steps_choose(const recording_list *all, const struct recording *recording,
                                const struct step_request *request);
+
+/** Writes those of `range` that are not written yet. From then on, its first is the one chosen. */
+void steps_write_chosen(struct recording *recording, struct step_cursor *cursor,
+                        struct step_range range, const struct step_request *request);

@@ -51,6 +51,17 @@ static void check_common(void)
 #if PY_MINOR_VERSION < 12
     SAME(PYTHON_OPCODE_RETURN_VALUE, RETURN_VALUE);
 #endif
+#if PY_MINOR_VERSION == 9
+    AT(PYTHON_THREAD_USE_TRACING, PyThreadState, use_tracing);
+#elif PY_MINOR_VERSION == 10
+    AT(PYTHON_THREAD_USE_TRACING, PyThreadState, cframe);
+    AT(0, CFrame, use_tracing);
+#elif PY_MINOR_VERSION == 11
+    AT(PYTHON_FRAME_OBJECT_FRAME, PyFrameObject, f_frame);
+#endif
+#if PY_MINOR_VERSION < 11
+    AT(PYTHON_THREAD_TRACER, PyThreadState, c_tracefunc);
+#endif
 }
 
 static void check_layout(const struct python_layout *layout)

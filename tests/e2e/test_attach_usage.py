@@ -26,6 +26,8 @@ from harness import GPUTAP, WORKLOADS, gputap, python, report
         (["JOB", "--skip", "2"], "with --steps"),
         (["JOB", "-t", "torch,gpus"], "unknown source 'gpus'"),
         (["JOB", "--step-entry", "train.step"], "MODULE:FUNCTION"),
+        (["JOB", "-o", "-"], "give -o a file"),
+        (["JOB", "-f", "-o", "/dev/stdout"], "give -o a file"),
         (["JOB", "--sleeps"], "unknown option --sleeps"),
     ],
 )

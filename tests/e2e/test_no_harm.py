@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from capturing import ask, printed_losses, recording, source, start_calls, start_training
-from harness import GPUTAP, PATIENCE, gputap, report, stats, wait_until
+from harness import CACHE, GPUTAP, PATIENCE, WORKLOADS, gputap, report, stats, wait_until
 
 both_hooks = pytest.mark.parametrize("version", ["3.9", "3.11", "3.14"])
 
@@ -119,7 +119,7 @@ def test_the_job_may_end_and_the_trace_keeps_everything(start, version, how, sta
         job.send(f"leave {how}")
         assert job.wait() == status
         recorder.wait(PATIENCE)
-    assert "exited" in report("trace.tap")["note"]
+    assert ("exited" if how == "exit" else "ended abruptly") in report("trace.tap")["note"]
     assert (calls_of("leaf"), calls_of("leave")) == (10, 1)
 
 
@@ -171,6 +171,35 @@ def test_the_gil_may_be_held_in_native_code(start, version):
         hold()
     assert calls_of("hold_gil") == 1
     release()
+
+
+@both_hooks
+@pytest.mark.parametrize("audit", [False, True])
+def test_native_threads_may_come_and_go(start, version, audit):
+    source = WORKLOADS / "native_threads.c"
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", "native_threads.so"], check=True)
+    job = start_calls(start, version)
+    if audit:
+        ask(job, "audit_slowly")
+    ask(job, "start_native_threads")
+    for _ in range(6):
+        gputap("attach", job.pid, "-d", "200ms", "-f", "-o", "trace.tap")
+    wait_until(lambda: ask(job, "hooks") == "[]")
+
+
+@both_hooks
+def test_cython_may_report_its_own_functions(start, version):
+    Path("fast.pyx").write_text("# cython: profile=True\ndef work():\n    return 1\n")
+    subprocess.run([CACHE / "tools/bin/cython", "-3", "fast.pyx"], check=True)
+    headers = CACHE / f"python-{version}/include/python{version}"
+    subprocess.run(["cc", "-shared", "-fPIC", "-I", headers, "fast.c", "-o", "fast.so"], check=True)
+    job = start_calls(start, version, env={"PYTHONPATH": "."})
+    with recording(job.pid) as recorder:
+        ask(job, "use_cython")
+        job.process.stdin.close()
+        assert job.wait() == 0
+        recorder.wait(PATIENCE)
+    assert calls_of("use_cython") == 1
 
 
 def test_a_second_capture_is_refused(start):

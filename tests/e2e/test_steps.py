@@ -120,6 +120,23 @@ def test_a_process_that_never_steps_delays_nothing(loops, start):
     gputap("attach", f"{idle.pid},{loops.pid}", "--steps", 2, "--timeout", "1h", "-o", "trace.tap")
     steps = {process["pid"]: process["steps"] for process in report("trace.tap")["processes"]}
     assert steps == {idle.pid: 0, loops.pid: 2}
+    assert f"process {idle.pid} showed no sign of a step" in report("trace.tap")["note"]
+
+
+def test_a_killed_recorder_keeps_its_steps(loops):
+    switch(loops, "plain")
+    with recording(loops.pid, "--steps", 1000000, "-t", "torch", status=-9) as recorder:
+        wait_until(lambda: stats("trace.tap", "steps"))
+        recorder.kill()
+    loops.expect_fresh("loss")
+    assert is_run_within([s["loss"] for s in stats("trace.tap", "steps")], printed_losses(loops))
+
+
+def test_steps_written_along_the_way_are_still_exactly_n(start):
+    job = start_calls(start, "3.12")
+    ask(job, "serve handle")
+    gputap("attach", job.pid, "--steps", 15, "--step-entry", "calls:Server.handle", "-o", "t.tap")
+    assert [step["step"] for step in stats("t.tap", "steps")] == list(range(15))
 
 
 def test_steps_come_from_torch_when_python_cannot_be_followed(start):
@@ -156,7 +173,10 @@ def test_an_entry_is_a_step_and_idle_time_is_in_none(start, version, method, sle
 def test_a_wrong_entry_fails_at_once(start, entry, cause):
     job = start_calls(start, "3.12")
     assert cause in gputap("attach", job.pid, "--steps", 1, "--step-entry", entry, status=1).stderr
-    assert not list(Path().glob("*.tap"))
+    assert not list(Path().iterdir())
+    Path("old").write_text("precious")
+    gputap("attach", job.pid, "--steps", 1, "--step-entry", entry, "-f", "-o", "old", status=1)
+    assert [path.read_text() for path in Path().iterdir()] == ["precious"]
     wait_until(lambda: ask(job, "hooks") == "[]")
 
 

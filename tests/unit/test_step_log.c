@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "record/step_log.h"
+#include "record/step_match.h"
 #include "unit.h"
 #include "wire/steps.h"
 
@@ -97,6 +97,39 @@ TEST(a_step_in_two_halves_counts_once_it_has_both)
     step_log_free(&log);
 }
 
+/** Two ranks that exchange gradients, each held up at random. The second misses the first steps. */
+static void play_ranks(struct step_log logs[2], size_t missed, uint64_t *seed)
+{
+    int64_t now[2] = {0};
+    for (size_t i = 0; i < 30; i++) {
+        for (size_t rank = 0; rank < 2; rank++)
+            now[rank] += 10 + (next_random(seed) % 4 ? 0 : next_random(seed) % 1000);
+        int64_t exchanged = MAX(now[0], now[1]) + 10;
+        for (size_t rank = 0; rank < 2; rank++) {
+            struct backward_pass pass = {.time = now[rank]};
+            now[rank] = exchanged + 10 + (next_random(seed) % 4 ? 0 : next_random(seed) % 1000);
+            if (rank && i < missed)
+                continue;
+            step_log_add_backward(&logs[rank], &pass);
+            step_log_add_update(&logs[rank], &(struct update){.time = now[rank]}, "update");
+        }
+    }
+}
+
+TEST(ranks_are_matched_however_late_each_is)
+{
+    uint64_t seed = 1;
+    for (size_t round = 0; round < 2000; round++) {
+        struct step_log logs[2] = {0};
+        size_t missed = round % 5;
+        play_ranks(logs, missed, &seed);
+        assert_int_equal(step_match(&logs[1], &logs[0], 10), 10 - missed);
+        assert_int_equal(step_match(&logs[0], &logs[1], 1), 1 + missed);
+        step_log_free(&logs[0]);
+        step_log_free(&logs[1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -104,6 +137,7 @@ int main(void)
         cmocka_unit_test(no_step_spans_dropped_marks),
         cmocka_unit_test(a_loss_is_unknown_until_its_value_arrives),
         cmocka_unit_test(a_step_in_two_halves_counts_once_it_has_both),
+        cmocka_unit_test(ranks_are_matched_however_late_each_is),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 """Plain Python that does one thing per line of stdin, and prints 'done' with the result."""
 
 import asyncio
+import atexit
 import contextlib
 import cProfile
 import ctypes
@@ -198,6 +199,26 @@ def serve(method):
             server.rest()
 
     threading.Thread(target=loop, daemon=True).start()
+
+
+def audit_slowly():
+    sys.addaudithook(lambda event, _: event == "sys.setprofile" and time.sleep(0.001))
+
+
+def start_native_threads():
+    def loop():
+        while os.stat("/"):
+            flood(30)
+
+    ctypes.CDLL("./native_threads.so").start_threads()
+    threading.Thread(target=loop, daemon=True).start()
+
+
+def use_cython():
+    import fast
+
+    atexit.register(fast.work)  # where no Python frame lies beneath it
+    return fast.work()
 
 
 def waits_for_commands():

@@ -33,7 +33,8 @@ enum python_presence python_find(char version[32], const char **problem)
     const struct library_symbol symbols[] = {PYTHON_FUNCTIONS(FUNCTION_SYMBOL)
                                                  PYTHON_OBJECTS(OBJECT_SYMBOL)};
     const struct python_layout *layout = python_layout_of(minor_of(version));
-    py._PyEval_SetProfile = dlsym(library, "_PyEval_SetProfile");
+    py.PyThreadState_EnterTracing = dlsym(library, "PyThreadState_EnterTracing");
+    py.PyThreadState_LeaveTracing = dlsym(library, "PyThreadState_LeaveTracing");
     if (!layout)
         *problem = "is not supported";
     else if (dlsym(library, "_Py_DecRefShared"))
@@ -41,7 +42,8 @@ enum python_presence python_find(char version[32], const char **problem)
     else if (dlsym(library, "_Py_ForgetReference") && layout->minor < 13)
         *problem = "is built with Py_TRACE_REFS";
     else if (library_resolve(library, symbols, sizeof(symbols) / sizeof(*symbols)) ||
-             (layout->minor < 12 && !py._PyEval_SetProfile))
+             (layout->minor == 11 &&
+              !(py.PyThreadState_EnterTracing && py.PyThreadState_LeaveTracing)))
         *problem = "does not export CPython's API";
     else {
         py.layout = *layout;

@@ -33,6 +33,7 @@ typedef int py_profiler(py_object *context, py_object *frame, int event, py_obje
     X(void, PyErr_Clear, (void))                                                                   \
     X(py_object *, PyImport_ImportModule, (const char *))                                          \
     X(py_object *, PyImport_GetModuleDict, (void))                                                 \
+    X(int, PySys_Audit, (const char *, const char *, ...))                                         \
     X(py_object *, PySys_GetObject, (const char *))                                                \
     X(py_object *, PyRun_StringFlags, (const char *, int, py_object *, py_object *, void *))       \
     X(py_object *, PyObject_GetAttrString, (py_object *, const char *))                            \
@@ -68,7 +69,8 @@ struct python_api {
     PYTHON_FUNCTIONS(DECLARE_FUNCTION)
 #define DECLARE_OBJECT(name) py_object *name;
     PYTHON_OBJECTS(DECLARE_OBJECT)
-    int (*_PyEval_SetProfile)(py_thread *, py_profiler *, py_object *); // needed up to 3.11
+    void (*PyThreadState_EnterTracing)(py_thread *),
+        (*PyThreadState_LeaveTracing)(py_thread *); // 3.11
 };
 
 extern struct python_api py;

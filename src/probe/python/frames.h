@@ -2,7 +2,7 @@
 // may read its own frames at any time, and those of others while it holds the GIL.
 #pragma once
 
-#include "probe/python/api.h"
+#include "probe/python/threads.h"
 
 typedef struct py_frame py_frame;
 
@@ -69,7 +69,3 @@ static inline py_object *frame_argument(py_frame *frame, unsigned index)
         return FIELD(py_object *, value, PYTHON_CELL_VALUE);
     return value;
 }
-
-#define EACH_THREAD(thread)                                                                        \
-    for (py_thread *thread = py.PyInterpreterState_ThreadHead(py.PyInterpreterState_Main());       \
-         thread; thread = py.PyThreadState_Next(thread))

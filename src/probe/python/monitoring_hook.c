@@ -1,6 +1,13 @@
 // sys.monitoring, which covers every thread and leaves the job's own profilers alone.
 #include "probe/python/hook.h"
 
+// Cython's profiling reports its own functions too, which have no frame.
+static bool is_due(py_object *code)
+{
+    py_frame *frame = hook_active() ? frame_on_top(py.PyThreadState_Get()) : NULL;
+    return frame && frame_code(frame) == code;
+}
+
 // Callbacks get (code, offset), and then the value returned or the thing called.
 #define CALLBACK(name, action)                                                                     \
     static py_object *name(py_object *self, py_object *const *args, ssize_t count)                 \
@@ -10,11 +17,11 @@
         return PY_NONE; /* immortal */                                                             \
     }
 
-CALLBACK(on_start, if (hook_active()) calls_enter(false))
-CALLBACK(on_resume, if (hook_active()) calls_enter(true))
-CALLBACK(on_return, if (hook_active()) calls_leave(false, args[2]))
-CALLBACK(on_yield, if (hook_active()) calls_leave(true, NULL))
-CALLBACK(on_unwind, if (hook_active()) calls_leave(false, NULL))
+CALLBACK(on_start, if (is_due(args[0])) calls_enter(false))
+CALLBACK(on_resume, if (is_due(args[0])) calls_enter(true))
+CALLBACK(on_return, if (is_due(args[0])) calls_leave(false, args[2]))
+CALLBACK(on_yield, if (is_due(args[0])) calls_leave(true, NULL))
+CALLBACK(on_unwind, if (is_due(args[0])) calls_leave(false, NULL))
 CALLBACK(on_call, calls_c_call(args[2]))
 CALLBACK(on_c_return, calls_c_return(args[2]))
 

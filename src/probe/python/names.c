@@ -148,7 +148,7 @@ uint32_t names_builtin(py_object *builtin)
 
     const char *owner = owner_of_builtin(builtin, class);
     char name[256];
-    snprintf(name, sizeof(name), "%s%s%s", owner, *owner ? "." : "", method->name);
+    snprintf(name, sizeof(name), "%s%s%s", owner, *owner && *method->name ? "." : "", method->name);
     return name_object(method, class, name);
 }
 

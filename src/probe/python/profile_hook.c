@@ -5,12 +5,7 @@
 #include "probe/python/roles.h"
 
 static uint64_t newest_thread_id;
-static bool was_displaced, was_refused;
-
-static py_profiler **profiler_of(py_thread *thread)
-{
-    return &FIELD(py_profiler *, thread, py.layout.thread_profiler);
-}
+static bool was_displaced;
 
 static const unsigned char *current_instruction(py_frame *frame)
 {
@@ -44,13 +39,21 @@ static bool is_suspending(py_object *result)
 
 static void adopt_threads(bool first_time);
 
+// Cython's profiling reports its own functions too, with frames that are on no stack.
+static bool is_on_top(py_object *frame_object)
+{
+    py_frame *frame = py.layout.minor == 11
+                          ? FIELD(py_frame *, frame_object, PYTHON_FRAME_OBJECT_FRAME)
+                          : (py_frame *)frame_object;
+    return frame == frame_on_top(py.PyThreadState_Get());
+}
+
 static int on_event(py_object *context, py_object *frame, int event, py_object *argument)
 {
     (void)context;
-    (void)frame;
-    if (event == PYTHON_TRACE_CALL && hook_active()) {
+    if (event == PYTHON_TRACE_CALL && hook_active() && is_on_top(frame)) {
         calls_enter(is_resuming());
-    } else if (event == PYTHON_TRACE_RETURN && hook_active()) {
+    } else if (event == PYTHON_TRACE_RETURN && hook_active() && is_on_top(frame)) {
         calls_leave(is_suspending(argument), argument);
     } else if (event == PYTHON_TRACE_C_CALL) {
         calls_c_call(argument);
@@ -66,15 +69,7 @@ static int on_event(py_object *context, py_object *frame, int event, py_object *
 
 bool hook_follows(py_thread *thread)
 {
-    return py.layout.minor >= 12 || *profiler_of(thread) == on_event;
-}
-
-static bool set_profiler(py_thread *thread, py_profiler *profiler)
-{
-    if (py._PyEval_SetProfile(thread, profiler, NULL) == 0)
-        return true;
-    py.PyErr_Clear();
-    return false;
+    return py.layout.minor >= 12 || thread_profiler(thread) == on_event;
 }
 
 static void adopt_threads(bool first_time)
@@ -86,9 +81,9 @@ static void adopt_threads(bool first_time)
             newest_thread_id = id;
         if (hook_follows(thread))
             continue;
-        was_displaced |= *profiler_of(thread) || (!first_time && id <= known_up_to);
-        if (!*profiler_of(thread) && !set_profiler(thread, on_event))
-            was_refused = true;
+        was_displaced |= thread_profiler(thread) || (!first_time && id <= known_up_to);
+        if (!thread_profiler(thread))
+            thread_set_profiler(thread, on_event);
         if (!first_time)
             calls_restart_thread(thread);
     }
@@ -98,29 +93,25 @@ static void remove_hook(void)
 {
     EACH_THREAD (thread)
         if (hook_follows(thread))
-            set_profiler(thread, NULL);
+            thread_set_profiler(thread, NULL);
 }
-
-static const char *const refusal =
-    "the job's audit hook would not let gputap set a profile function; allow it to record Python "
-    "calls";
 
 static const char *install(bool builtins)
 {
     (void)builtins;
-    was_displaced = was_refused = false;
+    if (py.PySys_Audit("sys.setprofile", NULL) != 0) {
+        py.PyErr_Clear();
+        return "the job's audit hook would not let gputap set a profile function; allow it to "
+               "record Python calls";
+    }
+    was_displaced = false;
     adopt_threads(true);
-    if (!was_refused)
-        return NULL;
-    remove_hook();
-    return refusal;
+    return NULL;
 }
 
 static const char *maintain(void)
 {
     adopt_threads(false);
-    if (was_refused)
-        return refusal;
     return was_displaced
                ? "the job set its own profile function (sys.setprofile, cProfile or "
                  "torch.profiler with stacks), and that thread's calls are missing for as "
