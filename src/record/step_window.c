@@ -107,7 +107,7 @@ struct lead {
     size_t index;
 };
 
-/** Of the ranks' first wanted steps, the latest; or the one after it, if a rank missed that. */
+/** Of the ranks' first wanted steps, the latest; or a later one, if a rank missed that. */
 static struct lead choose_lead(const recording_list *all, const struct step_request *request)
 {
     struct lead lead = {0};
@@ -122,9 +122,10 @@ static struct lead choose_lead(const recording_list *all, const struct step_requ
             lead = (struct lead){log, first};
     }
     VECTOR_EACH (rank, all)
-        if (lead.log && is_training_rank(rank) &&
-            step_match(recording_steps(rank), lead.log, lead.index) < first_wanted(rank, request))
-            return (struct lead){lead.log, lead.index + 1};
+        while (lead.log && is_training_rank(rank) && lead.index < step_log_count(lead.log) &&
+               step_match(recording_steps(rank), lead.log, lead.index) <
+                   first_wanted(rank, request))
+            lead.index++;
     return lead;
 }
 

@@ -224,7 +224,7 @@ def test_low_memory_ends_a_capture_and_refuses_the_next(start):
         job.send("hold 300")
         capture.wait()
         shortage = rf"only \d+ MB of memory is available in the job's cgroup {group}, .*; raise"
-        assert re.search(shortage, "\n".join(capture.lines))
+        assert re.search(shortage, report("job.tap")["note"])
         assert report("job.tap")["complete"]
         assert_recorded_echo()
         job.expect("hold")
