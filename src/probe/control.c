@@ -74,6 +74,7 @@ static void begin_capture(uint32_t capture)
     release_pages();
     memset(reply->sources, 0, sizeof(reply->sources));
     reply->recording_since = reply->all_on_since = reply->stopped_at = 0;
+    reply->pace_count = 0;
     reply->rank = reply->world_size = -1;
     struct timespec wall;
     clock_gettime(CLOCK_REALTIME, &wall);
@@ -179,6 +180,8 @@ static void *serve_requests(void *unused)
         pthread_mutex_lock(&hooks_lock);
         if (!retired)
             follow_request(&last_capture, wire_now() - last_heard);
+        if (!retired && !probe_capturing())
+            torch_time_updates(wire_now() < probe_shared->request.pace_until);
         pthread_mutex_unlock(&hooks_lock);
 
         holds_pages = probe_capturing() || (holds_pages && !release_pages_if_ownerless());

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "record/guard.h"
+#include "record/pace.h"
 #include "record/step_window.h"
 #include "record/trim.h"
 
@@ -17,6 +18,8 @@
 // Past these, the capture goes on without the sources or processes that are not there yet.
 #define PYTHON_PATIENCE SECOND
 #define PROBE_PATIENCE (10 * SECOND)
+#define PACE_PATIENCE (4 * SECOND)
+#define HURRIED_PACE_PATIENCE (500 * MILLISECOND) // after Ctrl-C
 
 struct capture {
     const struct capture_options *options;
@@ -358,7 +361,7 @@ static bool write_chosen_steps(struct capture *capture)
 }
 
 /** Returns whether the trace is to be trimmed to the capture's windows. */
-static bool write_ending(struct capture *capture, int64_t asked_at)
+static bool write_ending(struct capture *capture, int64_t asked_at, bool times_steps)
 {
     EACH_RECORDING (recording, capture) {
         int64_t end =
@@ -367,7 +370,6 @@ static bool write_ending(struct capture *capture, int64_t asked_at)
         if (!capture->options->steps)
             steps_write(recording, &capture->cursors[index_of(capture, recording)],
                         step_log_count(recording_steps(recording)));
-        recording_describe(recording);
     }
     bool has_steps = capture->options->steps && write_chosen_steps(capture);
     if (has_steps)
@@ -376,6 +378,12 @@ static bool write_ending(struct capture *capture, int64_t asked_at)
     capture->window.end = MAX(capture->window.start, capture->window.end);
     capture->window.note = capture->result->note;
     trace_writer_window(capture->writer, &capture->window);
+    trace_writer_flush(capture->writer);
+    if (times_steps)
+        pace_measure(capture->recordings,
+                     *capture->options->interrupted ? HURRIED_PACE_PATIENCE : PACE_PATIENCE);
+    EACH_RECORDING (recording, capture)
+        recording_describe(recording);
     write_anchor(capture);
     return has_steps;
 }
@@ -428,7 +436,7 @@ struct error *capture_run(recording_list *recordings, const struct capture_optio
 
     replace_old_file(output);
     note_why_it_ended(&capture, error ?: shortage ?: trace_writer_failure(writer));
-    bool needs_trim = write_ending(&capture, asked_at);
+    bool needs_trim = write_ending(&capture, asked_at, !error && !shortage);
     SCOPED(error) struct error *unsaved = trace_writer_close(TAKE(writer));
     result->saved = true;
     if (!error && options->steps && !needs_trim && !*options->interrupted)

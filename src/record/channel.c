@@ -106,6 +106,7 @@ void channel_begin(struct channel *channel, uint32_t sources, const char *step_e
     request->sources = sources;
     snprintf(request->step_entry, sizeof(request->step_entry), "%s", step_entry ?: "");
     request->deadline = 0;
+    request->pace_until = 0;
     request->phase = WIRE_PHASE_STEPS;
     request->capture = channel->capture;
     wake_probe(channel);

@@ -191,7 +191,7 @@ static uint32_t process_args(const struct recording *recording)
                                                [WIRE_SOURCE_PYSTACK] = "python"};
     const struct wire_reply *reply = reply_of(recording);
     char versions[COUNT_OF(version_keys)][sizeof(reply->sources->version)];
-    struct arg args[COUNT_OF(version_keys) + 2];
+    struct arg args[COUNT_OF(version_keys) + 4];
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(version_keys); i++) {
         copy_text(versions[i], reply->sources[i].version, sizeof(versions[i]));
@@ -204,6 +204,12 @@ static uint32_t process_args(const struct recording *recording)
     int world_size = reply->world_size;
     if (world_size > 0)
         args[count++] = (struct arg){"world_size", ARG_INTEGER, .integer = world_size};
+    if (recording->unrecorded_steps) {
+        args[count++] =
+            (struct arg){"unrecorded_step_ns", ARG_INTEGER, .integer = recording->unrecorded_step};
+        args[count++] =
+            (struct arg){"unrecorded_steps", ARG_INTEGER, .integer = recording->unrecorded_steps};
+    }
     return trace_writer_args(recording->writer, args, count);
 }
 

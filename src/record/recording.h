@@ -21,6 +21,8 @@ struct recording {
     int64_t gone_at;     // when the process was last heard, once it is gone
     bool has_first_step; // with --steps, once some have been written
     size_t first_step;
+    int64_t unrecorded_step; // the median of unrecorded_steps, if there are any
+    size_t unrecorded_steps;
 };
 
 typedef VECTOR(struct recording) recording_list;

@@ -62,10 +62,29 @@ static bool add_value(struct step_state *state, const struct wire_step_value *ma
     return mark && step_log_add_value(&state->log, mark->head.id, mark->value);
 }
 
+static bool add_batch(struct step_facts *facts, const struct wire_step_batch *batch)
+{
+    if (!batch)
+        return false;
+    facts->has_tokens = (facts->tokens = batch->tokens) >= 0;
+    facts->has_requests = (facts->requests = batch->requests) >= 0;
+    return true;
+}
+
 static bool decode(void *state, const struct wire_record *record, struct record_origin origin)
 {
     (void)origin;
+    struct stretch *pending = &((struct step_log *)state)->pending;
     switch (record->type) {
+    case WIRE_STEP_UPDATE_RANGE:
+        pending->range_count++;
+        return true;
+    case WIRE_STEP_GRADIENT_NORM:
+        pending->facts.has_gradient_norm = true;
+        pending->facts.gradient_norm = record->id;
+        return true;
+    case WIRE_STEP_BATCH:
+        return add_batch(&pending->facts, RECORD_AS(wire_step_batch, record));
     case WIRE_STEP_ENTRY:
         return add_entry(state, RECORD_AS(wire_step_entry, record));
     case WIRE_STEP_UPDATE:

@@ -15,6 +15,9 @@ static struct stretch joined(struct stretch first, struct stretch second)
         first.first_pass = second.first_pass;
     first.pass_count += second.pass_count;
     first.update_count += second.update_count;
+    first.range_count += second.range_count;
+    if (second.facts.has_gradient_norm)
+        first.facts = second.facts;
     first.by_scaler |= second.by_scaler;
     if (second.update_count)
         first.last_update = second.last_update;
@@ -83,6 +86,8 @@ bool step_log_add_update(struct step_log *log, const struct update *update, cons
     log->round = joined(log->round, (struct stretch){.update_count = 1,
                                                      .last_update = *update,
                                                      .by_scaler = update->by_scaler});
+    log->round = joined(log->round, log->pending);
+    log->pending = (struct stretch){0};
     log->training_boundary = name;
     log->last_progress = update->time;
     return true;
@@ -107,6 +112,8 @@ bool step_log_add_entry(struct step_log *log, int64_t start, int64_t end, unsign
     while (first < log->passes.count && log->passes.items[first].time < start)
         first++;
     step.work = (struct stretch){first, .pass_count = log->passes.count - first};
+    step.work.facts = log->pending.facts;
+    log->pending.facts = (struct step_facts){0};
     log->first_unclaimed_pass = log->passes.count;
     log->entry_boundary = name;
     return log->entries.count < MAX_MARKS && vector_push(&log->entries, step);
@@ -139,7 +146,7 @@ void step_log_interrupt(struct step_log *log)
     if (find_finished_step(log, &step) && log->training.count < MAX_MARKS)
         (void)vector_push(&log->training, step);
     close_round(log);
-    log->open_step = log->previous_step = (struct stretch){0};
+    log->open_step = log->previous_step = log->pending = (struct stretch){0};
     log->open_step_first_round = log->round_number;
 }
 
@@ -167,15 +174,27 @@ const char *step_log_boundary(const struct step_log *log)
     return log->training_boundary ?: log->entry_boundary;
 }
 
+static bool find_value(const struct step_log *log, uint32_t serial, double *value)
+{
+    const uint64_t *bits = map_find(&log->values, serial);
+    if (bits)
+        memcpy(value, bits, sizeof(*value));
+    return bits;
+}
+
+bool step_log_gradient_norm(const struct step_log *log, const struct step *step, double *norm)
+{
+    return step->work.facts.has_gradient_norm &&
+           find_value(log, step->work.facts.gradient_norm, norm);
+}
+
 static const char *add_pass(const struct step_log *log, const struct backward_pass *pass,
                             double *loss)
 {
     for (uint32_t i = 0; i < pass->value_count; i++) {
-        const uint64_t *bits = map_find(&log->values, (uint32_t)(pass->first_value + i));
-        if (!bits)
-            return value_missing;
         double value;
-        memcpy(&value, bits, sizeof(value));
+        if (!find_value(log, pass->first_value + i, &value))
+            return value_missing;
         *loss += value;
     }
     return pass->reason;
@@ -200,8 +219,9 @@ const char *step_log_loss(const struct step_log *log, const struct step *step, d
 
 bool step_log_awaits_loss(const struct step_log *log, const struct step *step)
 {
-    double loss;
-    return step_log_loss(log, step, &loss) == value_missing;
+    double value;
+    return step_log_loss(log, step, &value) == value_missing ||
+           (step->work.facts.has_gradient_norm && !step_log_gradient_norm(log, step, &value));
 }
 
 void step_log_free(struct step_log *log)

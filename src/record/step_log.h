@@ -17,10 +17,19 @@ struct update {
     bool looped, by_scaler, by_range;
 };
 
+/** What else is known of a step. */
+struct step_facts {
+    bool has_gradient_norm, has_tokens, has_requests;
+    uint32_t gradient_norm; // the serial number of its value
+    int32_t tokens, requests;
+};
+
 /** Consecutive backward passes and updates. */
 struct stretch {
     size_t first_pass, pass_count;
     uint32_t update_count;
+    uint32_t range_count; // of torch's ranges around updates
+    struct step_facts facts;
     struct update last_update;
     bool by_scaler;
 };
@@ -41,6 +50,7 @@ struct step_log {
     struct map values; // the bits of a double, by serial number
     // A round is backward passes and then updates. A training step is one or more whole rounds.
     struct stretch round, open_step, previous_step;
+    struct stretch pending; // the ranges and facts of the update or entry under way
     uint64_t round_number, open_step_first_round;
     struct map last_rounds;              // by optimizer, plus one
     size_t first_unclaimed_pass;         // by an entry
@@ -76,7 +86,9 @@ const char *step_log_boundary(const struct step_log *log);
 /** The sum over the step's backward passes. Returns NULL, or why it is unknown. */
 const char *step_log_loss(const struct step_log *log, const struct step *step, double *loss);
 
-/** Whether only values still on their way from the GPU are missing from the loss. */
+bool step_log_gradient_norm(const struct step_log *log, const struct step *step, double *norm);
+
+/** Whether its loss or gradient norm is still on its way from the GPU. */
 bool step_log_awaits_loss(const struct step_log *log, const struct step *step);
 
 void step_log_free(struct step_log *log);

@@ -6,6 +6,30 @@
 // Enough for a request to reach the probe, and for its sources to switch on.
 #define RECORDING_LEAD (200 * MILLISECOND)
 
+#define MAX_STEP_ARGS 6
+
+static size_t describe_step(const struct step_log *log, const struct step *step, struct arg *args)
+{
+    const struct stretch *work = &step->work;
+    size_t count = 0;
+    double value;
+    if (work->pass_count || work->update_count) {
+        const char *reason = step_log_loss(log, step, &value);
+        args[count++] = reason ? (struct arg){"loss_reason", ARG_TEXT, .text = reason}
+                               : (struct arg){"loss", ARG_REAL, .real = value};
+        args[count++] = (struct arg){"micro_batches", ARG_INTEGER, .integer = work->pass_count};
+    }
+    if (work->update_count)
+        args[count++] = (struct arg){"updates", ARG_INTEGER, .integer = work->update_count};
+    if (step_log_gradient_norm(log, step, &value))
+        args[count++] = (struct arg){"grad_norm", ARG_REAL, .real = value};
+    if (work->facts.has_tokens)
+        args[count++] = (struct arg){"tokens", ARG_INTEGER, .integer = work->facts.tokens};
+    if (work->facts.has_requests)
+        args[count++] = (struct arg){"requests", ARG_INTEGER, .integer = work->facts.requests};
+    return count;
+}
+
 static void write_step(const struct recording *recording, struct step_cursor *cursor,
                        const struct step *step)
 {
@@ -15,15 +39,8 @@ static void write_step(const struct recording *recording, struct step_cursor *cu
             &(struct trace_track){recording->process, TRACK_PROCESS, 0, UNKNOWN, "steps"});
     cursor->has_track = true;
 
-    double loss;
-    const char *reason = step_log_loss(recording_steps(recording), step, &loss);
-    struct arg args[] = {
-        reason ? (struct arg){"loss_reason", ARG_TEXT, .text = reason}
-               : (struct arg){"loss", ARG_REAL, .real = loss},
-        {"micro_batches", ARG_INTEGER, .integer = step->work.pass_count},
-        {"updates", ARG_INTEGER, .integer = step->work.update_count},
-    };
-    size_t arg_count = step->work.update_count ? 3 : step->work.pass_count ? 2 : 0;
+    struct arg args[MAX_STEP_ARGS];
+    size_t arg_count = describe_step(recording_steps(recording), step, args);
     feed_event(recording->feed, &(struct event){
                                     .kind = EVENT_STEP,
                                     .track = cursor->track,

@@ -16,6 +16,7 @@
 #define WIRE_BLOCK_COUNT 2048
 #define WIRE_DICTIONARY_SIZE (8 << 20)
 #define WIRE_TEXT_SIZE 400
+#define WIRE_PACE_SIZE 128
 
 /** The probe switches off when the recorder's heartbeat stands still for this long. */
 #define WIRE_HEARTBEAT_TIMEOUT INT64_C(2000000000)
@@ -56,6 +57,7 @@ struct wire_request {
     _Atomic uint32_t capture;   // a new number starts a capture; the fields below are set first
     _Atomic uint32_t phase;     // enum wire_phase; only rises during a capture
     _Atomic int64_t deadline;   // the probe stops by itself at this time, unless it is 0
+    _Atomic int64_t pace_until; // after a capture, updates alone are timed until then
     uint32_t sources;           // a bit per enum wire_source
     char step_entry[256];       // MODULE:FUNCTION, or empty
 };
@@ -78,6 +80,8 @@ struct wire_reply {
     _Atomic int64_t all_on_since; // a little later: some sources take time to switch on
     int64_t time, wall_time;      // read together; shows the offset of a time namespace
     struct wire_source_status sources[WIRE_SOURCE_COUNT];
+    _Atomic uint32_t pace_count;
+    _Atomic int64_t pace[WIRE_PACE_SIZE]; // when the optimizers' ranges ended
 };
 
 /**

@@ -8,6 +8,10 @@ enum {
     WIRE_STEP_UPDATE,
     WIRE_STEP_BACKWARD,
     WIRE_STEP_VALUE,
+    // These three belong to the next update or entry that ends.
+    WIRE_STEP_UPDATE_RANGE,  // wire_record; the end of one of torch's ranges around an update
+    WIRE_STEP_GRADIENT_NORM, // wire_record; id: the serial number of its value
+    WIRE_STEP_BATCH,
 };
 
 /** One call of a function that is a step. id: its name */
@@ -51,4 +55,10 @@ enum wire_backward_flag {
 struct wire_step_value {
     struct wire_record head;
     double value;
+};
+
+/** Either may be -1. */
+struct wire_step_batch {
+    struct wire_record head;
+    int32_t tokens, requests;
 };

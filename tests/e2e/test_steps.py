@@ -77,6 +77,22 @@ def test_an_unknown_loss_is_null_with_the_reason(loops, loop, cause):
     assert cause in step["loss_reason"]
 
 
+def test_the_gradient_norm_is_the_one_that_the_job_computes(loops):
+    switch(loops, "clipped")
+    steps = capture_steps(loops, "--steps", 4)
+    assert is_run_within([step["grad_norm"] for step in steps], printed_losses(loops))
+    switch(loops, "plain")
+    assert capture_steps(loops, "--steps", 1)[0]["grad_norm"] is None
+
+
+def test_whole_steps_are_timed_after_the_capture(loops):
+    switch(loops, "on_a_beat")
+    capture_steps(loops, "--steps", 3)
+    [process] = report("trace.tap")["processes"]
+    beats = process["unrecorded_step_us"] / 30_000
+    assert beats > 0.8  # with two updates a step, one taken for the other would halve it
+
+
 def test_a_duration_holds_whole_steps(loops):
     switch(loops, "accumulate")
     with recording(loops.pid):
@@ -181,37 +197,46 @@ def test_a_wrong_entry_fails_at_once(start, entry, cause):
 
 
 SERVING_LOOP = """
-import time
-def {first}(self=None): time.sleep(0.01)
-def {second}(self=None): time.sleep(0.01)
+import enum, time, types
+batch = types.SimpleNamespace(
+    total_num_scheduled_tokens=40, num_scheduled_tokens=dict(a=39, b=1),
+    extend_num_tokens=40, reqs=["a", "b"], forward_mode=enum.IntEnum("Mode", "{mode}")(1),
+)
+{inner}
+def {first}(self, batch): time.sleep(0.01); inner(self, batch)
+def {second}(self): time.sleep(0.01)
 print("ready")
 while True:
-    {first}(); {second}(); time.sleep(0.02)
+    {first}(None, batch); {second}(None); time.sleep(0.02)
 """
+INNER = """exec(compile(
+    "def update_from_output(self, batch): pass\\ninner = update_from_output",
+    "/vllm/v1/core/sched/scheduler.py" if __file__.endswith("core.py") else "", "exec"))"""
+VLLM_WORKER = ("vllm/v1/worker/gpu_worker.py", "execute_model", "sample_tokens")
+SGLANG = ("sglang/srt/managers/scheduler.py", "run_batch", "idle")
 
 
 @pytest.mark.parametrize(
-    ("file", "first", "second", "boundary", "least_us"),
+    ("file", "first", "second", "mode", "boundary", "least_us", "tokens"),
     [
-        ("vllm/v1/engine/core.py", "step", "idle", "vLLM EngineCore.step", 10_000),
-        (
-            "vllm/v1/worker/gpu_worker.py",
-            *("execute_model", "sample_tokens", "vLLM Worker.execute_model", 20_000),
-        ),
-        (
-            "sglang/srt/managers/scheduler.py",
-            *("run_batch", "idle", "SGLang Scheduler.run_batch", 10_000),
-        ),
+        ("vllm/v1/engine/core.py", "step", "idle", "NONE", "vLLM EngineCore.step", 10_000, 40),
+        (*VLLM_WORKER, "NONE", "vLLM Worker.execute_model", 20_000, 40),
+        (*SGLANG, "EXTEND", "SGLang Scheduler.run_batch", 10_000, 40),
+        (*SGLANG, "DECODE", "SGLang Scheduler.run_batch", 10_000, 2),
     ],
 )
-def test_an_engine_is_known_by_file_and_function(start, file, first, second, boundary, least_us):
+def test_an_engine_is_known_by_file_and_function(
+    start, file, first, second, mode, boundary, least_us, tokens
+):
     script = Path(file).absolute()
     script.parent.mkdir(parents=True)
-    script.write_text(SERVING_LOOP.format(first=first, second=second))
+    script.write_text(SERVING_LOOP.format(first=first, second=second, mode=mode, inner=INNER))
     job = start(sys.executable, script)
     job.expect("ready")
     gputap("attach", job.pid, "--steps", 3, "-o", "trace.tap")
-    assert [step["duration_us"] >= least_us for step in stats("trace.tap", "steps")] == [True] * 3
+    steps = stats("trace.tap", "steps")
+    assert [step["duration_us"] >= least_us for step in steps] == [True] * 3
+    assert {(step["tokens"], step["requests"]) for step in steps} == {(tokens, 2)}
     assert report("trace.tap")["processes"][0]["step_boundary"] == boundary
 
 

@@ -43,6 +43,21 @@ def plain():
     return loss
 
 
+def clipped():
+    """Returns the norm in place of the loss."""
+    backward(forward())
+    norm = nn.utils.clip_grad_norm_(both, 0.1)
+    update(*optimizers)
+    return norm.item()
+
+
+def on_a_beat():
+    """Steps that take 30 ms, hooks or none, unless the machine is busy."""
+    loss = two_optimizers()
+    time.sleep(0.03 - time.monotonic() % 0.03)
+    return loss
+
+
 def accumulate():
     total = 0
     for _ in range(4):

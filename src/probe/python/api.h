@@ -49,6 +49,8 @@ typedef int py_profiler(py_object *context, py_object *frame, int event, py_obje
     X(int, PyDict_Next, (py_object *, ssize_t *, py_object **, py_object **))                      \
     X(py_object *, PyTuple_GetItem, (py_object *, ssize_t))                                        \
     X(py_object *, PyList_GetItem, (py_object *, ssize_t))                                         \
+    X(ssize_t, PyObject_Size, (py_object *))                                                       \
+    X(double, PyFloat_AsDouble, (py_object *))                                                     \
     X(long, PyLong_AsLong, (py_object *))                                                          \
     X(const char *, PyUnicode_AsUTF8, (py_object *))
 
@@ -59,6 +61,7 @@ typedef int py_profiler(py_object *context, py_object *frame, int event, py_obje
     X(PyCFunction_Type)                                                                            \
     X(PyCMethod_Type)                                                                              \
     X(PyCode_Type)                                                                                 \
+    X(PyFloat_Type)                                                                                \
     X(PyMethod_Type)                                                                               \
     X(PyMethodDescr_Type)                                                                          \
     X(PyModule_Type)

@@ -116,3 +116,13 @@ void loss_at_backward(py_object *tensors, py_object *gradients)
     marks_backward(&loss, scaling.output ? WIRE_BACKWARD_SAW_SCALING : 0);
     loss_reset();
 }
+
+void loss_gradient_norm(py_object *norm)
+{
+    struct loss value = {0};
+    if (norm && py_type(norm) == py.PyFloat_Type)
+        marks_add_host_value(&value, &(double){py.PyFloat_AsDouble(norm)}, SCALAR_FLOAT64);
+    else if (norm) // else an exception is on its way
+        value = read_loss(norm);
+    marks_gradient_norm(&value);
+}

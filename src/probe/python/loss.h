@@ -11,3 +11,6 @@ void loss_after_scaling(py_object *scaled);
 
 /** Writes the backward mark. `tensors` is a tensor or a sequence of them. */
 void loss_at_backward(py_object *tensors, py_object *gradients);
+
+/** Writes the mark of a gradient norm, which is a tensor or a float. */
+void loss_gradient_norm(py_object *norm);

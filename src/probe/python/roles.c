@@ -1,5 +1,6 @@
 #include "probe/python/roles.h"
 
+#include "probe/python/batch.h"
 #include "probe/python/loss.h"
 #include "probe/steps/marks.h"
 
@@ -9,38 +10,48 @@
 // Functions are known by file and name, not by object: torch.compile runs rewritten copies, and
 // vLLM binds its step method once, at start.
 static const struct role roles[] = {
-    {"/torch/nn/modules/module.py", "_wrapped_call_impl", NULL, ROLE_MODULE_CALL, 0, 0},
+    {"/torch/nn/modules/module.py", "_wrapped_call_impl", NULL, ROLE_MODULE_CALL, 0, 0, NULL},
 
-    {"/torch/optim/optimizer.py", "wrapper", "Optimizer.step", ROLE_UPDATE, ROLE_FIRST_OF_ARGS, 0},
+    {"/torch/optim/optimizer.py", "wrapper", "Optimizer.step", ROLE_UPDATE, ROLE_FIRST_OF_ARGS, 0,
+     NULL},
     // torch.compile in torch 2.1 strips the wrapper above from torch's own optimizers.
-    {"/torch/optim/optimizer.py", "_use_grad", "Optimizer.step", ROLE_UPDATE, 0, 0},
-    {"/amp/grad_scaler.py", "step", "GradScaler.step", ROLE_UPDATE, 1, WIRE_UPDATE_BY_SCALER},
+    {"/torch/optim/optimizer.py", "_use_grad", "Optimizer.step", ROLE_UPDATE, 0, 0, NULL},
+    {"/amp/grad_scaler.py", "step", "GradScaler.step", ROLE_UPDATE, 1, WIRE_UPDATE_BY_SCALER, NULL},
     {"/fsdp/sharded_grad_scaler.py", "step", "GradScaler.step", ROLE_UPDATE, 1,
-     WIRE_UPDATE_BY_SCALER},
+     WIRE_UPDATE_BY_SCALER, NULL},
     {"/deepspeed/runtime/engine.py", "_take_model_step", "DeepSpeedEngine._take_model_step",
-     ROLE_UPDATE, 0, 0},
-    {"/megatron/core/optimizer/optimizer.py", "step", "MegatronOptimizer.step", ROLE_UPDATE, 0, 0},
+     ROLE_UPDATE, 0, 0, NULL},
+    {"/megatron/core/optimizer/optimizer.py", "step", "MegatronOptimizer.step", ROLE_UPDATE, 0, 0,
+     NULL},
 
-    {"/torch/autograd/__init__.py", "backward", NULL, ROLE_BACKWARD, 0, 0},
-    {"/deepspeed/runtime/engine.py", "backward", NULL, ROLE_BACKWARD, 1, 0},
-    {"/amp/grad_scaler.py", "scale", NULL, ROLE_SCALE, 1, 0},
-    {"/fsdp/sharded_grad_scaler.py", "scale", NULL, ROLE_SCALE, 1, 0},
-    {"/deepspeed/runtime/engine.py", "scale", NULL, ROLE_SCALE, 1, 0},
-    {"/megatron/core/optimizer/optimizer.py", "scale_loss", NULL, ROLE_SCALE, 1, 0},
+    {"/torch/autograd/__init__.py", "backward", NULL, ROLE_BACKWARD, 0, 0, NULL},
+    {"/deepspeed/runtime/engine.py", "backward", NULL, ROLE_BACKWARD, 1, 0, NULL},
+    {"/amp/grad_scaler.py", "scale", NULL, ROLE_SCALE, 1, 0, NULL},
+    {"/fsdp/sharded_grad_scaler.py", "scale", NULL, ROLE_SCALE, 1, 0, NULL},
+    {"/deepspeed/runtime/engine.py", "scale", NULL, ROLE_SCALE, 1, 0, NULL},
+    {"/megatron/core/optimizer/optimizer.py", "scale_loss", NULL, ROLE_SCALE, 1, 0, NULL},
 
-    {"/vllm/v1/engine/core.py", "step", "vLLM EngineCore.step", ROLE_ENTRY, 0, 0},
+    {"/torch/nn/utils/clip_grad.py", "clip_grad_norm_", NULL, ROLE_GRADIENT_NORM, 0, 0, NULL},
+    {"/torch/nn/utils/clip_grad.py", "_get_total_norm", NULL, ROLE_GRADIENT_NORM, 0, 0, NULL},
+    {"/fsdp/fully_sharded_data_parallel.py", "clip_grad_norm_", NULL, ROLE_GRADIENT_NORM, 0, 0,
+     NULL},
+
+    {"/vllm/v1/core/sched/scheduler.py", "update_from_output", NULL, ROLE_BATCH, 1, 0,
+     batch_of_vllm},
+    {"/vllm/v1/engine/core.py", "step", "vLLM EngineCore.step", ROLE_ENTRY, 0, 0, NULL},
     {"/vllm/v1/engine/core.py", "step_with_batch_queue", "vLLM EngineCore.step_with_batch_queue",
-     ROLE_ENTRY, 0, 0},
-    {"/vllm/v1/worker/gpu_worker.py", "execute_model", "vLLM Worker.execute_model", ROLE_ENTRY, 0,
-     WIRE_ENTRY_MAY_CONTINUE},
+     ROLE_ENTRY, 0, 0, NULL},
+    {"/vllm/v1/worker/gpu_worker.py", "execute_model", "vLLM Worker.execute_model", ROLE_ENTRY, 1,
+     WIRE_ENTRY_MAY_CONTINUE, batch_of_vllm},
     {"/vllm/v1/worker/gpu_worker.py", "sample_tokens", "vLLM Worker.sample_tokens", ROLE_ENTRY, 0,
-     WIRE_ENTRY_CONTINUES},
-    {"/vllm/engine/llm_engine.py", "step", "vLLM LLMEngine.step", ROLE_ENTRY, 0, 0},
+     WIRE_ENTRY_CONTINUES, NULL},
+    {"/vllm/engine/llm_engine.py", "step", "vLLM LLMEngine.step", ROLE_ENTRY, 0, 0, NULL},
     {"/vllm/engine/async_llm_engine.py", "step_async", "vLLM _AsyncLLMEngine.step_async",
-     ROLE_ENTRY, 0, 0},
-    {"/vllm/worker/worker_base.py", "execute_model", "vLLM Worker.execute_model", ROLE_ENTRY, 0, 0},
-    {"/sglang/srt/managers/scheduler.py", "run_batch", "SGLang Scheduler.run_batch", ROLE_ENTRY, 0,
-     0},
+     ROLE_ENTRY, 0, 0, NULL},
+    {"/vllm/worker/worker_base.py", "execute_model", "vLLM Worker.execute_model", ROLE_ENTRY, 0, 0,
+     NULL},
+    {"/sglang/srt/managers/scheduler.py", "run_batch", "SGLang Scheduler.run_batch", ROLE_ENTRY, 1,
+     0, batch_of_sglang},
 };
 
 /** The outermost call of its kind: those inside it are part of it. */
@@ -167,10 +178,12 @@ static void begin_backward(const struct role *role, py_frame *frame)
 
 void roles_enter(const struct role *role, py_thread *thread, py_frame *frame, bool seen_start)
 {
+    if (role->read_batch && seen_start)
+        role->read_batch(roles_argument(role, frame));
     // Autograd's own threads run the backward passes that are nested in another.
     py_thread *nesting_thread = role->kind == ROLE_BACKWARD ? NULL : thread;
-    if (role->kind == ROLE_MODULE_CALL || find_open(role->kind, nesting_thread) ||
-        roles_open_count == MAX_OPEN_CALLS)
+    if (role->kind == ROLE_MODULE_CALL || role->kind == ROLE_BATCH ||
+        find_open(role->kind, nesting_thread) || roles_open_count == MAX_OPEN_CALLS)
         return;
     open_calls[roles_open_count++] = (struct open_call){
         .role = role,
@@ -195,15 +208,19 @@ void roles_leave(py_frame *frame, py_object *result)
     if (call == open_calls + roles_open_count)
         return;
 
-    const struct role *role = call->role;
-    if (role->kind == ROLE_ENTRY && call->start)
-        marks_entry(role->label, call->start, role->flags);
-    else if (role->kind == ROLE_UPDATE)
-        marks_update(role->label, call->optimizer,
-                     role->flags | (has_looped(frame_caller(frame)) ? WIRE_UPDATE_LOOPED : 0));
-    else if (role->kind == ROLE_SCALE && call->start)
-        loss_after_scaling(result);
+    // Reading a tensor may let other threads run, and move the open calls about.
+    struct open_call ended = *call;
     close_call(call);
+    const struct role *role = ended.role;
+    if (role->kind == ROLE_ENTRY && ended.start)
+        marks_entry(role->label, ended.start, role->flags);
+    else if (role->kind == ROLE_UPDATE)
+        marks_update(role->label, ended.optimizer,
+                     role->flags | (has_looped(frame_caller(frame)) ? WIRE_UPDATE_LOOPED : 0));
+    else if (role->kind == ROLE_SCALE && ended.start)
+        loss_after_scaling(result);
+    else if (role->kind == ROLE_GRADIENT_NORM)
+        loss_gradient_norm(result);
 }
 
 void roles_forget_thread(py_thread *thread)

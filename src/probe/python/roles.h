@@ -10,6 +10,8 @@ enum role_kind {
     ROLE_UPDATE,
     ROLE_BACKWARD,
     ROLE_SCALE,
+    ROLE_GRADIENT_NORM, // its result
+    ROLE_BATCH,
 };
 
 struct role {
@@ -19,6 +21,7 @@ struct role {
     enum role_kind kind;
     int argument; // the module, optimizer or loss; ROLE_FIRST_OF_ARGS for the first of *args
     int flags;    // of its mark
+    void (*read_batch)(py_object *argument); // may be NULL
 };
 
 #define ROLE_FIRST_OF_ARGS (-1)

@@ -75,6 +75,25 @@ void marks_backward(const struct loss *loss, enum wire_backward_flag flags)
     write_mark(&backward.head);
 }
 
+void marks_update_range(void)
+{
+    write_mark(&(struct wire_record){WIRE_STEP_UPDATE_RANGE, 0, sizeof(struct wire_record), 0});
+}
+
+void marks_gradient_norm(const struct loss *norm)
+{
+    struct wire_record mark = {WIRE_STEP_GRADIENT_NORM, 0, sizeof(mark), norm->first_value};
+    if (!norm->reason && norm->value_count == 1)
+        write_mark(&mark);
+}
+
+void marks_batch(long tokens, long requests)
+{
+    struct wire_step_batch batch = {{WIRE_STEP_BATCH, 0, sizeof(batch), 0}, tokens, requests};
+    if (tokens >= 0 || requests >= 0)
+        write_mark(&batch.head);
+}
+
 static double from_float32(uint32_t bits)
 {
     float value;

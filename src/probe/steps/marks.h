@@ -24,6 +24,9 @@ struct loss {
 void marks_entry(const char *name, int64_t start, enum wire_entry_flag flags);
 void marks_update(const char *name, uint64_t optimizer, enum wire_update_flag flags);
 void marks_backward(const struct loss *loss, enum wire_backward_flag flags);
+void marks_update_range(void);
+void marks_gradient_norm(const struct loss *norm);
+void marks_batch(long tokens, long requests);
 
 // Each adds a scalar to a loss. Calls for one loss follow each other, under the GIL.
 void marks_add_host_value(struct loss *loss, const void *address, enum scalar_type type);

@@ -48,15 +48,24 @@ static inline bool recording(void)
     return probe_recording() && atomic_load_explicit(&records_operators, memory_order_relaxed);
 }
 
+static inline uint8_t scope_of(const struct torch_record *record)
+{
+    return *((const uint8_t *)record + torch.scope_offset);
+}
+
+static inline bool is_update(const struct torch_record *record)
+{
+    return scope_of(record) == TORCH_SCOPE_USER &&
+           strncmp(torch.name(record), UPDATE_PREFIX, strlen(UPDATE_PREFIX)) == 0;
+}
+
 __attribute__((used)) static void on_start(const struct torch_record *record)
 {
     if (!probe_capturing()) {
         observer_idle();
         return;
     }
-    uint8_t scope = *((const uint8_t *)record + torch.scope_offset);
-    if (scope == TORCH_SCOPE_USER && !open_update && !python_follows_update() &&
-        strncmp(torch.name(record), UPDATE_PREFIX, strlen(UPDATE_PREFIX)) == 0)
+    if (is_update(record) && !open_update && !python_follows_update())
         open_update = record;
 
     struct stream *stream = recording() ? thread_stream() : NULL;
@@ -64,7 +73,7 @@ __attribute__((used)) static void on_start(const struct torch_record *record)
         stream ? stream_reserve(stream, WIRE_TORCH_BEGIN, sizeof(*begin)) : NULL;
     if (!begin)
         return;
-    begin->head.detail = scope;
+    begin->head.detail = scope_of(record);
     begin->head.id = dictionary_text(torch.name(record));
     begin->address = (uintptr_t)record;
     begin->sequence = *(const int64_t *)((const char *)record + torch.sequence_offset);
@@ -84,6 +93,8 @@ static void on_end(const struct torch_record *record, void *context)
         end->address = (uintptr_t)record;
         stream_commit(stream);
     }
+    if (is_update(record))
+        marks_update_range();
     if (record == atomic_load_explicit(&open_update, memory_order_relaxed)) {
         open_update = NULL;
         marks_update("Optimizer.step", dictionary_text(torch.name(record)), WIRE_UPDATE_BY_RANGE);
@@ -125,4 +136,20 @@ bool observer_prepare(bool wants_operators, struct torch_callback *callback)
         callback->scopes[scope] = scope == TORCH_SCOPE_USER || (wants_operators && !is_mobile);
     }
     return has_key;
+}
+
+static void note_pace(const struct torch_record *record, void *context)
+{
+    (void)context;
+    observer_idle();
+    struct wire_reply *reply = &probe_shared->reply;
+    uint32_t index = is_update(record) ? reply->pace_count++ : WIRE_PACE_SIZE;
+    if (index < WIRE_PACE_SIZE)
+        reply->pace[index] = wire_now();
+}
+
+struct torch_callback observer_of_pace(void)
+{
+    return (struct torch_callback){
+        .end = note_pace, .probability = 1, .scopes[TORCH_SCOPE_USER] = true};
 }

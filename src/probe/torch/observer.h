@@ -6,5 +6,8 @@
 /** Prepares for a capture. False if the job has no thread-specific key left. */
 bool observer_prepare(bool wants_operators, struct torch_callback *callback);
 
+/** A callback that only notes when updates end. */
+struct torch_callback observer_of_pace(void);
+
 /** Defined by the observer's owner; called when a callback runs outside a capture. */
 void observer_idle(void);

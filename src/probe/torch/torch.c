@@ -9,7 +9,7 @@
 
 #define SEARCH_INTERVAL 200000000
 
-static bool found;
+static bool found, times_updates;
 static const char *problem;
 static _Atomic uint64_t handle;
 static _Atomic bool ever_registered, inherited;
@@ -39,30 +39,12 @@ static void search(void)
     pthread_atfork(before_fork, NULL, NULL);
 }
 
-static void tick(void)
+static void add_callback(struct torch_callback callback)
 {
-    if (handle)
-        return;
-    search();
-    bool wanted = probe_wants(WIRE_SOURCE_TORCH);
-    struct torch_callback callback;
-    if (found && !problem && !observer_prepare(wanted, &callback))
-        problem = "runs in a process that has no thread-specific key left";
-    if (found && !problem) {
-        probe_block_fork();
-        handle = torch.add_global_callback(callback);
-        ever_registered = true;
-        probe_allow_fork();
-    }
-    if (!wanted)
-        return;
-    if (!found)
-        probe_report(WIRE_SOURCE_TORCH, WIRE_SOURCE_WAITING, "the process has not loaded torch");
-    else if (problem)
-        probe_report(WIRE_SOURCE_TORCH, WIRE_SOURCE_UNAVAILABLE,
-                     "this torch %s; use torch 2.1 or later, or a newer gputap", problem);
-    else
-        probe_report_on(WIRE_SOURCE_TORCH);
+    probe_block_fork();
+    handle = torch.add_global_callback(callback);
+    ever_registered = true;
+    probe_allow_fork();
 }
 
 static void stop(void)
@@ -72,6 +54,39 @@ static void stop(void)
         torch.remove_callback(handle);
     handle = 0;
     probe_allow_fork();
+}
+
+void torch_time_updates(bool wanted)
+{
+    wanted = wanted && found && !problem;
+    if (wanted && !times_updates)
+        add_callback(observer_of_pace());
+    else if (!wanted && times_updates)
+        stop();
+    times_updates = wanted;
+}
+
+static void tick(void)
+{
+    torch_time_updates(false);
+    if (handle)
+        return;
+    search();
+    bool wanted = probe_wants(WIRE_SOURCE_TORCH);
+    struct torch_callback callback;
+    if (found && !problem && !observer_prepare(wanted, &callback))
+        problem = "runs in a process that has no thread-specific key left";
+    if (found && !problem)
+        add_callback(callback);
+    if (!wanted)
+        return;
+    if (!found)
+        probe_report(WIRE_SOURCE_TORCH, WIRE_SOURCE_WAITING, "the process has not loaded torch");
+    else if (problem)
+        probe_report(WIRE_SOURCE_TORCH, WIRE_SOURCE_UNAVAILABLE,
+                     "this torch %s; use torch 2.1 or later, or a newer gputap", problem);
+    else
+        probe_report_on(WIRE_SOURCE_TORCH);
 }
 
 static void in_child(void)

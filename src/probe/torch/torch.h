@@ -4,3 +4,6 @@
 
 /** The `torch` source, and the steps that the Python hooks miss. */
 extern const struct probe_hooks torch_hooks;
+
+/** Between captures: puts in, or takes out, a hook that no operator meets. */
+void torch_time_updates(bool wanted);
