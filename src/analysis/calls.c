@@ -1,8 +1,7 @@
 #include "analysis/calls.h"
 
-#include <string.h>
-
 #include "analysis/places.h"
+#include "analysis/words.h"
 
 #define BACKWARD_PREFIX "autograd::engine::evaluate_function"
 
@@ -19,17 +18,22 @@ struct span_stack {
 };
 
 struct thread {
+    uint32_t track;
     struct span_stack python, operators;
+    struct layer_clock layers;
 };
 
 struct walk {
     const struct trace *trace;
     struct calls *calls;
-    bool finds_origins;
+    const struct call_observer *observer;
+    bool uses_gpu, has_python;
+    struct map traits; // by symbol and kind
     struct map call_by_path;
     struct map forward_origins; // by sequence number
     struct map thread_by_track;
     VECTOR(struct thread) threads;
+    struct thread *last_thread;
 };
 
 /** The innermost span that runs at `start` and lasts until `end`, or NULL. Closes those within. */
@@ -43,21 +47,54 @@ static struct open_span *enclosing(struct span_stack *stack, int64_t start, int6
     return NULL;
 }
 
+/** What a name tells, worked out once for each. */
+union traits {
+    struct {
+        bool is_known, is_users_code, evaluates_backward;
+        uint8_t role, layer;
+    };
+    uint64_t bits;
+};
+
+static union traits traits_of(struct walk *walk, uint32_t id, enum event_kind kind)
+{
+    uint64_t *slot = map_slot(&walk->traits, map_pair(id, kind));
+    if (slot && *slot)
+        return (union traits){.bits = *slot};
+    const struct symbol *symbol = &walk->trace->symbols.items[id];
+    union traits traits = {.bits = 0};
+    traits.is_known = true;
+    traits.is_users_code = is_users_code(symbol);
+    traits.evaluates_backward = STARTS_WITH(symbol->name, BACKWARD_PREFIX);
+    traits.role = role_of(symbol, kind);
+    traits.layer = layer_of(symbol, kind, walk->uses_gpu);
+    if (slot)
+        *slot = traits.bits;
+    return traits;
+}
+
 static bool add_call(struct walk *walk, uint32_t parent, const struct event *event)
 {
-    const struct symbol *symbols = walk->trace->symbols.items;
+    const struct call *caller = &walk->calls->tree.items[parent];
+    union traits traits = traits_of(walk, event->symbol, event->kind);
+    bool has_file = *walk->trace->symbols.items[event->symbol].file;
     struct call call = {.parent = parent,
                         .track = event->track,
                         .symbol = event->symbol,
                         .site = event->site,
-                        .users_site = walk->calls->tree.items[parent].users_site,
-                        .kind = event->kind};
-    if (walk->finds_origins) {
-        if (is_users_code(&symbols[event->site]))
-            call.users_site = event->site;
-        call.evaluates_backward =
-            strncmp(symbols[event->symbol].name, BACKWARD_PREFIX, strlen(BACKWARD_PREFIX)) == 0;
-    }
+                        .users_site = caller->users_site,
+                        .place = has_file ? event->symbol : caller->place,
+                        .module = caller->module,
+                        .kind = event->kind,
+                        .role = traits.role,
+                        .layer = traits.layer,
+                        .evaluates_backward = traits.evaluates_backward};
+    if (event->kind == EVENT_MODULE)
+        call.module = walk->calls->tree.count;
+    // Imported calls have no site: the nearest that is known is the function's first line.
+    if (event->site ? traits_of(walk, event->site, EVENT_PYTHON).is_users_code
+                    : traits.is_users_code)
+        call.users_site = event->site ? event->site : event->symbol;
     return vector_push(&walk->calls->tree, call);
 }
 
@@ -121,7 +158,7 @@ static struct origin origin_at(const struct walk *walk, struct thread *thread,
         return (struct origin){0};
     const struct call *call = &walk->calls->tree.items[python->call];
     bool has_own_code = call->kind == EVENT_PYTHON || !call->site;
-    return (struct origin){python->call, has_own_code ? call->symbol : call->site};
+    return (struct origin){python->call, has_own_code ? call->place : call->site};
 }
 
 static bool find_operator_origin(struct walk *walk, struct thread *thread,
@@ -146,35 +183,73 @@ static bool find_operator_origin(struct walk *walk, struct thread *thread,
                                         map_pair(span->origin.python, span->origin.site));
 }
 
-static bool add_launch(struct walk *walk, struct thread *thread, const struct event *event)
+/** Where a span was called. An operator has been entered already, and is its own place. */
+static struct launch place_of(const struct walk *walk, struct thread *thread,
+                              const struct event *event)
 {
-    struct calls *calls = walk->calls;
-    // A runtime call and the driver call within it share their link.
-    if (!event->link || map_find(&calls->launch_by_link, event->link))
-        return true;
     const struct open_span *op = enclosing(&thread->operators, event->start, event->start);
     bool in_backward;
-    struct launch launch = {event->start, event->track, op ? op->call : 0,
-                            origin_at(walk, thread, op, event->start, &in_backward)};
-    return map_put(&calls->launch_by_link, event->link, calls->launches.count) &&
-           vector_push(&calls->launches, launch);
+    return (struct launch){event->start, event_end(event), event->track, op ? op->call : 0,
+                           origin_at(walk, thread, op, event->start, &in_backward)};
+}
+
+static bool observe(struct walk *walk, struct thread *thread, const struct event *event,
+                    enum role role, enum layer layer)
+{
+    // Python's calls say more than the ranges among them.
+    if (!(layer == LAYER_RANGES && walk->has_python) &&
+        !layer_clock_enter(&thread->layers, event, layer))
+        return false;
+    const struct call_observer *observer = walk->observer;
+    bool is_api_call = event_is(event, API_KINDS);
+    if (!role && !is_api_call)
+        return true;
+    struct launch place = place_of(walk, thread, event);
+    return (!is_api_call || observer->api_call(observer->context, event, &place)) &&
+           (!role || !observer->episode ||
+            observer->episode(observer->context, event, role, &place));
+}
+
+/** NULL when out of memory. */
+static struct thread *find_thread(struct walk *walk, uint32_t track)
+{
+    if (walk->last_thread && walk->last_thread->track == track)
+        return walk->last_thread;
+    uint64_t *number = map_slot(&walk->thread_by_track, track);
+    if (!number || (!*number && !vector_push(&walk->threads, (struct thread){.track = track})))
+        return NULL;
+    if (!*number)
+        *number = walk->threads.count;
+    return walk->last_thread = &walk->threads.items[*number - 1];
 }
 
 static bool visit(struct walk *walk, const struct event *event)
 {
-    uint64_t *number = map_slot(&walk->thread_by_track, event->track);
-    if (!number || (!*number && !vector_push(&walk->threads, (struct thread){0})))
+    struct thread *thread = find_thread(walk, event->track);
+    if (!thread)
         return false;
-    if (!*number)
-        *number = walk->threads.count;
-    struct thread *thread = &walk->threads.items[*number - 1];
+    if (event_is(event, API_KINDS)) {
+        union traits traits = traits_of(walk, event->symbol, event->kind);
+        return observe(walk, thread, event, traits.role, traits.layer);
+    }
+    bool is_python = event_is(event, PYTHON_KINDS);
+    struct span_stack *stack = is_python ? &thread->python : &thread->operators;
+    if (!enter(walk, stack, event) || (!is_python && !find_operator_origin(walk, thread, event)))
+        return false;
+    const struct call *call = &walk->calls->tree.items[vector_last(&stack->spans)->call];
+    return observe(walk, thread, event, call->role, call->layer);
+}
 
-    if (event_is(event, PYTHON_KINDS))
-        return enter(walk, &thread->python, event);
-    if (event_is(event, API_KINDS))
-        return add_launch(walk, thread, event);
-    return enter(walk, &thread->operators, event) &&
-           (!walk->finds_origins || find_operator_origin(walk, thread, event));
+static bool finish_layers(struct walk *walk)
+{
+    VECTOR_EACH (thread, &walk->threads) {
+        layer_clock_advance(&thread->layers, INT64_MAX);
+        struct thread_layers layers = {.track = thread->track};
+        memcpy(layers.time, thread->layers.time, sizeof(layers.time));
+        if (!vector_push(&walk->calls->threads, layers))
+            return false;
+    }
+    return true;
 }
 
 /** Visits the tree depth first, counting how often each symbol is on the path. */
@@ -211,18 +286,25 @@ static void scoped_walk(struct walk *walk)
     VECTOR_EACH (thread, &walk->threads) {
         vector_free(&thread->python.spans);
         vector_free(&thread->operators.spans);
+        vector_free(&thread->layers.open);
     }
     vector_free(&walk->threads);
+    map_free(&walk->traits);
     map_free(&walk->call_by_path);
     map_free(&walk->forward_origins);
     map_free(&walk->thread_by_track);
 }
 
-struct error *calls_read(const struct trace *trace, uint32_t process, uint64_t kinds,
-                         struct calls *calls)
+struct error *calls_walk(const struct trace *trace, uint32_t process, uint64_t kinds,
+                         const struct call_observer *observer, struct calls *calls)
 {
-    SCOPED(walk) struct walk walk = {.trace = trace, .calls = calls};
-    walk.finds_origins = kinds & trace->parts.items[process].kinds & API_KINDS;
+    uint64_t present = trace->parts.items[process].kinds;
+    SCOPED(walk)
+    struct walk walk = {.trace = trace,
+                        .calls = calls,
+                        .observer = observer,
+                        .uses_gpu = present & GPU_WORK_KINDS,
+                        .has_python = present & KIND_BIT(EVENT_PYTHON)};
     if (!vector_push(&calls->tree, (struct call){0}))
         return error_no_memory();
     // All threads at once, since a backward operator follows its forward on another thread.
@@ -231,8 +313,25 @@ struct error *calls_read(const struct trace *trace, uint32_t process, uint64_t k
     for (const struct event *event; (event = cursor_next(events));)
         if (!visit(&walk, event))
             return error_no_memory();
-    return mark_recursion(calls->tree.items, calls->tree.count) ? cursor_failure(events)
-                                                                : error_no_memory();
+    bool done = mark_recursion(calls->tree.items, calls->tree.count) && finish_layers(&walk);
+    return done ? cursor_failure(events) : error_no_memory();
+}
+
+static bool keep_launch(void *context, const struct event *call, const struct launch *launch)
+{
+    struct calls *calls = context;
+    // A runtime call and the driver call within it share their link.
+    if (!call->link || map_find(&calls->launch_by_link, call->link))
+        return true;
+    return map_put(&calls->launch_by_link, call->link, calls->launches.count) &&
+           vector_push(&calls->launches, *launch);
+}
+
+struct error *calls_read(const struct trace *trace, uint32_t process, uint64_t kinds,
+                         struct calls *calls)
+{
+    struct call_observer observer = {.context = calls, .api_call = keep_launch};
+    return calls_walk(trace, process, kinds, &observer, calls);
 }
 
 const struct launch *calls_launch_of(const struct calls *calls, const struct event *work)
@@ -252,6 +351,7 @@ uint32_t calls_line_of(const struct calls *calls, const struct trace *trace, str
 void scoped_calls(struct calls *calls)
 {
     vector_free(&calls->tree);
+    vector_free(&calls->threads);
     vector_free(&calls->launches);
     map_free(&calls->launch_by_link);
 }

@@ -2,6 +2,8 @@
 // them. This is what ties a kernel to its operator and its Python stack.
 #pragma once
 
+#include "analysis/layers.h"
+#include "analysis/roles.h"
 #include "base/map.h"
 #include "trace/cursor.h"
 
@@ -13,7 +15,11 @@ struct call {
     uint32_t parent; // 0 for a root; smaller than the call's own id
     uint32_t track, symbol, site;
     uint32_t users_site; // the innermost site on the path that is in the user's own code
+    uint32_t place;      // the innermost symbol on the path that has a file
+    uint32_t module;     // the innermost nn.Module call on the path
     uint8_t kind;
+    uint8_t role;       // enum role
+    uint8_t layer;      // enum layer
     bool is_recursive;  // a caller has the same symbol
     bool was_innermost; // when the recording began, and so is seen only in part
     bool evaluates_backward;
@@ -28,19 +34,40 @@ struct origin {
 };
 
 struct launch {
-    int64_t start;
+    int64_t start, end;
     uint32_t track;
     uint32_t op; // the innermost operator or range
     struct origin origin;
 };
 
+struct thread_layers {
+    uint32_t track;
+    int64_t time[LAYER_COUNT];
+};
+
 struct calls {
     VECTOR(struct call) tree; // entry 0 is empty, and stands for none
+    VECTOR(struct thread_layers) threads;
     VECTOR(struct launch) launches;
     struct map launch_by_link;
 };
 
-/** Fills zeroed `calls`. `kinds` is any of PYTHON_KINDS, OPERATOR_KINDS and API_KINDS. */
+/** Told of spans in order of time, with where they were called. False means out of memory. */
+struct call_observer {
+    void *context;
+    bool (*api_call)(void *context, const struct event *call, const struct launch *launch);
+    bool (*episode)(void *context, const struct event *span, enum role role,
+                    const struct launch *place); // may be NULL
+};
+
+/**
+ * Fills zeroed `calls`, but for its launches. `kinds` is any of PYTHON_KINDS, OPERATOR_KINDS and
+ * API_KINDS. Analyses share one such walk through activity_of.
+ */
+struct error *calls_walk(const struct trace *trace, uint32_t process, uint64_t kinds,
+                         const struct call_observer *observer, struct calls *calls);
+
+/** Like calls_walk, keeping every API call that has a link for calls_launch_of. */
 struct error *calls_read(const struct trace *trace, uint32_t process, uint64_t kinds,
                          struct calls *calls);
 

@@ -2,14 +2,15 @@
 
 #include "analysis/kernel_names.h"
 
-void gpu_time_add(struct gpu_time *time, const struct event *work, enum work_class class)
+void gpu_time_cover(struct gpu_time *time, int64_t start, int64_t end, enum work_class class)
 {
-    int64_t end = event_end(work);
     if (!time->count++)
-        time->first_start = time->last_end = work->start;
+        time->first_start = time->last_end = start;
     time->last_end = MAX(time->last_end, end);
-    cover_add(&time->busy, work->start, end);
-    cover_add(&time->by_class[class], work->start, end);
+    cover_add(&time->busy, start, end);
+    cover_add(&time->by_class[class], start, end);
+    if (class != WORK_MEMORY)
+        cover_add(&time->kernels, start, end);
 }
 
 enum work_class work_class_of(const struct trace *trace, const struct event *work,

@@ -29,11 +29,25 @@ enum work_class {
 /** The covers of one device. */
 struct gpu_time {
     struct cover busy, by_class[WORK_CLASS_COUNT];
+    struct cover kernels; // compute or communication
     int64_t first_start, last_end;
     uint64_t count;
 };
 
-void gpu_time_add(struct gpu_time *time, const struct event *work, enum work_class class);
+/** Work comes by start. */
+void gpu_time_cover(struct gpu_time *time, int64_t start, int64_t end, enum work_class class);
+
+static inline void gpu_time_add(struct gpu_time *time, const struct event *work,
+                                enum work_class class)
+{
+    gpu_time_cover(time, work->start, event_end(work), class);
+}
+
+/** Time with communication and no compute. */
+static inline int64_t gpu_time_exposed_communication(const struct gpu_time *time)
+{
+    return time->kernels.length - time->by_class[WORK_COMPUTE].length;
+}
 
 /** `known` remembers the classes of kernels; it starts zeroed. */
 enum work_class work_class_of(const struct trace *trace, const struct event *work,

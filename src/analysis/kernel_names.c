@@ -1,72 +1,125 @@
+// Finds the telling part of a kernel's name, which may be a C++ signature or a mangled one.
 #include "analysis/kernel_names.h"
 
-#define CONTAINS(name, ...) contains_any(name, (const char *const[]){__VA_ARGS__, NULL})
+#include <ctype.h>
+#include <stdlib.h>
 
-static bool contains_any(const char *name, const char *const *parts)
+#include "analysis/words.h"
+
+#define ANONYMOUS "(anonymous namespace)"
+
+struct word {
+    const char *text;
+    size_t size;
+};
+
+static bool is_letter(char c)
 {
-    while (*parts && !strcasestr(name, *parts))
-        parts++;
-    return *parts;
+    return isalnum((unsigned char)c) || c == '_';
 }
 
-static bool is_flash_attention(const char *name)
+/** The last name outside any brackets that precedes the parameters. */
+static struct word function_of_signature(const char *name)
 {
-    return CONTAINS(name, "flash") && CONTAINS(name, "fwd", "bwd");
+    struct word function = {name, 0};
+    size_t angles = 0, parentheses = 0;
+    for (const char *at = name; *at; at++) {
+        if (STARTS_WITH(at, ANONYMOUS))
+            at += strlen(ANONYMOUS) - 1;
+        else if (*at == '(' && !angles)
+            break;
+        else if (*at == '(' || (*at == ')' && parentheses))
+            parentheses += *at == '(' ? 1 : -1;
+        else if (!parentheses && (*at == '<' || (*at == '>' && angles)))
+            angles += *at == '<' ? 1 : -1;
+        else if (!angles && is_letter(*at) && function.text + function.size == at)
+            function.size++;
+        else if (!angles && is_letter(*at))
+            function = (struct word){at, 1};
+    }
+    return function;
 }
 
-enum kernel_class kernel_class_of(const char *name)
+/** Reads a length and that many letters. An empty word if they are not there. */
+static struct word mangled_word(const char *at)
 {
-    if (CONTAINS(name, "nccl", "rccl", "cross_device_reduce", "deep_ep"))
-        return KERNEL_COMM;
-    if (is_flash_attention(name) ||
-        CONTAINS(name, "fmha", "sdpa", "paged_attention", "BatchPrefill"))
-        return KERNEL_ATTENTION;
-    if (CONTAINS(name, "fprop", "dgrad", "wgrad", "implicit_gemm"))
-        return KERNEL_CONV;
-    if (CONTAINS(name, "gemm", "gemv", "nvjet"))
-        return KERNEL_GEMM;
-    if (CONTAINS(name, "elementwise_kernel", "triton_poi_"))
-        return KERNEL_ELEMENTWISE;
-    return KERNEL_OTHER;
+    char *text;
+    size_t size = isdigit((unsigned char)*at) ? strtoul(at, &text, 10) : 0;
+    return size && strnlen(text, size) == size ? (struct word){text, size} : (struct word){at, 0};
 }
 
-const char *kernel_class_name(enum kernel_class class)
+static struct word function_of_mangled(const char *name)
 {
-    static const char *const names[] = {"comm", "attention",   "conv",
-                                        "gemm", "elementwise", "other"};
-    return names[class];
+    struct word function = mangled_word(name + strspn(name, "_ZNL"));
+    for (struct word next;
+         name[2] == 'N' && (next = mangled_word(function.text + function.size)).size;)
+        function = next;
+    return function;
 }
 
-enum tensor_core_use kernel_tensor_core_use(const char *name)
+/** The first template argument that says what a generic kernel does. */
+static struct word find_subject(const char *at, bool is_mangled)
 {
-    if (CONTAINS(name, "ffma", "simt"))
-        return TENSOR_CORE_NO;
-    if (is_flash_attention(name) || CONTAINS(name, "nvjet", "tensorop", "xmma", "wgmma", "hmma",
-                                             "s884", "h884", "s1688", "h1688", "i8816", "16816"))
-        return TENSOR_CORE_YES;
-    return TENSOR_CORE_UNKNOWN;
+    static const char dull[] =
+        "void bool char short long unsigned signed float double const true false unnamed anonymous "
+        "namespace Half BFloat16 lambda operator instance TensorIteratorBase TensorIterator "
+        "gpu_kernel_impl gpu_kernel_impl_nocast gpu_index_kernel BinaryFunctor AUnaryFunctor "
+        "BUnaryFunctor ReduceOp func_wrapper_t TensorListMetadata TensorListScalarListMetadata "
+        "FusedOptimizerTensorListMetadata enable_sm90_or_later enable_sm90 OpaqueType";
+    while (*at) {
+        struct word word = is_mangled ? mangled_word(at) : (struct word){at, 0};
+        while (!is_mangled && is_letter(at[word.size]))
+            word.size++;
+        at = word.size ? word.text + word.size : at + 1;
+        bool is_namespace = is_mangled ? !isupper((unsigned char)*word.text) : *at == ':';
+        if (word.size > 3 && !isdigit((unsigned char)*word.text) && !is_namespace &&
+            !is_listed(word.text, word.size, dull))
+            return word;
+    }
+    return (struct word){at, 0};
 }
 
-static size_t noise_at(const char *text)
+/** What to call a kernel whose template argument does the work; NULL for any other. */
+static const char *family_of(struct word function)
 {
-    static const char *const noise[] = {"at::native::", "(anonymous namespace)::"};
-    for (size_t i = 0; i < COUNT_OF(noise); i++)
-        if (strncmp(text, noise[i], strlen(noise[i])) == 0)
-            return strlen(noise[i]);
-    return 0;
+    static const struct {
+        const char *family, *functions;
+    } families[] = {
+        {"elementwise", "elementwise_kernel vectorized_elementwise_kernel "
+                        "unrolled_elementwise_kernel elementwise_kernel_manual_unroll "
+                        "elementwise_kernel_with_index vectorized_templated_elementwise_kernel "
+                        "unrolled_elementwise_kernel_for_multi_outputs index_elementwise_kernel"},
+        {"reduce", "reduce_kernel"},
+        {"multi_tensor", "multi_tensor_apply_kernel"},
+        {"", "Kernel Kernel2 device_kernel kentry"},
+    };
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        if (is_listed(function.text, function.size, families[i].functions))
+            return families[i].family;
+    return NULL;
 }
 
 const char *kernel_short_name(const char *name, struct buffer *scratch)
 {
+    bool is_mangled = STARTS_WITH(name, "_Z");
+    struct word function = {0};
+    if (is_mangled)
+        function = function_of_mangled(name);
+    else if (strpbrk(name, "<(:") && !STARTS_WITH(name, "Memcpy", "Memset"))
+        function = function_of_signature(name);
+    if (!function.size)
+        function = (struct word){name, strlen(name)};
+
+    const char *family = family_of(function);
+    struct word subject = {0};
+    if (family)
+        subject = find_subject(function.text + function.size, is_mangled);
     scratch->size = 0;
-    if (strncmp(name, "void ", strlen("void ")) == 0)
-        name += strlen("void ");
-    while (*name) {
-        size_t skipped = noise_at(name);
-        if (skipped)
-            name += skipped;
-        else
-            buffer_append(scratch, name++, 1);
-    }
+    if (subject.size && *family)
+        buffer_printf(scratch, "%s<%.*s>", family, (int)subject.size, subject.text);
+    else if (subject.size)
+        buffer_append(scratch, subject.text, subject.size);
+    else
+        buffer_append(scratch, function.text, function.size);
     return buffer_string(scratch);
 }

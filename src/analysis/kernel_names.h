@@ -1,4 +1,4 @@
-// What a kernel's name tells of it. The rules are heuristics; docs/reports.md lists them.
+// What a kernel's name tells of it. The rules are heuristics; docs/kernels.md lists them.
 #pragma once
 
 #include "base/bytes.h"
@@ -9,6 +9,11 @@ enum kernel_class {
     KERNEL_CONV,
     KERNEL_GEMM,
     KERNEL_ELEMENTWISE,
+    KERNEL_NORM,
+    KERNEL_REDUCTION,
+    KERNEL_EMBEDDING,
+    KERNEL_LAYOUT, // moves data within the GPU: transposes, concatenations, gathers
+    KERNEL_OPTIMIZER,
     KERNEL_OTHER,
 };
 
@@ -22,5 +27,5 @@ enum kernel_class kernel_class_of(const char *name);
 const char *kernel_class_name(enum kernel_class class);
 enum tensor_core_use kernel_tensor_core_use(const char *name);
 
-/** The name without its return type and torch's namespaces, in `scratch`. */
+/** The function alone, or "elementwise<AddFunctor>" for a generic one, in `scratch`. */
 const char *kernel_short_name(const char *name, struct buffer *scratch);

@@ -1,14 +1,46 @@
 #include "analysis/places.h"
 
+#include "analysis/words.h"
+
+// torch.profiler strips the folder that a module was imported from, so only its name tells.
+static const char standard_library[] =
+    "__future__ _collections_abc _py_abc _pydecimal _strptime _threading_local _weakrefset abc "
+    "argparse ast asyncio base64 bisect bz2 cProfile calendar codecs collections concurrent "
+    "configparser contextlib contextvars copy copyreg csv ctypes dataclasses datetime decimal "
+    "difflib dis email encodings enum fnmatch fractions functools genericpath getpass gettext glob "
+    "gzip hashlib heapq hmac http importlib inspect io ipaddress json keyword linecache locale "
+    "logging lzma multiprocessing numbers operator os pathlib pickle pickletools pkgutil platform "
+    "posixpath pprint queue random re reprlib runpy sched secrets selectors shlex shutil signal "
+    "site socket socketserver sre_compile sre_parse ssl stat statistics string struct subprocess "
+    "sysconfig tarfile tempfile textwrap threading timeit tokenize traceback types typing unittest "
+    "urllib uuid warnings weakref xml zipfile zipimport";
+static const char packages[] =
+    "IPython PIL _pytest accelerate aiohttp aiter albumentations anyio apex bitsandbytes boto3 "
+    "botocore click cloudpickle cupy cutlass cv2 datasets deep_ep deep_gemm deepspeed diffusers "
+    "dill einops fairscale fastapi fbgemm_gpu filelock flash_attn flashinfer fsspec functorch "
+    "google "
+    "grpc h5py huggingface_hub hydra ipykernel jinja2 liger_kernel lightning lightning_fabric "
+    "lightning_utilities megatron mlflow mpmath msgspec networkx numba numpy nvidia omegaconf "
+    "optree "
+    "packaging pandas peft pluggy prometheus_client psutil pyarrow pydantic pytorch_lightning ray "
+    "requests rich safetensors scipy sgl_kernel sglang six sklearn starlette sympy tensorboard "
+    "tensordict tensorrt_llm timm tokenizers torch torch_geometric torchao torchaudio torchdata "
+    "torchmetrics torchrec torchvision tornado tqdm transformer_engine transformers triton "
+    "triton_kernels trl typing_extensions urllib3 uvicorn uvloop vllm wandb webdataset xformers "
+    "yaml zmq";
+
 bool is_users_code(const struct symbol *symbol)
 {
-    static const char *const others[] = {"/site-packages/", "/dist-packages/", "/lib/python3",
-                                         "/lib64/python3",  "/torchinductor_", "<frozen ",
-                                         "<eval_with_key>"};
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (strstr(symbol->file, others[i]))
-            return false;
-    return *symbol->file;
+    const char *file = symbol->file;
+    if (!*file || STARTS_WITH(file, "<frozen ", "<eval_with_key>") ||
+        CONTAINS(file, "site-packages/", "dist-packages/", "/lib/python3", "/lib64/python3",
+                 "/torchinductor_", "/torch_compile_cache/"))
+        return false;
+    // Generated methods, such as a dataclass's. `python -c` has that file too, but no __init__.
+    if (strcmp(file, "<string>") == 0)
+        return !ends_with(symbol->name, "__") && !ends_with(symbol->name, "<lambda>");
+    size_t top = strcspn(file, "/.");
+    return !is_listed(file, top, standard_library) && !is_listed(file, top, packages);
 }
 
 const char *place_in_full(const struct symbol *symbol, struct buffer *scratch)

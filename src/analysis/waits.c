@@ -1,21 +1,23 @@
 #include "analysis/waits.h"
 
-#include <string.h>
+#include "analysis/activity.h"
+#include "analysis/words.h"
 
 #define LEAST_BUSY_SHARE 0.1
 
-static bool has_blocking_name(const char *name)
+bool is_blocking_builtin(const char *name)
 {
-    static const char *const blocking[] = {
-        "accept",  "_accept",  "acquire", "get",       "join",     "pause",   "poll",
-        "read",    "readline", "recv",    "recv_into", "recvfrom", "recvmsg", "select",
-        "sigwait", "sleep",    "wait",    "waitid",    "waitpid",  "input",
-    };
-    const char *dot = strrchr(name, '.');
-    for (size_t i = 0; i < COUNT_OF(blocking); i++)
-        if (strcmp(dot ? dot + 1 : name, blocking[i]) == 0)
-            return true;
-    return false;
+    static const char blocking[] = "accept _accept acquire input pause poll read readline recv "
+                                   "recv_into recvfrom recvmsg select sigwait sleep wait waitid "
+                                   "waitpid";
+    // "lock.acquire" in a capture; "<built-in method acquire of _thread.lock ...>" from torch.
+    const char *function = strrchr(name, '.');
+    if (STARTS_WITH(name, "<built-in method ", "<built-in function "))
+        function = strchr(name + strlen("<built-in "), ' ');
+    function = function ? function + 1 : name;
+    size_t size = strcspn(function, " >");
+    return is_listed(function, size, blocking) ||
+           (is_listed(function, size, "get join") && CONTAINS(name, "queue", "thread"));
 }
 
 bool is_wait(const struct trace *trace, const struct call *call)
@@ -23,25 +25,28 @@ bool is_wait(const struct trace *trace, const struct call *call)
     // A built-in that blocked before the recording began is not seen: its caller gets the time.
     if (call->was_innermost)
         return true;
-    return call->kind == EVENT_C_CALL && has_blocking_name(trace->symbols.items[call->symbol].name);
+    return call->kind == EVENT_C_CALL &&
+           is_blocking_builtin(trace->symbols.items[call->symbol].name);
 }
 
-struct activity {
+struct thread_use {
     int64_t busy, seen;
 };
 
-/** Fills `activities`, by track, and moves *busiest to any busier track of the process. */
-static struct error *measure(const struct trace *trace, uint32_t process,
-                             struct activity *activities, size_t *busiest)
+/** Fills `uses`, by track, and moves *busiest to any busier track of the process. */
+static struct error *measure(const struct trace *trace, uint32_t process, struct thread_use *uses,
+                             size_t *busiest)
 {
-    SCOPED(calls) struct calls calls = {0};
-    struct error *error = calls_read(trace, process, PYTHON_KINDS, &calls);
-    for (size_t id = 1; !error && id < calls.tree.count; id++) {
-        const struct call *call = &calls.tree.items[id];
-        struct activity *activity = &activities[call->track];
-        activity->seen = time_add(activity->seen, call->self);
-        activity->busy = time_add(activity->busy, is_wait(trace, call) ? 0 : call->self);
-        if (activity->busy > activities[*busiest].busy)
+    const struct activity *activity;
+    struct error *error = activity_of(trace, process, &activity);
+    for (size_t id = 1; !error && id < activity->calls.tree.count; id++) {
+        const struct call *call = &activity->calls.tree.items[id];
+        if (!(KIND_BIT(call->kind) & PYTHON_KINDS))
+            continue;
+        struct thread_use *use = &uses[call->track];
+        use->seen = time_add(use->seen, call->self);
+        use->busy = time_add(use->busy, is_wait(trace, call) ? 0 : call->self);
+        if (use->busy > uses[*busiest].busy)
             *busiest = call->track;
     }
     return error;
@@ -55,8 +60,8 @@ static bool takes_steps(const struct process_parts *parts)
 struct error *find_driving_threads(const struct trace *trace, bool *drives_job)
 {
     size_t none = trace->tracks.count, busiest = none;
-    SCOPED(memory) struct activity *activities = calloc(none + 1, sizeof(*activities));
-    if (!activities)
+    SCOPED(memory) struct thread_use *uses = calloc(none + 1, sizeof(*uses));
+    if (!uses)
         return error_no_memory();
     bool any_steps = false;
     VECTOR_EACH (parts, &trace->parts)
@@ -67,7 +72,7 @@ struct error *find_driving_threads(const struct trace *trace, bool *drives_job)
             continue;
         if (any_steps)
             busiest = none;
-        struct error *error = measure(trace, process, activities, &busiest);
+        struct error *error = measure(trace, process, uses, &busiest);
         if (error)
             return error;
         if (any_steps && busiest != none)
@@ -75,7 +80,7 @@ struct error *find_driving_threads(const struct trace *trace, bool *drives_job)
     }
     if (any_steps)
         return NULL;
-    bool works = activities[busiest].busy > LEAST_BUSY_SHARE * activities[busiest].seen;
+    bool works = uses[busiest].busy > LEAST_BUSY_SHARE * uses[busiest].seen;
     for (size_t track = 0; track < none; track++)
         drives_job[track] = !works || track == busiest;
     return NULL;

@@ -3,6 +3,8 @@
 
 #include "analysis/calls.h"
 
+bool is_blocking_builtin(const char *name);
+
 /** Whether a Python call's own time is spent blocked, going by its name or by its silence. */
 bool is_wait(const struct trace *trace, const struct call *call);
 

@@ -124,6 +124,8 @@ void trace_close(struct trace *trace)
 {
     if (!trace)
         return;
+    if (trace->derived)
+        trace->free_derived(trace);
     VECTOR_EACH (parts, &trace->parts) {
         vector_free(&parts->tracks);
         vector_free(&parts->devices);

@@ -42,6 +42,9 @@ struct trace {
     bool complete; // no file is cut short
 
     struct trace_storage *storage;
+
+    void *derived; // what analyses have worked out and share, under their own lock
+    void (*free_derived)(struct trace *trace);
 };
 
 /** Each path is a .tap file, finished or not, or a folder of them. The caller owns *out. */

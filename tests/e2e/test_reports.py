@@ -58,9 +58,9 @@ def test_kernels_lead_to_their_operator_and_the_users_line():
     rows = stats(training(), "kernels")
     assert pick(rows, "name count total_us share class tensor_core") == [
         (GEMM_BACKWARD, 3, 900, 900 / 2400, "gemm", True),
-        (ALL_REDUCE, 3, 750, 750 / 2400, "comm", None),
+        (ALL_REDUCE, 3, 750, 750 / 2400, "comm", False),
         (GEMM, 3, 601.5, 601.5 / 2400, "gemm", True),
-        (RELU, 3, 148.5, 148.5 / 2400, "elementwise", None),
+        (RELU, 3, 148.5, 148.5 / 2400, "elementwise", False),
     ]
     assert pick(rows, "operator location") == [
         ("aten::mm", f"{TRAIN}:12 in forward"),

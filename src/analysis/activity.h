@@ -1,0 +1,40 @@
+// All that one pass over a process's events finds. It is made when first asked for and kept with
+// the trace, so that analyses share it. Its size follows the GPU's work, not the host's events.
+#pragma once
+
+#include "analysis/calls.h"
+#include "analysis/gpu_time.h"
+#include "analysis/step_list.h"
+
+#define NO_STEP UINT32_MAX
+
+/** A kernel, copy or set. */
+struct gpu_work {
+    int64_t start, end;
+    struct launch launch; // zeroed unless has_launch
+    uint32_t symbol, track;
+    uint32_t step; // the index of the step that launched it, or NO_STEP
+    uint8_t kind;  // enum event_kind
+    uint8_t class; // enum work_class
+    bool has_launch;
+};
+
+/** A span with a role. One inside another of the same role on its thread is left out. */
+struct episode {
+    int64_t start, end;
+    uint32_t symbol, track;
+    uint32_t op; // the innermost operator or range, which may be the episode itself
+    struct origin origin;
+    enum role role;
+};
+
+struct activity {
+    struct calls calls; // of all kinds; `launches` is empty, as the work has them
+    struct step_list steps;
+    VECTOR(struct gpu_work) work;    // by start
+    VECTOR(struct episode) episodes; // by start
+    uint64_t api_calls;
+};
+
+/** The trace owns *out. */
+struct error *activity_of(const struct trace *trace, uint32_t process, const struct activity **out);
