@@ -7,11 +7,17 @@
 /** An array of objects, one on each line. */
 void render_json(const struct table *table, struct buffer *out);
 
+/** The same array from several tables, of which only the last may be empty. */
+void render_json_part(const struct table *table, bool is_first, bool is_last, struct buffer *out);
+
 /** The table's first row, as an object. */
 void render_json_object(const struct table *table, struct buffer *out);
 
 /** With a header line. Text that a spreadsheet would run as a formula gets a quote. */
 void render_csv(const struct table *table, struct buffer *out);
+
+/** Without the header line. */
+void render_csv_rows(const struct table *table, struct buffer *out);
 
 struct text_layout {
     size_t width;    // the widest texts are cut to fit this many columns; 0 for no limit

@@ -26,7 +26,7 @@ static void print_json_cell(struct buffer *out, struct cell cell, int depth)
         buffer_text(out, "null");
     else if (cell.type == CELL_TEXT)
         print_json_text(out, cell.text);
-    else if (cell.type == CELL_REAL || cell.type == CELL_SHARE)
+    else if (cell.type == CELL_REAL || cell.type == CELL_EXACT || cell.type == CELL_SHARE)
         print_json_real(out, cell.real);
     else if (cell.type == CELL_TABLE)
         print_array(out, cell.table, depth);
@@ -49,9 +49,8 @@ static void print_members(struct buffer *out, const struct table *table, const s
     }
 }
 
-static void print_array(struct buffer *out, const struct table *table, int depth)
+static void print_objects(struct buffer *out, const struct table *table, int depth)
 {
-    buffer_text(out, "[");
     for (size_t i = 0; i < table->rows.count; i++) {
         buffer_text(out, i ? "," : "");
         new_line(out, depth + 1);
@@ -59,6 +58,12 @@ static void print_array(struct buffer *out, const struct table *table, int depth
         print_members(out, table, table->rows.items[i], ", ", depth + 1);
         buffer_text(out, "}");
     }
+}
+
+static void print_array(struct buffer *out, const struct table *table, int depth)
+{
+    buffer_text(out, "[");
+    print_objects(out, table, depth);
     if (table->rows.count)
         new_line(out, depth);
     buffer_text(out, "]");
@@ -68,6 +73,14 @@ void render_json(const struct table *table, struct buffer *out)
 {
     print_array(out, table, 0);
     buffer_text(out, "\n");
+}
+
+void render_json_part(const struct table *table, bool is_first, bool is_last, struct buffer *out)
+{
+    buffer_text(out, is_first ? "[" : table->rows.count ? "," : "");
+    print_objects(out, table, 0);
+    if (is_last)
+        buffer_text(out, is_first && !table->rows.count ? "]\n" : "\n]\n");
 }
 
 void render_json_object(const struct table *table, struct buffer *out)
@@ -101,7 +114,7 @@ static void print_csv_cell(struct buffer *out, struct cell cell)
 {
     if (cell.type == CELL_TEXT)
         print_csv_text(out, cell.text);
-    else if (cell.type == CELL_REAL || cell.type == CELL_SHARE)
+    else if (cell.type == CELL_REAL || cell.type == CELL_EXACT || cell.type == CELL_SHARE)
         print_real(out, cell.real);
     else if (cell.type != CELL_NULL && cell.type != CELL_TABLE)
         print_scalar(out, cell);
@@ -124,6 +137,11 @@ static void print_csv_line(struct buffer *out, const struct table *table, const 
 void render_csv(const struct table *table, struct buffer *out)
 {
     print_csv_line(out, table, NULL);
+    render_csv_rows(table, out);
+}
+
+void render_csv_rows(const struct table *table, struct buffer *out)
+{
     VECTOR_EACH (row, &table->rows)
         print_csv_line(out, table, *row);
 }

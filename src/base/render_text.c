@@ -51,6 +51,9 @@ static const char *spell(struct cell cell, struct buffer *scratch)
     case CELL_REAL:
         buffer_printf(scratch, "%.5g", cell.real);
         break;
+    case CELL_EXACT:
+        print_real(scratch, cell.real);
+        break;
     case CELL_SHARE:
         buffer_printf(scratch, "%.1f%%", 100 * cell.real);
         break;

@@ -73,6 +73,7 @@ static int compare_cells(const struct cell *a, const struct cell *b)
     case CELL_TEXT:
         return strcmp(a->text, b->text);
     case CELL_REAL:
+    case CELL_EXACT:
     case CELL_SHARE:
         return COMPARE(a->real, b->real);
     default:

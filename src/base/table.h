@@ -13,6 +13,7 @@ enum cell_type {
     CELL_COUNT, // an integer that measures something
     CELL_TIME,  // nanoseconds; written out as microseconds
     CELL_REAL,
+    CELL_EXACT, // a real that people too are shown in full
     CELL_SHARE, // a real, of which 1 is the whole
     CELL_BOOL,
     CELL_TABLE, // in JSON alone

@@ -13,6 +13,7 @@
 struct run {
     struct event *events, *next, *end;
     const struct chunk_place *place;
+    uint32_t *positions; // in the chunk, of a numbered selection's events; stored after them
 };
 
 struct cursor {
@@ -131,7 +132,9 @@ static struct error *load(struct cursor *cursor, const struct chunk_place *place
     SCOPED(fd) int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return error_os(errno, "cannot open trace '%s'", file->path);
-    SCOPED(memory) struct event *events = malloc(place->header.count * sizeof(*events));
+    size_t position_size = cursor->selection.numbered ? sizeof(uint32_t) : 0;
+    SCOPED(memory)
+    struct event *events = malloc(place->header.count * (sizeof(*events) + position_size));
     if (!events || !vector_reserve(&cursor->heap, cursor->heap.count + 1))
         return error_no_memory();
     struct error *error =
@@ -140,11 +143,15 @@ static struct error *load(struct cursor *cursor, const struct chunk_place *place
         return error;
 
     struct run run = {.next = events, .end = events, .place = place};
+    run.positions = position_size ? (uint32_t *)(events + place->header.count) : NULL;
     for (struct event *event = events; event < events + place->header.count; event++) {
         if (!translate(event, place, file))
             return chunk_damaged(&cursor->chunk);
-        if (is_selected(event, &cursor->selection))
-            memmove(run.end++, event, sizeof(*event));
+        if (!is_selected(event, &cursor->selection))
+            continue;
+        if (run.positions)
+            run.positions[run.end - events] = event - events;
+        memmove(run.end++, event, sizeof(*event));
     }
     if (run.end == events)
         return NULL;
@@ -180,6 +187,13 @@ const struct event *cursor_next(struct cursor *cursor)
         look_ahead(cursor);
     }
     return cursor->heap.count ? cursor->heap.items[0].next : NULL;
+}
+
+int64_t cursor_event_id(const struct cursor *cursor)
+{
+    const struct run *run = cursor->heap.items;
+    int64_t chunk = run->place - cursor->trace->storage->chunks.items;
+    return chunk * MAX_CHUNK_EVENTS + run->positions[run->next - run->events] + 1;
 }
 
 struct error *cursor_failure(struct cursor *cursor)

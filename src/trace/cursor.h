@@ -10,11 +10,12 @@ struct selection {
     size_t track_count;
     uint64_t kinds;
     int64_t start, end; // events that touch this interval, its ends included
+    bool numbered;      // for cursor_event_id
 };
 
 static inline struct selection select_tracks(const uint32_t *tracks, size_t count, uint64_t kinds)
 {
-    return (struct selection){tracks, count, kinds, -TIME_LIMIT, TIME_LIMIT};
+    return (struct selection){tracks, count, kinds, -TIME_LIMIT, TIME_LIMIT, false};
 }
 
 static inline struct selection select_process(const struct trace *trace, uint32_t process,
@@ -32,6 +33,9 @@ struct cursor *cursor_open(const struct trace *trace, struct selection selection
 
 /** NULL at the end, or after a failure. The event lasts until the next call. */
 const struct event *cursor_next(struct cursor *cursor);
+
+/** Of a numbered selection's last event: above 0, and the same in every cursor of this trace. */
+int64_t cursor_event_id(const struct cursor *cursor);
 
 /** Why cursor_next gave NULL, if not for the end. The caller owns the error. */
 MUST_USE struct error *cursor_failure(struct cursor *cursor);
