@@ -19,3 +19,13 @@ uint32_t intern(struct interner *interner, const void *data, size_t size, bool *
             return (uint32_t)*slot;
     }
 }
+
+uint32_t interner_find(const struct interner *interner, const void *data, size_t size)
+{
+    XXH128_hash_t hash = XXH3_128bits(data, size);
+    const uint64_t *slot;
+    for (uint64_t key = hash.low64; (slot = map_find(&interner->ids, key)); key++)
+        if (*slot >> 32 == (uint32_t)hash.high64)
+            return (uint32_t)*slot;
+    return 0;
+}

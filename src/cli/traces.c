@@ -1,18 +1,46 @@
 #include "cli/traces.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/ioctl.h>
+
+#include "import/import.h"
 
 struct error *cli_open_traces(int argc, char **argv, struct trace **out)
 {
     if (optind >= argc)
-        return error_new(ERROR_USAGE, "name a trace: a .tap file, or a folder of them");
-    return trace_open((const char *const *)argv + optind, argc - optind, out);
+        return error_new(ERROR_USAGE, "name a trace: a .tap, .json, .json.gz or .sqlite file, "
+                                      "or a folder of them");
+    signal(SIGXFSZ, SIG_IGN); // a limit on file size should fail a conversion, not kill us
+    struct error *error = import_open((const char *const *)argv + optind, argc - optind, out);
+    if (!error)
+        cli_tell_repairs(*out);
+    return error;
+}
+
+void cli_tell_repairs(const struct trace *trace)
+{
+    VECTOR_EACH (repair, &trace->repairs) {
+        char place[48] = "";
+        if (repair->offset != UNKNOWN)
+            snprintf(place, sizeof(place), ", %sat byte %" PRId64,
+                     repair->count > 1 ? "the first " : "", repair->offset);
+        cli_say("gputap: %s: %s (%" PRIu64 "%s)", repair->file, repair->description, repair->count,
+                place);
+    }
+}
+
+static bool was_imported_cut(const struct trace *trace)
+{
+    VECTOR_EACH (repair, &trace->repairs)
+        if (strcmp(repair->kind, REPAIR_KIND_TRUNCATED) == 0)
+            return true;
+    return false;
 }
 
 void cli_warn_if_partial(const struct trace *trace)
 {
-    if (!trace->complete)
+    if (!trace->complete && !was_imported_cut(trace))
         fputs("gputap: the trace is cut short; reading it up to its last whole chunk\n", stderr);
     if (trace_dropped(trace))
         fprintf(stderr, "gputap: %" PRIu64 " events were dropped; 'gputap report' says where\n",

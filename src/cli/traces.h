@@ -5,10 +5,15 @@
 #include "cli/cli.h"
 #include "trace/trace.h"
 
-#define TRACE_HELP "Each TRACE is a .tap file or a folder of them; all are read as one trace.\n"
+#define TRACE_HELP                                                                                 \
+    "Each TRACE is a .tap file, PyTorch's JSON (plain or gzip), an Nsight Systems .sqlite\n"       \
+    "file, or a folder of them; all are read as one trace.\n"
 
 /** Opens the operands, argv[optind] onward. */
 struct error *cli_open_traces(int argc, char **argv, struct trace **out);
+
+/** Tells stderr what was wrong with the imported files. */
+void cli_tell_repairs(const struct trace *trace);
 
 /** Tells stderr if events are missing, for the verbs whose output has no place to say so. */
 void cli_warn_if_partial(const struct trace *trace);

@@ -86,7 +86,21 @@ static bool is_added(const struct trace *trace, const struct stat *status)
 bool trace_has_file(const struct trace *trace, const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 && is_added(trace, &status);
+    if (stat(path, &status) != 0)
+        return false;
+    VECTOR_EACH (origin, &trace->storage->origins)
+        if (origin->device == status.st_dev && origin->inode == status.st_ino)
+            return true;
+    return is_added(trace, &status);
+}
+
+struct error *trace_add_origin(struct trace *trace, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return error_os(errno, "cannot open trace '%s'", path);
+    struct file_identity origin = {status.st_dev, status.st_ino};
+    return vector_push(&trace->storage->origins, origin) ? NULL : error_no_memory();
 }
 
 static bool begin_file(struct trace *trace, const char *path, const struct stat *status)

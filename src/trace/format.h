@@ -80,4 +80,6 @@ enum metadata_tag {
     RECORD_SOURCE = 6,
     RECORD_WINDOW = 7,
     RECORD_LOST = 8,
+    RECORD_REPAIR = 9,
+    RECORD_CATEGORY = 10,
 };

@@ -145,6 +145,23 @@ struct trace_source {
     uint64_t dropped;
 };
 
+/** One kind of damage in an imported file, and what was done about it. */
+struct trace_repair {
+    const char *file;
+    const char *kind; // REPAIR_KIND_TRUNCATED makes the trace incomplete
+    const char *description;
+    uint64_t count;
+    int64_t offset; // of the first, in the uncompressed file; may be UNKNOWN
+};
+
+#define REPAIR_KIND_TRUNCATED "truncated"
+
+/** How many entries of one category an imported file had, and how many of them became events. */
+struct trace_category {
+    const char *file, *name;
+    uint64_t count, kept;
+};
+
 /** The interval that was recorded. */
 struct trace_window {
     int64_t start, end;

@@ -237,6 +237,28 @@ static void parse_window(struct parser *parser)
     window->note = scan_text(&parser->in);
 }
 
+static bool parse_repair(struct parser *parser)
+{
+    struct trace_repair repair;
+    repair.file = scan_text(&parser->in);
+    repair.kind = scan_text(&parser->in);
+    repair.description = scan_text(&parser->in);
+    repair.count = scan_varint(&parser->in);
+    repair.offset = scan_signed(parser);
+    parser->trace->complete &= strcmp(repair.kind, REPAIR_KIND_TRUNCATED) != 0;
+    return vector_push(&parser->trace->repairs, repair);
+}
+
+static bool parse_category(struct parser *parser)
+{
+    struct trace_category category;
+    category.file = scan_text(&parser->in);
+    category.name = scan_text(&parser->in);
+    category.count = scan_varint(&parser->in);
+    category.kept = scan_varint(&parser->in);
+    return vector_push(&parser->trace->categories, category);
+}
+
 static bool parse_metadata(struct parser *parser, uint64_t tag)
 {
     switch (tag) {
@@ -252,6 +274,10 @@ static bool parse_metadata(struct parser *parser, uint64_t tag)
         return parse_track(parser);
     case RECORD_SOURCE:
         return parse_source(parser);
+    case RECORD_REPAIR:
+        return parse_repair(parser);
+    case RECORD_CATEGORY:
+        return parse_category(parser);
     case RECORD_WINDOW:
         parse_window(parser);
         return true;

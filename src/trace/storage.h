@@ -21,6 +21,11 @@ struct trace_file {
     uint64_t lost;
 };
 
+struct file_identity {
+    dev_t device;
+    ino_t inode;
+};
+
 struct chunk_place {
     struct chunk_header header;
     uint64_t offset;
@@ -31,6 +36,8 @@ struct chunk_place {
 
 struct trace_storage {
     VECTOR(struct trace_file) files;
+    VECTOR(struct file_identity) origins;
+    int adopted_fd;
     VECTOR(struct chunk_place) chunks; // of events, by track and then as written
     size_t *first_chunk;               // by track, and one more
     VECTOR(void *) blocks;             // that texts and args point into

@@ -1,39 +1,8 @@
 #include "trace/trace.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fnmatch.h>
-#include <limits.h>
 #include <string.h>
 
 #include "trace/storage.h"
-
-static int is_trace_name(const struct dirent *entry)
-{
-    return fnmatch("*.tap", entry->d_name, FNM_PERIOD) == 0;
-}
-
-static struct error *add_path(struct trace *trace, const char *path)
-{
-    SCOPED(memory) struct dirent **entries = NULL;
-    int count = scandir(path, &entries, is_trace_name, versionsort);
-    if (count < 0 && errno == ENOTDIR)
-        return trace_add_file(trace, path);
-    if (count < 0)
-        return error_os(errno, "cannot open trace '%s'", path);
-    if (count == 0)
-        return error_new(ERROR_NOT_FOUND, "the folder '%s' holds no .tap file; name a trace", path);
-
-    struct error *error = NULL;
-    for (int i = 0; i < count; i++) {
-        char file[PATH_MAX + NAME_MAX + 1];
-        snprintf(file, sizeof(file), "%s/%s", path, entries[i]->d_name);
-        if (!error)
-            error = trace_add_file(trace, file);
-        free(entries[i]);
-    }
-    return error;
-}
 
 static int compare_chunks(const void *left, const void *right)
 {
@@ -78,8 +47,10 @@ static bool group_by_process(struct trace *trace)
 struct error *trace_open(const char *const *paths, size_t count, struct trace **out)
 {
     SCOPED(trace) struct trace *trace = calloc(1, sizeof(*trace));
-    if (!trace || !(trace->storage = calloc(1, sizeof(*trace->storage))) ||
-        !vector_push(&trace->symbols, (struct symbol){.name = "", .file = "", .build_id = ""}) ||
+    if (!trace || !(trace->storage = calloc(1, sizeof(*trace->storage))))
+        return error_no_memory();
+    trace->storage->adopted_fd = -1;
+    if (!vector_push(&trace->symbols, (struct symbol){.name = "", .file = "", .build_id = ""}) ||
         !vector_push(&trace->frames, (struct stack_frame){0}) ||
         !vector_push(&trace->args, (struct arg_list){0}))
         return error_no_memory();
@@ -88,13 +59,18 @@ struct error *trace_open(const char *const *paths, size_t count, struct trace **
 
     struct error *error = NULL;
     for (size_t i = 0; i < count && !error; i++)
-        error = add_path(trace, paths[i]);
+        error = trace_add_file(trace, paths[i]);
     if (error || (error = trace_align(trace)))
         return error;
     if (!group_chunks_by_track(trace) || !group_by_process(trace))
         return error_no_memory();
     *out = TAKE(trace);
     return NULL;
+}
+
+void trace_adopt_fd(struct trace *trace, int fd)
+{
+    trace->storage->adopted_fd = fd;
 }
 
 static void free_storage(struct trace_storage *storage)
@@ -107,6 +83,8 @@ static void free_storage(struct trace_storage *storage)
         vector_free(&file->symbols);
     }
     vector_free(&storage->files);
+    vector_free(&storage->origins);
+    scoped_fd(&storage->adopted_fd);
     vector_free(&storage->chunks);
     free(storage->first_chunk);
     VECTOR_EACH (block, &storage->blocks)
@@ -141,6 +119,8 @@ void trace_close(struct trace *trace)
     vector_free(&trace->devices);
     vector_free(&trace->tracks);
     vector_free(&trace->sources);
+    vector_free(&trace->repairs);
+    vector_free(&trace->categories);
     free_storage(trace->storage);
     free(trace);
 }

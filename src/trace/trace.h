@@ -34,6 +34,8 @@ struct trace {
     VECTOR(struct trace_device) devices;
     VECTOR(struct trace_track) tracks;
     VECTOR(struct trace_source) sources;
+    VECTOR(struct trace_repair) repairs;
+    VECTOR(struct trace_category) categories;
     struct trace_window window;
 
     uint64_t events;
@@ -47,8 +49,14 @@ struct trace {
     void (*free_derived)(struct trace *trace);
 };
 
-/** Each path is a .tap file, finished or not, or a folder of them. The caller owns *out. */
+/** Each path is a .tap file, finished or not. The caller owns *out. */
 struct error *trace_open(const char *const *paths, size_t count, struct trace **out);
+
+/** Has the trace close `fd` when it is closed itself: that of a file with no other name. */
+void trace_adopt_fd(struct trace *trace, int fd);
+
+/** Makes trace_has_file true of a file that the trace was converted from. */
+struct error *trace_add_origin(struct trace *trace, const char *path);
 
 /** Accepts NULL. */
 void trace_close(struct trace *trace);

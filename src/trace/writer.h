@@ -20,11 +20,17 @@ uint32_t trace_writer_host(struct trace_writer *writer, const struct trace_host 
 uint32_t trace_writer_process(struct trace_writer *writer, const struct trace_process *process);
 uint32_t trace_writer_track(struct trace_writer *writer, const struct trace_track *track);
 void trace_writer_anchor(struct trace_writer *writer, const struct trace_anchor *anchor);
+void trace_writer_repair(struct trace_writer *writer, const struct trace_repair *repair);
+void trace_writer_category(struct trace_writer *writer, const struct trace_category *category);
 
-// Each of these replaces what was said before: of that process, that device of a process, that
-// source of a process, or the window.
+// Each of these replaces what was said before: of that host, process or track, that device of a
+// process, that source of a process, or the window.
+void trace_writer_update_host(struct trace_writer *writer, uint32_t id,
+                              const struct trace_host *host);
 void trace_writer_update_process(struct trace_writer *writer, uint32_t id,
                                  const struct trace_process *process);
+void trace_writer_update_track(struct trace_writer *writer, uint32_t id,
+                               const struct trace_track *track);
 void trace_writer_device(struct trace_writer *writer, const struct trace_device *device);
 void trace_writer_source(struct trace_writer *writer, const struct trace_source *source);
 void trace_writer_window(struct trace_writer *writer, const struct trace_window *window);

@@ -127,10 +127,18 @@ uint32_t trace_writer_args(struct trace_writer *writer, const struct arg *args, 
 
 uint32_t trace_writer_host(struct trace_writer *writer, const struct trace_host *host)
 {
-    put_number(writer, writer->host_count);
+    trace_writer_update_host(writer, writer->host_count++, host);
+    return writer->host_count - 1;
+}
+
+void trace_writer_update_host(struct trace_writer *writer, uint32_t id,
+                              const struct trace_host *host)
+{
+    if (!is_defined(writer, id, writer->host_count, "host"))
+        return;
+    put_number(writer, id);
     put_text(writer, host->name);
     commit(writer, &writer->metadata, RECORD_HOST);
-    return writer->host_count++;
 }
 
 void trace_writer_anchor(struct trace_writer *writer, const struct trace_anchor *anchor)
@@ -171,16 +179,27 @@ void trace_writer_update_process(struct trace_writer *writer, uint32_t id,
 
 uint32_t trace_writer_track(struct trace_writer *writer, const struct trace_track *track)
 {
-    if (!is_defined(writer, track->process, writer->process_count, "process"))
-        return writer->track_count;
-    put_number(writer, writer->track_count);
+    uint32_t id = writer->track_count;
+    if (is_defined(writer, track->process, writer->process_count, "process")) {
+        writer->track_count++;
+        trace_writer_update_track(writer, id, track);
+    }
+    return id;
+}
+
+void trace_writer_update_track(struct trace_writer *writer, uint32_t id,
+                               const struct trace_track *track)
+{
+    if (!is_defined(writer, id, writer->track_count, "track") ||
+        !is_defined(writer, track->process, writer->process_count, "process"))
+        return;
+    put_number(writer, id);
     put_number(writer, track->process);
     put_number(writer, track->type);
     put_signed(writer, track->id);
     put_signed(writer, track->device);
     put_text(writer, track->name);
     commit(writer, &writer->metadata, RECORD_TRACK);
-    return writer->track_count++;
 }
 
 void trace_writer_device(struct trace_writer *writer, const struct trace_device *device)
@@ -212,6 +231,25 @@ void trace_writer_window(struct trace_writer *writer, const struct trace_window 
     put_signed(writer, window->end);
     put_text(writer, window->note);
     commit(writer, &writer->metadata, RECORD_WINDOW);
+}
+
+void trace_writer_repair(struct trace_writer *writer, const struct trace_repair *repair)
+{
+    put_text(writer, repair->file);
+    put_text(writer, repair->kind);
+    put_text(writer, repair->description);
+    put_number(writer, repair->count);
+    put_signed(writer, repair->offset);
+    commit(writer, &writer->metadata, RECORD_REPAIR);
+}
+
+void trace_writer_category(struct trace_writer *writer, const struct trace_category *category)
+{
+    put_text(writer, category->file);
+    put_text(writer, category->name);
+    put_number(writer, category->count);
+    put_number(writer, category->kept);
+    commit(writer, &writer->metadata, RECORD_CATEGORY);
 }
 
 void trace_writer_lost(struct trace_writer *writer, uint64_t count, const char *reason)

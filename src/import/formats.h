@@ -1,0 +1,15 @@
+// The reader of each foreign format. Each adds one file to a writer, as a host of its own.
+#pragma once
+
+#include "import/repairs.h"
+
+struct import_job {
+    const char *path;
+    struct trace_writer *writer;
+    bool has_company;  // other files are read with it, so a rank matters
+    size_t args_bytes; // of distinct arguments in the writer so far
+    struct repairs repairs;
+};
+
+/** Reads Chrome JSON, plain or gzip, and closes `fd`. ERROR_FORMAT means that nothing was added. */
+struct error *import_chrome(struct import_job *job, int fd);

@@ -1,0 +1,36 @@
+// Notices GPU work that is stamped before its launch. The two may come in either order, and are
+// compared if fewer than GPU_ORDER_SLOTS correlation ids lie between them.
+#pragma once
+
+#include "import/repairs.h"
+#include "trace/kinds.h"
+
+#define GPU_ORDER_SLOTS (1 << 17)
+
+struct gpu_order_slot {
+    int64_t start, offset;
+    uint32_t tag; // the rest of the link, and whether this is its launch
+    uint32_t process;
+};
+
+struct gpu_order {
+    struct gpu_order_slot *slots; // GPU_ORDER_SLOTS, zeroed
+};
+
+/** `event` is an API call or GPU work. */
+static inline void gpu_order_check(struct gpu_order *order, const struct event *event,
+                                   uint32_t process, int64_t offset, struct repairs *repairs)
+{
+    if (!event->link)
+        return;
+    bool is_launch = event_is(event, API_KINDS);
+    struct gpu_order_slot *slot = &order->slots[event->link % GPU_ORDER_SLOTS];
+    uint32_t tag = (uint32_t)(event->link / GPU_ORDER_SLOTS + 1) << 1 | is_launch;
+    bool is_counterpart = slot->tag == (tag ^ 1) && slot->process == process;
+    if (is_counterpart && (is_launch ? slot->start < event->start : event->start < slot->start))
+        repairs_add(repairs, REPAIR_CLOCK_SKEW, is_launch ? slot->offset : offset);
+    // A graph's launch has many kernels, and a runtime call may have a driver call within it.
+    bool is_repeat = slot->tag == tag && slot->process == process && slot->start <= event->start;
+    if (!is_repeat && (is_launch || !is_counterpart))
+        *slot = (struct gpu_order_slot){event->start, offset, tag, process};
+}

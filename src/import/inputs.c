@@ -1,0 +1,131 @@
+#include "import/inputs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+
+#include "trace/format.h"
+
+#define SQLITE_MAGIC "SQLite format 3"
+#define NSYS_REPORT_MAGIC "NVIDIA Tegra Profiler Report"
+
+void scoped_inputs(struct inputs *inputs)
+{
+    VECTOR_EACH (input, &inputs->list)
+        free(input->path);
+    vector_free(&inputs->list);
+}
+
+static bool inputs_have(const struct inputs *inputs, const struct stat *status)
+{
+    VECTOR_EACH (input, &inputs->list)
+        if (input->device == status->st_dev && input->inode == status->st_ino)
+            return true;
+    return false;
+}
+
+static bool matches(const char *pattern, const char *name)
+{
+    return fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+static bool begins_with(const char *head, const char *magic)
+{
+    return strncmp(head, magic, strlen(magic)) == 0;
+}
+
+static struct error *find_format(const char *path, enum input_format *format)
+{
+    char head[32] = "";
+    SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? -1 : read(fd, head, sizeof(head) - 1);
+    if (got < 0)
+        return error_os(errno, "cannot open trace '%s'", path);
+    bool is_sqlite = begins_with(head, SQLITE_MAGIC);
+    if (begins_with(head, NSYS_REPORT_MAGIC) ||
+        (!is_sqlite && matches("*.@(nsys-rep|qdrep)", path)))
+        return error_new(ERROR_UNSUPPORTED,
+                         "'%s' is in the private format of Nsight Systems; run 'nsys export --type "
+                         "sqlite' on it, and name the .sqlite file",
+                         path);
+    // The .tap reader says best what is wrong with a file that ends within its header.
+    bool is_tap = got ? memcmp(head, TAP_MAGIC, MIN((size_t)got, strlen(TAP_MAGIC))) == 0
+                      : matches("*.tap", path);
+    *format = is_tap ? INPUT_TAP : is_sqlite ? INPUT_NSYS : INPUT_CHROME;
+    return NULL;
+}
+
+static struct error *add_file(struct inputs *inputs, const char *path, bool from_folder)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return error_os(errno, "cannot open trace '%s'", path);
+    if (!S_ISREG(status.st_mode))
+        return error_new(ERROR_FORMAT, "'%s' is not a regular file; save the trace to one first",
+                         path);
+    if (inputs_have(inputs, &status))
+        return NULL;
+    struct input input = {
+        .from_folder = from_folder, .device = status.st_dev, .inode = status.st_ino};
+    struct error *error = find_format(path, &input.format);
+    if (error)
+        return error;
+    if (!vector_push(&inputs->list, input) || !(vector_last(&inputs->list)->path = strdup(path)))
+        return error_no_memory();
+    return NULL;
+}
+
+static int is_tap_name(const struct dirent *entry)
+{
+    return *entry->d_name != '.' && matches("*.tap", entry->d_name);
+}
+
+static int is_foreign_name(const struct dirent *entry)
+{
+    return *entry->d_name != '.' && matches("*.@(json|gz|sqlite|sqlite3)", entry->d_name);
+}
+
+/** 'gunzip -k' leaves the same trace twice. */
+static bool has_unpacked_twin(const char *file)
+{
+    char twin[PATH_MAX];
+    snprintf(twin, sizeof(twin), "%.*s", (int)(strlen(file) - strlen(".gz")), file);
+    return matches("*.json.gz", file) && access(twin, F_OK) == 0;
+}
+
+static struct error *add_folder(struct inputs *inputs, const char *path,
+                                int (*is_wanted)(const struct dirent *), int *count)
+{
+    SCOPED(memory) struct dirent **entries = NULL;
+    if ((*count = scandir(path, &entries, is_wanted, versionsort)) < 0)
+        return error_os(errno, "cannot open trace '%s'", path);
+    struct error *error = NULL;
+    for (int i = 0; i < *count; i++) {
+        char file[PATH_MAX + NAME_MAX + 1];
+        snprintf(file, sizeof(file), "%s%s%s", path, matches("*/", path) ? "" : "/",
+                 entries[i]->d_name);
+        if (!error && !has_unpacked_twin(file))
+            error = add_file(inputs, file, is_wanted == is_foreign_name);
+        free(entries[i]);
+    }
+    return error;
+}
+
+struct error *inputs_add(struct inputs *inputs, const char *path, bool wants_tap)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return add_file(inputs, path, false);
+    int count = 0;
+    struct error *error = wants_tap ? add_folder(inputs, path, is_tap_name, &count) : NULL;
+    if (!error && !count)
+        error = add_folder(inputs, path, is_foreign_name, &count);
+    if (!error && !count)
+        return error_new(ERROR_NOT_FOUND,
+                         "the folder '%s' holds no %s.json, .json.gz or .sqlite file; name a trace",
+                         path, wants_tap ? ".tap file and no " : "");
+    return error;
+}

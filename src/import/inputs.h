@@ -1,0 +1,30 @@
+// The files that a command's paths stand for, and the format of each.
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/vector.h"
+
+enum input_format {
+    INPUT_TAP,
+    INPUT_CHROME,
+    INPUT_NSYS,
+};
+
+struct input {
+    char *path;
+    enum input_format format;
+    bool from_folder; // so it may well be no trace
+    dev_t device;
+    ino_t inode;
+};
+
+struct inputs {
+    VECTOR(struct input) list;
+};
+
+/** Adds a file, or a folder's: its .tap files if it has any and `wants_tap`, or else the others. */
+struct error *inputs_add(struct inputs *inputs, const char *path, bool wants_tap);
+
+void scoped_inputs(struct inputs *inputs);
