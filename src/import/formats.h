@@ -3,6 +3,9 @@
 
 #include "import/repairs.h"
 
+#define STEP_PREFIX "ProfilerStep#"
+#define MAX_DEVICES 1024
+
 struct import_job {
     const char *path;
     struct trace_writer *writer;
@@ -13,3 +16,6 @@ struct import_job {
 
 /** Reads Chrome JSON, plain or gzip, and closes `fd`. ERROR_FORMAT means that nothing was added. */
 struct error *import_chrome(struct import_job *job, int fd);
+
+/** Reads a database of Nsight Systems. ERROR_FORMAT means the same. */
+struct error *import_nsys(struct import_job *job);

@@ -1,9 +1,10 @@
-// Notices GPU work that is stamped before its launch. The two may come in either order, and are
-// compared if fewer than GPU_ORDER_SLOTS correlation ids lie between them.
+// Notices kernels that overlap, and GPU work stamped before its launch. Those two may come in
+// either order, and are compared if fewer than GPU_ORDER_SLOTS correlation ids lie between them.
 #pragma once
 
 #include "import/repairs.h"
 #include "trace/kinds.h"
+#include "trace/times.h"
 
 #define GPU_ORDER_SLOTS (1 << 17)
 
@@ -33,4 +34,19 @@ static inline void gpu_order_check(struct gpu_order *order, const struct event *
     bool is_repeat = slot->tag == tag && slot->process == process && slot->start <= event->start;
     if (!is_repeat && (is_launch || !is_counterpart))
         *slot = (struct gpu_order_slot){event->start, offset, tag, process};
+}
+
+/** The kernel that a stream had last. A zeroed one overlaps nothing. */
+struct last_kernel {
+    int64_t start, end;
+};
+
+static inline void overlap_check(struct last_kernel *last, const struct event *event,
+                                 int64_t offset, struct repairs *repairs)
+{
+    if (event->kind != EVENT_KERNEL)
+        return;
+    if (MAX(event->start, last->start) < MIN(event_end(event), last->end))
+        repairs_add(repairs, REPAIR_OVERLAP, offset);
+    *last = (struct last_kernel){event->start, event_end(event)};
 }

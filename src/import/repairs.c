@@ -12,6 +12,7 @@ static const struct {
     [REPAIR_UNREADABLE] = {"unreadable", "an entry that could not be read was skipped"},
     [REPAIR_TRUNCATED] = {REPAIR_KIND_TRUNCATED, "the file is cut short; all before was kept"},
     [REPAIR_CHECKSUM] = {"checksum", "the gzip data is corrupt, so some values may be wrong"},
+    [REPAIR_DAMAGED_TABLE] = {"damaged_table", "a table was read only up to its damage"},
     [REPAIR_TRAILING_DATA] = {"trailing_data", "what follows the end of the trace was ignored"},
     [REPAIR_BAD_TIMESTAMP] = {"bad_timestamp", "events with no usable time were set aside"},
     [REPAIR_ZERO_TIMESTAMP] = {"zero_timestamp", "events stamped with time 0 were set aside"},

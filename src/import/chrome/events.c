@@ -41,12 +41,8 @@ static void check_gpu_order(struct reader *reader, const struct placed_event *pl
     if (event_is(event, API_KINDS)) {
         reader->launcher = row->process;
         reader->last_launch = MAX(reader->last_launch, event->start);
-    } else if (event->kind == EVENT_KERNEL) {
-        if (event->start < row->last_end && event_end(event) > row->last_start)
-            repairs_add(repairs, REPAIR_OVERLAP, placed->offset);
-        row->last_start = event->start;
-        row->last_end = event_end(event);
     }
+    overlap_check(&row->last_kernel, event, placed->offset, repairs);
 }
 
 static void keep_event(struct reader *reader, const struct placed_event *placed)

@@ -2,8 +2,7 @@
 #include <inttypes.h>
 
 #include "import/chrome/reader.h"
-
-#define MAX_DEVICES 1024
+#include "import/sources.h"
 
 static void read_distributed(struct reader *reader, struct json_value object)
 {
@@ -63,29 +62,12 @@ void facts_read(struct reader *reader, struct json_value key, struct json_value 
     }
 }
 
-static void write_sources(struct reader *reader, uint32_t process, uint64_t kinds)
-{
-    static const struct {
-        const char *name;
-        uint64_t kinds;
-        const char *remedy;
-    } sources[] = {
-        {"gpu", GPU_WORK_KINDS, "the file has no GPU work; profile with ProfilerActivity.CUDA"},
-        {"torch", KIND_BIT(EVENT_OPERATOR),
-         "the file has no operators; profile with ProfilerActivity.CPU"},
-        {"pystack", PYTHON_KINDS, "the file has no Python calls; profile with with_stack=True"},
-        {"steps", KIND_BIT(EVENT_STEP),
-         "the file has no ProfilerStep; give the profiler a schedule and call its step()"},
-    };
-    for (size_t i = 0; i < COUNT_OF(sources); i++) {
-        bool recorded = kinds & sources[i].kinds;
-        trace_writer_source(reader->writer, &(struct trace_source){
-                                                .process = process,
-                                                .name = sources[i].name,
-                                                .status = recorded ? SOURCE_RECORDED : SOURCE_OFF,
-                                                .reason = recorded ? NULL : sources[i].remedy});
-    }
-}
+static const struct source_remedies remedies = {
+    .gpu = "the file has no GPU work; profile with ProfilerActivity.CUDA",
+    .torch = "the file has no operators; profile with ProfilerActivity.CPU",
+    .pystack = "the file has no Python calls; profile with with_stack=True",
+    .steps = "the file has no ProfilerStep; give the profiler a schedule and call its step()",
+};
 
 static uint32_t define_process_args(struct reader *reader)
 {
@@ -120,7 +102,7 @@ void facts_write(struct reader *reader)
                                       .args = args};
         has_rank |= whole.rank != UNKNOWN;
         trace_writer_update_process(reader->writer, id, &whole);
-        write_sources(reader, id, process->kinds);
+        sources_write(reader->writer, id, process->kinds, &remedies);
         if (process->kinds & LAUNCHED_KINDS)
             VECTOR_EACH (device, &facts->devices)
                 trace_writer_device(

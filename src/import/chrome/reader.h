@@ -8,8 +8,6 @@
 #include "import/formats.h"
 #include "import/gpu_order.h"
 
-#define STEP_PREFIX "ProfilerStep#"
-
 /** How the entries of a category are read. */
 enum treatment {
     TREAT_OTHER,
@@ -74,10 +72,10 @@ struct placed_event {
 
 struct row {
     struct trace_track track;
-    uint32_t id;                  // in the writer
-    uint32_t process;             // in the reader
-    uint64_t place;               // its pid and tid
-    int64_t last_start, last_end; // of its kernels
+    uint32_t id;      // in the writer
+    uint32_t process; // in the reader
+    uint64_t place;   // its pid and tid
+    struct last_kernel last_kernel;
     VECTOR(struct placed_event) begun;
 };
 

@@ -44,6 +44,8 @@ void rows_begin(struct reader *reader)
 /** GPU work may come first, so the first process is there before its pid is known. */
 static uint32_t process_of_pid(struct reader *reader, int64_t pid)
 {
+    if (!pid) // as torch writes for Python threads that it could not identify
+        return 0;
     const uint64_t *known = map_find(&reader->process_by_pid, pid);
     if (known)
         return *known;
@@ -69,8 +71,7 @@ static bool add_row(struct reader *reader, const struct row_key *key)
     struct row row = {.track = {.type = key->type, .id = key->tid, .device = key->device},
                       .process = key->type == TRACK_THREAD ? process_of_pid(reader, key->pid)
                                                            : reader->launcher,
-                      .place = place_of(key->pid, key->tid),
-                      .last_end = INT64_MIN};
+                      .place = place_of(key->pid, key->tid)};
     row.track.process = reader->first_process + row.process;
     if (key->type == TRACK_PROCESS)
         row.track.name = "profiler overhead";
