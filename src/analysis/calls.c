@@ -225,6 +225,9 @@ static struct thread *find_thread(struct walk *walk, uint32_t track)
 
 static bool visit(struct walk *walk, const struct event *event)
 {
+    // An imported file repeats the host's ranges on the GPU's streams.
+    if (walk->trace->tracks.items[event->track].type != TRACK_THREAD)
+        return true;
     struct thread *thread = find_thread(walk, event->track);
     if (!thread)
         return false;

@@ -1,12 +1,13 @@
 #include <inttypes.h>
 
 #include "analysis/analysis.h"
+#include "analysis/imported.h"
 #include "base/bytes.h"
 
 static const struct column columns[] = {
-    {"duration_us", NULL}, {"events", NULL},  {"dropped", NULL},
-    {"complete", NULL},    {"note", NULL},    {"sources", NULL},
-    {"processes", NULL},   {"devices", NULL}, {"findings", NULL},
+    {"duration_us", NULL}, {"events", NULL},   {"dropped", NULL}, {"complete", NULL},
+    {"repairs", NULL},     {"note", NULL},     {"sources", NULL}, {"processes", NULL},
+    {"devices", NULL},     {"findings", NULL},
 };
 
 static const char *note_of(const struct trace *trace, struct buffer *note)
@@ -23,19 +24,20 @@ struct error *summary_table(const struct trace *trace, struct table **out)
     SCOPED(table) struct table *summary = table_new(columns, COUNT_OF(columns));
     if (!summary)
         return error_no_memory();
+    SCOPED(table) struct table *repairs = NULL;
     SCOPED(table) struct table *sources = NULL;
     SCOPED(table) struct table *processes = NULL;
     SCOPED(table) struct table *devices = NULL;
     struct error *error = sources_table(trace, &sources);
-    if (error || (error = processes_table(trace, &processes)) ||
-        (error = devices_table(trace, &devices)))
+    if (error || (error = repairs_table(trace, &repairs)) ||
+        (error = processes_table(trace, &processes)) || (error = devices_table(trace, &devices)))
         return error;
 
     SCOPED(buffer) struct buffer note = {0};
-    TABLE_ADD(summary, cell_time(trace->window.end - trace->window.start),
-              cell_count(trace->events), cell_count(trace_dropped(trace)),
-              cell_bool(trace->complete), cell_text(note_of(trace, &note)),
-              cell_table(TAKE(sources)), cell_table(TAKE(processes)), cell_table(TAKE(devices)),
-              cell_table(table_new(NULL, 0)));
+    TABLE_ADD(
+        summary, cell_time(trace->window.end - trace->window.start), cell_count(trace->events),
+        cell_count(trace_dropped(trace)), cell_bool(trace->complete), cell_table(TAKE(repairs)),
+        cell_text(note_of(trace, &note)), cell_table(TAKE(sources)), cell_table(TAKE(processes)),
+        cell_table(TAKE(devices)), cell_table(table_new(NULL, 0)));
     return note.failed ? error_no_memory() : table_finish(&summary, out);
 }

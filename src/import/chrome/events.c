@@ -40,6 +40,8 @@ static void check_gpu_order(struct reader *reader, const struct placed_event *pl
     gpu_order_check(&reader->gpu_order, event, row->process, placed->offset, repairs);
     if (event_is(event, API_KINDS)) {
         reader->launcher = row->process;
+        if (!reader->first_launch_offset)
+            reader->first_launch_offset = placed->offset;
         reader->last_launch = MAX(reader->last_launch, event->start);
     }
     overlap_check(&row->last_kernel, event, placed->offset, repairs);
@@ -57,10 +59,12 @@ static void keep_event(struct reader *reader, const struct placed_event *placed)
         reader->failed |= !vector_push(&reader->steps, *placed);
         return;
     }
-    if (event->kind == EVENT_OPERATOR)
+    if (event->kind == EVENT_OPERATOR) {
         reader->last_operator = MAX(reader->last_operator, event->start);
-    else if (event_is(event, API_KINDS | GPU_WORK_KINDS))
+        reader->last_operator_offset = placed->offset;
+    } else if (event_is(event, API_KINDS | GPU_WORK_KINDS)) {
         check_gpu_order(reader, placed);
+    }
     write_in_order(reader, placed);
 }
 
@@ -231,6 +235,8 @@ void events_add_entry(struct reader *reader)
     char phase = *written_phase.at;
     if (reader->failed)
         return;
+    reader->in_epilogue = phase == 'M' || (phase == 'X' && category->treatment == TREAT_IMPLIED) ||
+                          is_profiler_mark(entry, phase);
     if (category->treatment == TREAT_IMPLIED)
         return phase == 'X' ? note_recording_end(reader) : (void)0;
     if (phase == 'M')

@@ -69,6 +69,9 @@ static const struct source_remedies remedies = {
     .steps = "the file has no ProfilerStep; give the profiler a schedule and call its step()",
 };
 
+#define CUT_REMEDY "the file is cut short before any; copy or export it again"
+static const struct source_remedies cut_remedies = {CUT_REMEDY, CUT_REMEDY, CUT_REMEDY, CUT_REMEDY};
+
 static uint32_t define_process_args(struct reader *reader)
 {
     const struct file_facts *facts = &reader->facts;
@@ -102,7 +105,8 @@ void facts_write(struct reader *reader)
                                       .args = args};
         has_rank |= whole.rank != UNKNOWN;
         trace_writer_update_process(reader->writer, id, &whole);
-        sources_write(reader->writer, id, process->kinds, &remedies);
+        sources_write(reader->writer, id, process->kinds,
+                      reader->list_is_cut ? &cut_remedies : &remedies);
         if (process->kinds & LAUNCHED_KINDS)
             VECTOR_EACH (device, &facts->devices)
                 trace_writer_device(

@@ -106,21 +106,26 @@ static void count_batches(struct reader *reader)
     }
 }
 
-/**
- * Stopping the profiler ends the step that its last step() began, before any work. In a file that
- * is cut short, a step is whole only if the operators and launches that were read go past its end.
- */
-static bool is_cut(const struct reader *reader, const struct event *step, bool is_last)
+/** In a file that is cut short, a step is whole if the events that were read go past its end. */
+static bool outlasts_file(const struct reader *reader, const struct event *step)
 {
-    int64_t last_work = MAX(reader->last_operator, reader->last_launch);
-    if (reader->list_is_cut) {
-        bool has_both = reader->last_operator != INT64_MIN && reader->last_launch != INT64_MIN;
-        return event_end(step) >
-               (has_both ? MIN(reader->last_operator, reader->last_launch) : reader->last_start);
-    }
-    if (reader->recording_end != INT64_MIN && event_end(step) > reader->recording_end)
+    if (!reader->list_is_cut || reader->in_epilogue)
+        return reader->recording_end != INT64_MIN && event_end(step) > reader->recording_end;
+    if (event_end(step) > reader->last_start)
         return true;
-    return is_last && last_work != INT64_MIN && last_work < step->start;
+    // Kineto writes all operators, and only then the launches with their GPU work.
+    bool launches_come_last = reader->last_operator_offset < reader->first_launch_offset;
+    return launches_come_last && event_end(step) > reader->last_launch;
+}
+
+/** Stopping the profiler ends the step that its last step() began, before any work. */
+static bool is_stub(const struct reader *reader, const struct placed_event *step)
+{
+    int64_t last_work =
+        reader->last_operator != INT64_MIN ? reader->last_operator : reader->last_launch;
+    return step == vector_last(&reader->steps) && step != reader->steps.items &&
+           last_work != INT64_MIN && last_work < step->event.start &&
+           step->event.duration < step[-1].event.duration / 4;
 }
 
 static uint32_t steps_track(struct reader *reader, uint32_t index)
@@ -148,8 +153,8 @@ void steps_finish(struct reader *reader)
     count_batches(reader);
     VECTOR_EACH (step, &reader->steps) {
         struct event event = step->event;
-        bool is_last = step == vector_last(&reader->steps) && step != reader->steps.items;
-        if (event.flags & EVENT_OPEN_END || is_cut(reader, &event, is_last)) {
+        if (event.flags & EVENT_OPEN_END || outlasts_file(reader, &event) ||
+            is_stub(reader, step)) {
             event.flags |= EVENT_OPEN_END;
             event.duration = event.duration ? event.duration : reader->latest - event.start;
             repairs_add(&reader->job->repairs, REPAIR_CUT_STEP, step->offset);
