@@ -1,0 +1,22 @@
+// The user's own functions that cost most, as information.
+#include "analysis/rules/costs.h"
+
+static bool is_users_function(const struct evidence *evidence, const struct call *call)
+{
+    return call->kind == EVENT_PYTHON && call->layer == LAYER_OWN_PYTHON &&
+           is_users_place(&evidence->trace->symbols.items[call->symbol]);
+}
+
+static void examine(struct inquiry *inquiry, struct evidence *evidence)
+{
+    struct finding *finding = list_costliest(inquiry, evidence, &costly_functions_rule, is_users_function);
+    if (!finding)
+        return;
+    finding->title = "The costliest functions of your own code";
+    finding->advice = "Optimise these first; 'gputap stats -r python' lists them all.";
+}
+
+const struct rule costly_functions_rule = {
+    .name = "costly_functions",
+    .examine = examine,
+};

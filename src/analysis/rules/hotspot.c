@@ -1,0 +1,188 @@
+#include "analysis/rules/hotspot.h"
+
+#include <string.h>
+
+#include "analysis/places.h"
+#include "base/map.h"
+#include "trace/cursor.h"
+
+struct frame {
+    struct span span;
+    uint32_t symbol;
+    uint32_t line;     // the user's
+    uint32_t function; // the innermost in Python
+};
+
+struct frames {
+    VECTOR(struct frame) list;
+};
+
+/** Two stacks, since a range may begin in one function and end in another. */
+struct thread {
+    struct frames python, native;
+};
+
+struct tally {
+    uint32_t line, function, call;
+    int64_t time;
+};
+
+struct search {
+    const struct trace *trace;
+    struct map owners; // whether a symbol is the user's
+    struct map tally_by_place;
+    VECTOR(struct tally) tallies;
+    bool failed;
+
+    const struct scene *scene;
+    struct thread threads[2];
+    int64_t clock;
+};
+
+bool is_users_place(const struct symbol *symbol)
+{
+    const char *last = strrchr(symbol->name, '.');
+    last = last ? last + 1 : symbol->name;
+    bool is_comprehension = strstr(last, "comp>") || strcmp(last, "<genexpr>") == 0;
+    return !is_comprehension && is_users_code(symbol);
+}
+
+static bool is_users(struct search *search, uint32_t symbol)
+{
+    uint64_t *owner = symbol ? map_slot(&search->owners, symbol) : NULL;
+    if (owner && !*owner)
+        *owner = 1 + is_users_place(&search->trace->symbols.items[symbol]);
+    return owner && *owner == 2;
+}
+
+static const struct frame *running(struct frames *frames, int64_t time)
+{
+    while (frames->list.count && vector_last(&frames->list)->span.end <= time)
+        frames->list.count--;
+    return frames->list.count ? vector_last(&frames->list) : NULL;
+}
+
+static const struct frame *innermost(struct thread *thread, int64_t time, int64_t *until)
+{
+    const struct frame *python = running(&thread->python, time);
+    const struct frame *native = running(&thread->native, time);
+    *until = MIN(python ? python->span.end : TIME_LIMIT, native ? native->span.end : TIME_LIMIT);
+    return !python || (native && native->span.start >= python->span.start) ? native : python;
+}
+
+static void charge(struct search *search, const struct frame *frame, struct span span)
+{
+    int64_t time = spans_within(&search->scene->when, span);
+    if (!time)
+        return;
+    uint64_t *number = map_slot(&search->tally_by_place, map_pair(frame->line, frame->symbol));
+    struct tally tally = {frame->line, frame->function, frame->symbol, 0};
+    if (!number || (!*number && !vector_push(&search->tallies, tally))) {
+        search->failed = true;
+        return;
+    }
+    if (!*number)
+        *number = search->tallies.count;
+    int64_t *sum = &search->tallies.items[*number - 1].time;
+    *sum = time_add(*sum, time);
+}
+
+static void advance(struct search *search, int64_t time)
+{
+    // While autograd's thread is at work, the main one only waits for it.
+    struct thread *thread = &search->threads[0], *helper = &search->threads[1];
+    while (search->clock < time) {
+        int64_t until, helper_until = TIME_LIMIT;
+        const struct frame *frame = innermost(thread, search->clock, &until);
+        const struct frame *helping = innermost(helper, search->clock, &helper_until);
+        until = MIN(time, MIN(until, helper_until));
+        if (helping) {
+            struct frame joined = *helping;
+            joined.line = helping->line || !frame ? helping->line : frame->line;
+            charge(search, &joined, (struct span){search->clock, until});
+        } else if (frame) {
+            charge(search, frame, (struct span){search->clock, until});
+        }
+        search->clock = until;
+    }
+}
+
+static void enter(struct search *search, const struct event *event)
+{
+    advance(search, event->start);
+    struct thread *thread = &search->threads[event->track != search->scene->tracks[0]];
+    bool is_python = event_is(event, PYTHON_KINDS);
+    int64_t until;
+    const struct frame *caller = is_python ? running(&thread->python, event->start)
+                                           : innermost(thread, event->start, &until);
+    struct frame frame = caller ? *caller : (struct frame){0};
+    frame.span = span_of(event);
+    frame.symbol = event->symbol;
+    if (event->kind == EVENT_PYTHON)
+        frame.function = event->symbol;
+    if (event->kind == EVENT_PYTHON && is_users(search, event->symbol))
+        frame.line = event->symbol;
+    else if (is_users(search, event->site))
+        frame.line = event->site;
+    search->failed |= !vector_push(is_python ? &thread->python.list : &thread->native.list, frame);
+}
+
+static int by_line(const void *a, const void *b)
+{
+    const struct tally *x = a, *y = b;
+    return x->line != y->line ? COMPARE(x->line, y->line) : COMPARE(x->call, y->call);
+}
+
+/** The calls of one of the user's lines count together. */
+static struct hotspot choose(struct search *search)
+{
+    vector_sort(&search->tallies, by_line);
+    const struct tally *tallies = search->tallies.items;
+    struct hotspot best = {0};
+    for (size_t first = 0, end = 0; first < search->tallies.count; first = end) {
+        struct hotspot sum = {0};
+        int64_t most = 0;
+        do {
+            const struct tally *tally = &tallies[end++];
+            sum.time = time_add(sum.time, tally->time);
+            if (tally->time > most) {
+                most = tally->time;
+                sum.line = tally->line ? tally->line : tally->function;
+                sum.call = tally->call;
+            }
+        } while (end < search->tallies.count && tallies[end].line &&
+                 tallies[end].line == tallies[first].line);
+        if (sum.time > best.time)
+            best = sum;
+    }
+    return best;
+}
+
+static void scoped_search(struct search *search)
+{
+    map_free(&search->owners);
+    map_free(&search->tally_by_place);
+    vector_free(&search->tallies);
+    for (size_t i = 0; i < COUNT_OF(search->threads); i++) {
+        vector_free(&search->threads[i].python.list);
+        vector_free(&search->threads[i].native.list);
+    }
+}
+
+struct error *hotspot_find(const struct trace *trace, const struct scene *scene, struct hotspot *out)
+{
+    *out = (struct hotspot){0};
+    if (!scene->when.list.count)
+        return scene->when.failed ? error_no_memory() : NULL;
+    struct selection selection = select_tracks(scene->tracks, 1 + (scene->tracks[0] != scene->tracks[1]),
+                                               PYTHON_KINDS | OPERATOR_KINDS | API_KINDS);
+    selection.start = scene->when.list.items[0].start;
+    selection.end = vector_last(&scene->when.list)->end;
+    SCOPED(search) struct search search = {.trace = trace, .scene = scene, .clock = selection.start};
+    SCOPED(cursor) struct cursor *events = cursor_open(trace, selection);
+    for (const struct event *event; (event = cursor_next(events));)
+        enter(&search, event);
+    advance(&search, selection.end);
+    *out = choose(&search);
+    return search.failed ? error_no_memory() : cursor_failure(events);
+}

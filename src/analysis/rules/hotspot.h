@@ -1,0 +1,23 @@
+// Where a process's threads were during some stretches of time.
+#pragma once
+
+#include "analysis/rules/spans.h"
+#include "trace/trace.h"
+
+/** Some time of one or two threads. */
+struct scene {
+    uint32_t tracks[2]; // the same twice for one thread
+    struct spans when;
+};
+
+struct hotspot {
+    uint32_t line;  // the user's innermost line or, failing that, a library's function; a symbol
+    uint32_t call;  // the innermost call that took most of it; a symbol
+    int64_t time;   // spent there; 0 if no event was found
+};
+
+/** The place that took longest. */
+struct error *hotspot_find(const struct trace *trace, const struct scene *scene, struct hotspot *out);
+
+/** Whether a symbol is the user's, and a place worth naming: a comprehension's line is not. */
+bool is_users_place(const struct symbol *symbol);

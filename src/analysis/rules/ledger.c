@@ -1,0 +1,49 @@
+#include "analysis/rules/ledger.h"
+
+static void charge(struct claim *claim, const struct suspect *suspect, int64_t cost)
+{
+    claim->total += cost;
+    claim->count++;
+    if (cost > claim->worst_cost) {
+        claim->worst = *suspect;
+        claim->worst_cost = cost;
+    }
+    uint64_t origin = suspect->origin.python
+                          ? map_pair(suspect->origin.python, suspect->origin.site)
+                          : suspect->op ? suspect->op : suspect->name;
+    uint64_t *sum = map_slot(&claim->cost_by_origin, origin);
+    claim->taken.failed |= !sum;
+    if (sum && (int64_t)(*sum += cost) > claim->usual_cost) {
+        claim->usual = *suspect;
+        claim->usual_cost = *sum;
+    }
+}
+
+void claim_from(struct spans *pool, const struct suspects *suspects, struct claim *claim)
+{
+    const struct span *unclaimed = pool->list.items;
+    SCOPED(spans) struct spans taken = {0};
+    int64_t reach = -TIME_LIMIT; // suspects may overlap
+    size_t next = 0;
+    VECTOR_EACH (suspect, &suspects->list) {
+        int64_t cost = 0;
+        reach = MAX(reach, suspect->span.start);
+        while (next < pool->list.count && cost < suspect->limit) {
+            if (unclaimed[next].end <= reach) {
+                next++;
+                continue;
+            }
+            int64_t start = MAX(reach, unclaimed[next].start);
+            int64_t length = MIN(unclaimed[next].end, suspect->span.end) - start;
+            if (length <= 0)
+                break;
+            reach = start + MIN(length, suspect->limit - cost);
+            spans_add(&taken, start, reach);
+            cost += reach - start;
+        }
+        if (cost)
+            charge(claim, suspect, cost);
+    }
+    spans_subtract(pool, &taken);
+    spans_unite(&claim->taken, &taken);
+}

@@ -1,0 +1,152 @@
+#include "analysis/rules/rule.h"
+
+#include <inttypes.h>
+
+#include "analysis/kernel_names.h"
+#include "analysis/words.h"
+#include "base/print.h"
+
+// A busy host pauses any process for this long now and then.
+#define LONGEST_HICCUP 150000000
+
+struct finding *finding_add(struct inquiry *inquiry, const struct rule *rule, uint32_t process,
+                            int64_t lost)
+{
+    struct finding finding = {.rule = rule, .subject = &inquiry->subjects[process], .lost = lost};
+    if (vector_push(&inquiry->findings, finding))
+        return vector_last(&inquiry->findings);
+    inquiry->failed = true;
+    inquiry->spare.subject = finding.subject;
+    return &inquiry->spare;
+}
+
+struct finding *finding_of_claim(struct inquiry *inquiry, const struct rule *rule,
+                                 const struct evidence *evidence, const struct claim *claim)
+{
+    inquiry->failed |= claim->taken.failed;
+    if (!claim->total)
+        return NULL;
+    struct finding *finding = finding_add(inquiry, rule, evidence->process, claim->total);
+    finding->line = calls_line_of(&evidence->activity->calls, evidence->trace, claim->usual.origin);
+    bool is_one_off = evidence->steps.rows.count > 2 && claim->worst_cost > claim->total / 2;
+    if (is_one_off && claim->worst_cost < LONGEST_HICCUP)
+        finding->severity = SEVERITY_INFO;
+    return finding;
+}
+
+/** The step during which the worst suspect began or, failing that, ended. May be NULL. */
+static const struct event *step_of_worst(const struct evidence *evidence, const struct claim *claim)
+{
+    const struct step_list *list = &evidence->activity->steps;
+    size_t index = step_list_find(list, claim->worst.span.start);
+    if (index == list->steps.count)
+        index = step_list_find(list, claim->worst.span.end - 1);
+    return index < list->steps.count ? &list->steps.items[index] : NULL;
+}
+
+void say_claim(struct finding *finding, const struct evidence *evidence, const struct claim *claim,
+               const char *noun)
+{
+    SAY(finding, "%s, %s %s", RATE(evidence, claim->count, noun),
+        claim->count > 1 ? "the worst costing" : "costing", TIME(claim->worst_cost));
+    const struct event *step = step_of_worst(evidence, claim);
+    if (step && evidence->steps.rows.count > 1)
+        SAY(finding, " in step %" PRId64, step->value);
+}
+
+void say_operator(struct finding *finding, const struct evidence *evidence, uint32_t op)
+{
+    const struct call *tree = evidence->activity->calls.tree.items;
+    const char *called = NULL, *range = NULL;
+    for (; op && !range; op = tree[op].parent) {
+        const char *name = evidence_name(evidence, tree[op].symbol);
+        if (tree[op].kind == EVENT_RANGE)
+            range = name;
+        else if (!called || STARTS_WITH(name, "aten::"))
+            called = name;
+    }
+    if (called)
+        SAY(finding, " in %.80s", called);
+    if (range)
+        SAY(finding, " within '%.80s'", range);
+}
+
+void set_scene(struct finding *finding, const struct evidence *evidence, const struct claim *claim)
+{
+    if (evidence->main_track == NO_TRACK)
+        return;
+    const struct event *step = step_of_worst(evidence, claim);
+    struct span window = claim->worst.span;
+    if (step)
+        window = (struct span){MIN(window.start, step->start), MAX(window.end, event_end(step))};
+    struct scene *scene = &finding->scene;
+    scene->tracks[0] = evidence->main_track;
+    scene->tracks[1] = evidence->helper_track;
+    spans_add(&scene->when, window.start, window.end);
+    spans_intersect(&scene->when, &claim->taken);
+}
+
+struct error *explain_scene(const struct trace *trace, struct finding *finding)
+{
+    struct hotspot hotspot;
+    struct error *error = hotspot_find(trace, &finding->scene, &hotspot);
+    if (error || !hotspot.time)
+        return error;
+    SAY(finding, " There the host spent %.0f%% of it in %.100s.",
+        percent(hotspot.time, spans_length(&finding->scene.when)),
+        trace->symbols.items[hotspot.call].name);
+    finding->line = hotspot.line ? hotspot.line : finding->line;
+    return NULL;
+}
+
+uint32_t line_calling(const struct evidence *evidence, const char *const *names)
+{
+    const struct call *best = NULL;
+    VECTOR_EACH (call, &evidence->activity->calls.tree) {
+        const char *name = evidence_name(evidence, call->symbol), *dot = strrchr(name, '.');
+        if (call->kind == EVENT_PYTHON && call->users_site && (!best || call->count > best->count) &&
+            starts_with_any(dot ? dot + 1 : name, names))
+            best = call;
+    }
+    return best ? best->users_site : 0;
+}
+
+static struct phrase phrase_of(const char *text)
+{
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof(phrase.text), "%s", text);
+    return phrase;
+}
+
+struct phrase phrase_of_time(int64_t time)
+{
+    SCOPED(buffer) struct buffer text = {0};
+    print_duration(&text, time);
+    return phrase_of(buffer_string(&text));
+}
+
+struct phrase phrase_of_rate(const struct evidence *evidence, uint64_t count, const char *noun)
+{
+    SCOPED(buffer) struct buffer text = {0};
+    uint64_t steps = evidence->steps.rows.count;
+    bool each_step = steps && count >= steps;
+    uint64_t shown = each_step ? (count + steps / 2) / steps : count;
+    print_grouped(&text, shown);
+    if (shown != 1 && ends_with(noun, "ch"))
+        buffer_printf(&text, " %ses", noun);
+    else if (shown != 1 && ends_with(noun, "y"))
+        buffer_printf(&text, " %.*sies", (int)strlen(noun) - 1, noun);
+    else
+        buffer_printf(&text, " %s%s", noun, shown == 1 ? "" : "s");
+    if (each_step)
+        buffer_text(&text, " a step");
+    else if (steps)
+        buffer_printf(&text, " in %" PRIu64 " steps", steps);
+    return phrase_of(buffer_string(&text));
+}
+
+struct phrase phrase_of_kernel(const struct trace *trace, uint32_t symbol)
+{
+    SCOPED(buffer) struct buffer scratch = {0};
+    return phrase_of(kernel_short_name(trace->symbols.items[symbol].name, &scratch));
+}

@@ -1,0 +1,123 @@
+// What a rule is, and what it finds.
+#pragma once
+
+#include "analysis/rules/evidence.h"
+#include "analysis/rules/hotspot.h"
+#include "base/bytes.h"
+
+enum severity {
+    SEVERITY_BY_SHARE, // to be decided by the share of time lost
+    SEVERITY_INFO,
+    SEVERITY_WARNING,
+    SEVERITY_CRITICAL,
+};
+
+/** What is kept of a process once its evidence is freed. */
+struct subject {
+    uint32_t process;
+    bool communicates;
+    int64_t steps; // whole ones; may be 0
+    struct span extent;
+    int64_t time;     // that was judged, less `overhead`
+    int64_t overhead; // what recording added
+    // In a period: a step, or all the time if there are none.
+    struct {
+        int64_t low, median, high; // quartiles
+    } collective_wait;
+    int64_t computing;    // the GPU's mean
+    int64_t typical_step; // the number of the one with the median wait
+};
+
+struct finding {
+    const struct rule *rule;
+    const struct subject *subject;
+    enum severity severity;
+    int64_t lost; // in all the subject's steps together; UNKNOWN if it is no matter of time
+    const char *title, *advice;
+    struct buffer evidence;
+    uint32_t line; // a symbol
+
+    // For rule->explain.
+    struct scene scene;
+    const struct subject *baseline;
+    int64_t step, baseline_step, excess;
+    int64_t waiting; // for other ranks, one of which then knows the cause better
+};
+
+struct inquiry {
+    const struct trace *trace;
+    struct subject *subjects; // by process; `time` is 0 for one that was not examined
+    VECTOR(struct finding) findings;
+    struct finding spare; // is written to when memory has run out
+    bool failed;
+};
+
+struct rule {
+    const char *name;
+    const char *aliases; // parted by spaces; may be NULL
+    double warning_share;
+    /** Looks at one process, claims what it blames, and adds a finding at most. */
+    void (*examine)(struct inquiry *inquiry, struct evidence *evidence);
+    /** Or else looks at all, after the other rules. */
+    void (*compare)(struct inquiry *inquiry);
+    /** Costlier work, done only for a finding that will be shown. May be NULL. */
+    struct error *(*explain)(const struct trace *trace, struct finding *finding);
+};
+
+extern const struct rule recompilation_rule, garbage_collection_rule, allocator_churn_rule,
+    input_pipeline_rule, pageable_copy_rule, blocking_copy_rule, slow_step_rule, host_sync_rule,
+    exposed_communication_rule, launch_bound_rule, gpu_gaps_rule, gpu_time_util_rule,
+    tensor_cores_rule, late_rank_rule, loss_rule, grad_norm_rule, costly_modules_rule,
+    costly_functions_rule;
+
+/** The pointer lasts until the next finding is added. */
+struct finding *finding_add(struct inquiry *inquiry, const struct rule *rule, uint32_t process,
+                            int64_t lost);
+
+/** A finding that blames the claim on its costliest line; NULL if the claim is empty. */
+struct finding *finding_of_claim(struct inquiry *inquiry, const struct rule *rule,
+                                 const struct evidence *evidence, const struct claim *claim);
+
+/** Adds to the evidence. */
+#define SAY(finding, ...) buffer_printf(&(finding)->evidence, __VA_ARGS__)
+
+/** Says "12 NOUNs a step cost time, the worst 3 ms", without a full stop. */
+void say_claim(struct finding *finding, const struct evidence *evidence, const struct claim *claim,
+               const char *noun);
+
+/** Says " in OPERATOR within RANGE", as far as they are known. */
+void say_operator(struct finding *finding, const struct evidence *evidence, uint32_t op);
+
+/** Sets the scene to what was claimed in the step of the worst suspect. */
+void set_scene(struct finding *finding, const struct evidence *evidence, const struct claim *claim);
+
+/** A rule's `explain`: says what the host did in the scene, and blames that line. */
+struct error *explain_scene(const struct trace *trace, struct finding *finding);
+
+/** The user's line that calls a Python function of this name most, or 0. */
+uint32_t line_calling(const struct evidence *evidence, const char *const *names);
+
+/** Takes a capture's own slowdown off the findings of a process, which are those from `first`. */
+void discount_recording(struct inquiry *inquiry, const struct evidence *evidence, size_t first);
+
+struct phrase {
+    char text[96];
+};
+
+// For SAY: each text lasts until the end of the statement.
+struct phrase phrase_of_time(int64_t time);
+struct phrase phrase_of_rate(const struct evidence *evidence, uint64_t count, const char *noun);
+struct phrase phrase_of_kernel(const struct trace *trace, uint32_t symbol);
+#define TIME(time) (phrase_of_time(time).text)
+#define RATE(evidence, count, noun) (phrase_of_rate(evidence, count, noun).text)
+#define KERNEL(trace, symbol) (phrase_of_kernel(trace, symbol).text)
+
+static inline double percent(int64_t part, int64_t whole)
+{
+    return whole ? 100.0 * part / whole : 0;
+}
+
+static inline int64_t subject_periods(const struct subject *subject)
+{
+    return MAX(subject->steps, 1);
+}
