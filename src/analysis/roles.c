@@ -11,6 +11,7 @@ static enum role role_of_function(const struct symbol *symbol)
         enum role role;
     } functions[] = {
         {"torch/utils/data/dataloader.py", "__next__", ROLE_INPUT},
+        {"torch/utils/data/dataloader.py", "__iter__", ROLE_INPUT}, // starts the workers
         {"torch/serialization.py", "save", ROLE_CHECKPOINT},
         {"checkpoint/state_dict_saver.py", "save", ROLE_CHECKPOINT},
         {"checkpoint/state_dict_saver.py", "async_save", ROLE_CHECKPOINT},
@@ -20,6 +21,7 @@ static enum role role_of_function(const struct symbol *symbol)
         {"", "_save_checkpoint", ROLE_CHECKPOINT},
         {"", "save_pretrained", ROLE_CHECKPOINT},
         {"torch/_dynamo/convert_frame.py", "_compile", ROLE_COMPILE},
+        {"triton/compiler/compiler.py", "compile", ROLE_COMPILE},
     };
     const char *dot = strrchr(symbol->name, '.');
     for (size_t i = 0; i < COUNT_OF(functions); i++)
@@ -44,7 +46,7 @@ static enum role role_of_api_call(const char *name)
         return ROLE_SYNC;
     if (CONTAINS(name, "Async"))
         return ROLE_NONE;
-    if (CONTAINS(name, "Memcpy"))
+    if (CONTAINS(name, "Memcpy", "Memset"))
         return CONTAINS(name, "Graph") ? ROLE_NONE : ROLE_SYNC;
     bool allocates = CONTAINS(name, "Malloc", "Free", "HostAlloc", "MemAlloc", "MemCreate",
                               "MemRelease", "MemMap", "MemUnmap", "HostRegister");

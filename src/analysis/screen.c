@@ -1,6 +1,7 @@
 #include "analysis/screen.h"
 
 #include "analysis/analysis.h"
+#include "analysis/rules/findings.h"
 #include "base/intern.h"
 #include "base/print.h"
 #include "base/render.h"
@@ -170,6 +171,7 @@ struct error *screen_render(const struct trace *trace, size_t width, struct buff
         return error;
     SCOPED(screen) struct screen screen = {.trace = trace, .width = width, .out = out};
     show_headline(&screen, summary);
+    findings_render_lead(table_cell(summary, 0, "findings").table, width, out);
     show_processes(&screen, table_cell(summary, 0, "processes").table);
     show_table(&screen, "GPUs", table_cell(summary, 0, "devices").table, LISTED_ROWS);
     if ((error = show_top(&screen, "Kernels by total time", kernels_table, "total_us")) ||

@@ -2,6 +2,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/imported.h"
+#include "analysis/rules/findings.h"
 #include "base/bytes.h"
 
 static const struct column columns[] = {
@@ -28,16 +29,18 @@ struct error *summary_table(const struct trace *trace, struct table **out)
     SCOPED(table) struct table *sources = NULL;
     SCOPED(table) struct table *processes = NULL;
     SCOPED(table) struct table *devices = NULL;
+    SCOPED(table) struct table *findings = NULL;
     struct error *error = sources_table(trace, &sources);
     if (error || (error = repairs_table(trace, &repairs)) ||
-        (error = processes_table(trace, &processes)) || (error = devices_table(trace, &devices)))
+        (error = processes_table(trace, &processes)) || (error = devices_table(trace, &devices)) ||
+        (error = findings_table(trace, &findings)))
         return error;
 
     SCOPED(buffer) struct buffer note = {0};
-    TABLE_ADD(
-        summary, cell_time(trace->window.end - trace->window.start), cell_count(trace->events),
-        cell_count(trace_dropped(trace)), cell_bool(trace->complete), cell_table(TAKE(repairs)),
-        cell_text(note_of(trace, &note)), cell_table(TAKE(sources)), cell_table(TAKE(processes)),
-        cell_table(TAKE(devices)), cell_table(table_new(NULL, 0)));
+    TABLE_ADD(summary, cell_time(trace->window.end - trace->window.start),
+              cell_count(trace->events), cell_count(trace_dropped(trace)),
+              cell_bool(trace->complete), cell_table(TAKE(repairs)),
+              cell_text(note_of(trace, &note)), cell_table(TAKE(sources)),
+              cell_table(TAKE(processes)), cell_table(TAKE(devices)), cell_table(TAKE(findings)));
     return note.failed ? error_no_memory() : table_finish(&summary, out);
 }

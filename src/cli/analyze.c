@@ -14,7 +14,8 @@ static struct error *bad_rule(const char *name)
 {
     SCOPED(buffer) struct buffer names = {0};
     findings_list_rules(&names);
-    return error_new(ERROR_USAGE, "unknown rule '%s'; choose one of %s", name, buffer_string(&names));
+    return error_new(ERROR_USAGE, "unknown rule '%s'; choose one of %s", name,
+                     buffer_string(&names));
 }
 
 static struct error *print_findings(const struct trace *trace, const char *rule, int format)
@@ -31,9 +32,11 @@ static struct error *print_findings(const struct trace *trace, const char *rule,
     else if (format == OPTION_CSV)
         render_csv(findings, &text);
     else if (findings->rows.count)
-        findings_render(findings, SIZE_MAX, width ? MAX(width, NARROWEST_WIDTH) : USUAL_WIDTH, &text);
+        findings_render(findings, SIZE_MAX, width ? MAX(width, NARROWEST_WIDTH) : USUAL_WIDTH,
+                        &text);
     else
-        buffer_text(&text, "No findings. 'gputap report' shows what the trace holds and what it lacks.\n");
+        buffer_text(&text,
+                    "No findings. 'gputap report' shows what the trace holds and what it lacks.\n");
     return cli_print(&text);
 }
 
@@ -67,7 +70,8 @@ const struct verb analyze_verb = {
     .name = "analyze",
     .summary = "say what slows a job, where in its code, and what to change",
     .help = "usage: gputap analyze TRACE... [-r RULE] [--json | --csv]\n\n"
-            "Lists findings by the time that each loses in a step. No time is counted twice.\n" TRACE_HELP "\n"
+            "Lists findings by the time that each loses in a step. No time is counted "
+            "twice.\n" TRACE_HELP "\n"
             "  -r, --rule RULE  one rule alone, however little it finds:\n"
             "        input_pipeline, launch_bound, host_sync, pageable_copy, blocking_copy,\n"
             "        exposed_communication, late_rank, tensor_cores, allocator_churn,\n"

@@ -23,6 +23,7 @@ struct verb {
 
 extern const struct verb attach_verb, report_verb, stats_verb, export_verb, doctor_verb;
 extern const struct verb import_verb;
+extern const struct verb analyze_verb;
 
 /**
  * getopt_long, with its complaints as errors. `letters` starts with ':'. *option is -1 after the

@@ -40,7 +40,7 @@ def cells(text):
 def test_summary():
     summary = report(training())
     assert pick([summary], "duration_us events dropped complete") == [(3000, 74, 0, True)]
-    assert summary["findings"] == []
+    assert "exposed_communication" in [finding["rule"] for finding in summary["findings"]]
     assert pick(summary["sources"], "name status reason") == [
         (name, "recorded", None) for name in ("gpu", "pystack", "steps", "torch")
     ]

@@ -12,13 +12,17 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
         return;
     int64_t periods = evidence_periods(evidence);
     finding->title = "Blocking copies hold up the GPU";
-    SAY(finding, "%s of copying between host and GPU with no computation beside it, and %s of idle after %s. Above all %s",
+    SAY(finding,
+        "%s of copying between host and GPU with no computation beside it, and %s of idle after "
+        "%s. Above all %s",
         TIME(copying / periods), TIME((claim.total - copying) / periods),
-        RATE(evidence, evidence->copy_waits.list.count, "blocking call"), evidence_name(evidence, claim.usual.name));
+        RATE(evidence, evidence->copy_waits.list.count, "blocking call"),
+        evidence_name(evidence, claim.usual.name));
     say_operator(finding, evidence, claim.usual.op);
     SAY(finding, ".");
-    finding->advice = "Copy from pinned memory with non_blocking=True (cudaMemcpyAsync, cudaMemsetAsync), "
-                      "on a stream of its own and a step ahead, so that it overlaps the computation.";
+    finding->advice =
+        "Copy from pinned memory with non_blocking=True (cudaMemcpyAsync, cudaMemsetAsync), "
+        "on a stream of its own and a step ahead, so that it overlaps the computation.";
 }
 
 const struct rule blocking_copy_rule = {

@@ -9,7 +9,8 @@ static bool is_users_function(const struct evidence *evidence, const struct call
 
 static void examine(struct inquiry *inquiry, struct evidence *evidence)
 {
-    struct finding *finding = list_costliest(inquiry, evidence, &costly_functions_rule, is_users_function);
+    struct finding *finding =
+        list_costliest(inquiry, evidence, &costly_functions_rule, is_users_function);
     if (!finding)
         return;
     finding->title = "The costliest functions of your own code";

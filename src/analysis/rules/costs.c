@@ -48,13 +48,16 @@ static int64_t own_times(const struct evidence *evidence, int64_t *times)
     for (size_t id = 0; id < calls->tree.count; id++) {
         const struct call *call = &calls->tree.items[id];
         if (!evidence->has_gpu)
-            times[id] = call->track == evidence->main_track && KIND_BIT(call->kind) & PYTHON_KINDS ? call->self : 0;
+            times[id] = call->track == evidence->main_track && KIND_BIT(call->kind) & PYTHON_KINDS
+                            ? call->self
+                            : 0;
         total = time_add(total, times[id]);
     }
     return total;
 }
 
-struct finding *list_costliest(struct inquiry *inquiry, struct evidence *evidence, const struct rule *rule,
+struct finding *list_costliest(struct inquiry *inquiry, struct evidence *evidence,
+                               const struct rule *rule,
                                bool (*counts)(const struct evidence *, const struct call *))
 {
     const struct calls *calls = &evidence->activity->calls;

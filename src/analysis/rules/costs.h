@@ -8,5 +8,6 @@
  * launched under it or, without a GPU, the main thread's time; what lies under another such call is
  * that one's. NULL if there are none.
  */
-struct finding *list_costliest(struct inquiry *inquiry, struct evidence *evidence, const struct rule *rule,
+struct finding *list_costliest(struct inquiry *inquiry, struct evidence *evidence,
+                               const struct rule *rule,
                                bool (*counts)(const struct evidence *, const struct call *));

@@ -8,7 +8,8 @@ static void add_suspects(struct spans *set, const struct suspects *suspects, str
 {
     SCOPED(spans) struct spans added = {0};
     VECTOR_EACH (suspect, &suspects->list)
-        spans_add(&added, MAX(suspect->span.start, window.start), MIN(suspect->span.end, window.end));
+        spans_add(&added, MAX(suspect->span.start, window.start),
+                  MIN(suspect->span.end, window.end));
     spans_unite(set, &added);
 }
 
@@ -19,7 +20,8 @@ static struct error *read_main_thread(const struct evidence *evidence, enum even
     if (evidence->main_track == NO_TRACK)
         return NULL;
     SCOPED(cursor)
-    struct cursor *events = cursor_open(evidence->trace, select_tracks(&evidence->main_track, 1, KIND_BIT(kind)));
+    struct cursor *events =
+        cursor_open(evidence->trace, select_tracks(&evidence->main_track, 1, KIND_BIT(kind)));
     for (const struct event *event; (event = cursor_next(events));)
         if (match(&evidence->trace->symbols.items[event->symbol]))
             spans_add(out, event->start, event_end(event));
@@ -38,7 +40,8 @@ static bool is_computation(const struct symbol *symbol)
 
 static int by_start(const void *a, const void *b)
 {
-    return COMPARE(((const struct suspect *)a)->span.start, ((const struct suspect *)b)->span.start);
+    return COMPARE(((const struct suspect *)a)->span.start,
+                   ((const struct suspect *)b)->span.start);
 }
 
 /** Waiting on a queue while another thread is in the loader is waiting for input. */
@@ -49,7 +52,8 @@ static struct error *add_prefetch_waits(struct evidence *evidence, const struct 
     spans_intersect(&waits, prefetching);
     struct suspects *input = &evidence->episodes[ROLE_INPUT];
     VECTOR_EACH (wait, &waits.list)
-        evidence_note(evidence, input, (struct suspect){.span = *wait, .limit = span_length(*wait)});
+        evidence_note(evidence, input,
+                      (struct suspect){.span = *wait, .limit = span_length(*wait)});
     vector_sort(&input->list, by_start);
     evidence->failed |= waits.failed;
     return error;
@@ -63,7 +67,8 @@ static struct error *find_episodes(struct evidence *evidence)
         if (episode->role == ROLE_INPUT && !is_main)
             spans_add(&prefetching, episode->start, episode->end);
         else if (episode->role != ROLE_SYNC && (episode->role != ROLE_CHECKPOINT || is_main))
-            evidence_note(evidence, &evidence->episodes[episode->role], suspect_of_episode(episode));
+            evidence_note(evidence, &evidence->episodes[episode->role],
+                          suspect_of_episode(episode));
     }
     return prefetching.list.count ? add_prefetch_waits(evidence, &prefetching) : NULL;
 }
@@ -144,8 +149,8 @@ struct error *evidence_gather(struct evidence *evidence)
 
 void scoped_evidence(struct evidence *evidence)
 {
-    struct spans *sets[] = {&evidence->scope,   &evidence->starved,      &evidence->queued,
-                            &evidence->exposed, &evidence->slow_compute, &evidence->idle,
+    struct spans *sets[] = {&evidence->scope,           &evidence->starved,      &evidence->queued,
+                            &evidence->exposed,         &evidence->slow_compute, &evidence->idle,
                             &evidence->collective_waits};
     for (size_t i = 0; i < COUNT_OF(sets); i++)
         scoped_spans(sets[i]);

@@ -26,8 +26,9 @@ struct evidence {
     struct spans idle;             // starved and queued
     struct spans collective_waits; // the part of `exposed` that is in collectives
 
-    struct suspects episodes[ROLE_COUNT]; // but for syncs, and input only where the job waits for it
-    struct suspects gaps;                 // of starvation, each with the work that ended it
+    struct suspects
+        episodes[ROLE_COUNT]; // but for syncs, and input only where the job waits for it
+    struct suspects gaps;     // of starvation, each with the work that ended it
     struct suspects collectives, slow_products;
     struct suspects pageable_copies, pinned_copies;    // on the GPU
     struct suspects syncs, pageable_waits, copy_waits; // on the host, each with the time after it

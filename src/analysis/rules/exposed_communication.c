@@ -7,7 +7,8 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
     claim_from(&evidence->exposed, &evidence->collectives, &claim);
     if (evidence->has_gpu) // Gloo's leave it idle
         claim_from(&evidence->starved, &evidence->episodes[ROLE_COLLECTIVE], &claim);
-    struct finding *finding = finding_of_claim(inquiry, &exposed_communication_rule, evidence, &claim);
+    struct finding *finding =
+        finding_of_claim(inquiry, &exposed_communication_rule, evidence, &claim);
     if (!finding)
         return;
     finding->title = "Communication is exposed: no computation overlaps it";
@@ -19,9 +20,10 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
     SAY(finding, ".");
     if (evidence->trace->processes.count == 1)
         SAY(finding, " It includes waiting for other ranks; add their traces to find a late one.");
-    finding->advice = "Overlap it (async_op=True and wait later, DDP's bucket_cap_mb, FSDP's prefetch), or "
-                      "send less: no_sync() while accumulating, bf16 gradients, a larger batch per rank. "
-                      "NCCL_DEBUG=INFO shows whether NVLink and RDMA are in use.";
+    finding->advice =
+        "Overlap it (async_op=True and wait later, DDP's bucket_cap_mb, FSDP's prefetch), or "
+        "send less: no_sync() while accumulating, bf16 gradients, a larger batch per rank. "
+        "NCCL_DEBUG=INFO shows whether NVLink and RDMA are in use.";
 }
 
 const struct rule exposed_communication_rule = {

@@ -10,9 +10,9 @@
 #define SPIKE_WEIGHT 0.1 // a warning that is no matter of time ranks as this share would
 
 static const struct column columns[] = {
-    {"rule", NULL},     {"severity", NULL}, {"title", NULL},  {"lost_us", NULL}, {"share", NULL},
-    {"steps", NULL},    {"rank", NULL},     {"pid", NULL},    {"ranks", NULL},   {"location", NULL},
-    {"evidence", NULL}, {"advice", NULL},
+    {"rule", NULL},  {"severity", NULL}, {"title", NULL},    {"lost_us", NULL},
+    {"share", NULL}, {"steps", NULL},    {"rank", NULL},     {"pid", NULL},
+    {"ranks", NULL}, {"location", NULL}, {"evidence", NULL}, {"advice", NULL},
 };
 
 /** One rule's findings on all the processes that share them. */
@@ -47,9 +47,9 @@ static struct finding *find_lead(const struct inquiry *inquiry, const struct rul
     struct finding *lead = NULL;
     double most = 0;
     VECTOR_EACH (finding, &inquiry->findings) {
-        double weight = finding->lost == UNKNOWN
-                            ? (double)finding->severity
-                            : (double)(finding->lost - finding->waiting) / subject_periods(finding->subject);
+        double weight = finding->lost == UNKNOWN ? (double)finding->severity
+                                                 : (double)(finding->lost - finding->waiting) /
+                                                       subject_periods(finding->subject);
         if (finding->rule == rule && (!lead || weight > most)) {
             lead = finding;
             most = weight;
@@ -127,7 +127,8 @@ static bool add_row(const struct trace *trace, struct verdict *verdict, struct t
     const struct trace_process *process = &trace->processes.items[lead->subject->process];
     if (verdict->processes > 1)
         SAY(lead, " Found in %zu processes; these figures are of %s %d.", verdict->processes,
-            process->rank == UNKNOWN ? "PID" : "rank", process->rank == UNKNOWN ? process->pid : process->rank);
+            process->rank == UNKNOWN ? "PID" : "rank",
+            process->rank == UNKNOWN ? process->pid : process->rank);
     SCOPED(buffer) struct buffer place = {0};
     bool is_timed = lead->lost != UNKNOWN;
     TABLE_ADD(table, cell_text(lead->rule->name), cell_text(severities[lead->severity]),

@@ -18,3 +18,6 @@ void findings_list_rules(struct buffer *out);
 
 /** The first `count` rows of a table of findings, for people. */
 void findings_render(const struct table *findings, size_t count, size_t width, struct buffer *out);
+
+/** The first few, as the section that leads a report. */
+void findings_render_lead(const struct table *findings, size_t width, struct buffer *out);

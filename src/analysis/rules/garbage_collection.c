@@ -11,9 +11,10 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
     finding->title = "Garbage collection pauses the job";
     say_claim(finding, evidence, &claim, "collection");
     SAY(finding, ": %s.", evidence_name(evidence, claim.worst.name));
-    finding->advice = "Remove calls of gc.collect() from the loop, and make fewer objects with cycles. "
-                      "Call gc.freeze() after setup so that long-lived objects are not scanned, or "
-                      "gc.disable() and collect every few hundred steps, on all ranks at once.";
+    finding->advice =
+        "Remove calls of gc.collect() from the loop, and make fewer objects with cycles. "
+        "Call gc.freeze() after setup so that long-lived objects are not scanned, or "
+        "gc.disable() and collect every few hundred steps, on all ranks at once.";
 }
 
 const struct rule garbage_collection_rule = {

@@ -6,9 +6,11 @@ static void list_long(struct evidence *evidence, const struct spans *pool, struc
 {
     VECTOR_EACH (span, &pool->list) {
         // What other rules left of a long gap may be short.
-        const struct span *whole = &evidence->idle.list.items[spans_after(&evidence->idle, span->start)];
+        const struct span *whole =
+            &evidence->idle.list.items[spans_after(&evidence->idle, span->start)];
         if (span_length(*whole) >= LONG_GAP)
-            evidence_note(evidence, gaps, (struct suspect){.span = *span, .limit = span_length(*span)});
+            evidence_note(evidence, gaps,
+                          (struct suspect){.span = *span, .limit = span_length(*span)});
     }
 }
 
@@ -31,16 +33,18 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
     SAY(finding, ".");
     if (by_host < claim.total / 2) {
         finding->title = "GPU gaps: work has been launched, and does not start";
-        finding->advice = "Its stream waits for an event, or the GPU runs work that the trace lacks: "
-                          "another process's, or what was launched before the recording.";
+        finding->advice =
+            "Its stream waits for an event, or the GPU runs work that the trace lacks: "
+            "another process's, or what was launched before the recording.";
         return;
     }
     set_scene(finding, evidence, &claim);
     finding->title = "GPU gaps: the GPU idles while the host does something else";
-    finding->advice = evidence->steps.rows.count
-                          ? "Move that work off the launching thread or onto the GPU, or do it less often."
-                          : "If this is start-up or waiting for requests, record under steady load. Otherwise "
-                            "move that work off the launching thread or onto the GPU.";
+    finding->advice =
+        evidence->steps.rows.count
+            ? "Move that work off the launching thread or onto the GPU, or do it less often."
+            : "If this is start-up or waiting for requests, record under steady load. Otherwise "
+              "move that work off the launching thread or onto the GPU.";
 }
 
 const struct rule gpu_gaps_rule = {

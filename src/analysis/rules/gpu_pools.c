@@ -19,7 +19,8 @@ struct copy_route copy_route_of(const struct evidence *evidence, const struct gp
     if (work->kind != EVENT_COPY)
         return (struct copy_route){0};
     const char *name = evidence_name(evidence, work->symbol);
-    return (struct copy_route){strstr(name, "HtoD"), strstr(name, "DtoH"), strstr(name, "Pageable")};
+    return (struct copy_route){strstr(name, "HtoD"), strstr(name, "DtoH"),
+                               strstr(name, "Pageable")};
 }
 
 static bool is_slow_product(struct sweep *sweep, uint32_t symbol)
@@ -53,7 +54,8 @@ static void add_gap(struct sweep *sweep, const struct gpu_work *work)
     if (start == -TIME_LIMIT) {
         // First work that has to wait shows a GPU still busy with what the trace does not hold.
         bool was_free = fed == work->start;
-        sweep->activity.start = was_free && work->has_launch ? MIN(work->launch.start, fed) : work->start;
+        sweep->activity.start =
+            was_free && work->has_launch ? MIN(work->launch.start, fed) : work->start;
         if (!was_free)
             return;
     }
@@ -95,7 +97,9 @@ static void add_work(struct sweep *sweep, const struct gpu_work *work)
         spans_add(&evidence->collective_waits, work->start, work->end);
         spans_add(&evidence->exposed, work->start, work->end);
     } else if (route.to_device || route.to_host) {
-        evidence_note(evidence, route.is_pageable ? &evidence->pageable_copies : &evidence->pinned_copies, suspect);
+        evidence_note(evidence,
+                      route.is_pageable ? &evidence->pageable_copies : &evidence->pinned_copies,
+                      suspect);
         spans_add(&evidence->exposed, work->start, work->end);
     }
 }

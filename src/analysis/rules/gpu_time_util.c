@@ -24,11 +24,13 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
     evidence->starved.list.count = evidence->queued.list.count = 0;
     struct finding *finding = finding_add(inquiry, &gpu_time_util_rule, evidence->process, left);
     finding->title = "GPU utilisation is low";
-    SAY(finding, "The GPU is busy %.0f%% of the time, and under half in %d of %d equal parts of it. "
+    SAY(finding,
+        "The GPU is busy %.0f%% of the time, and under half in %d of %d equal parts of it. "
         "Only the idle that no other finding explains is counted here.",
         100 - percent(idle, subject->time), count_low_parts(evidence, subject->extent), PARTS);
-    finding->advice = "Mend the other findings first. Then give the GPU more work at a time, or share "
-                      "it between jobs.";
+    finding->advice =
+        "Mend the other findings first. Then give the GPU more work at a time, or share "
+        "it between jobs.";
 }
 
 const struct rule gpu_time_util_rule = {

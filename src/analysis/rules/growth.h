@@ -5,4 +5,5 @@
 #include "analysis/rules/rule.h"
 
 /** Compares finding->step with the baseline's, says the cause if any, and blames its line. */
-struct error *explain_growth(const struct trace *trace, struct finding *finding, struct diff_cause *cause);
+struct error *explain_growth(const struct trace *trace, struct finding *finding,
+                             struct diff_cause *cause);

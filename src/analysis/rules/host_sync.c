@@ -15,9 +15,10 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
         evidence_name(evidence, claim.usual.name));
     say_operator(finding, evidence, claim.usual.op);
     SAY(finding, ".");
-    finding->advice = "Keep values on the GPU: .item(), .cpu(), .tolist(), nonzero(), printing or "
-                      "branching on a tensor, and torch.cuda.synchronize() all wait for it. Accumulate "
-                      "in tensors and read them every few steps.";
+    finding->advice =
+        "Keep values on the GPU: .item(), .cpu(), .tolist(), nonzero(), printing or "
+        "branching on a tensor, and torch.cuda.synchronize() all wait for it. Accumulate "
+        "in tensors and read them every few steps.";
 }
 
 const struct rule host_sync_rule = {

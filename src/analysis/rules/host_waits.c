@@ -36,12 +36,15 @@ static void list_waits(struct evidence *evidence, struct host_waits *waits)
 {
     VECTOR_EACH (episode, &evidence->activity->episodes)
         if (episode->role == ROLE_SYNC)
-            add_wait(evidence, waits, (struct host_wait){suspect_of_episode(episode), episode->track, true, {0}});
+            add_wait(evidence, waits,
+                     (struct host_wait){suspect_of_episode(episode), episode->track, true, {0}});
     VECTOR_EACH (work, &evidence->activity->work) {
         struct copy_route route = copy_route_of(evidence, work);
         struct span call = {work->launch.start, work->launch.end};
         if (work->has_launch && (route.to_device || route.to_host))
-            add_wait(evidence, waits, (struct host_wait){suspect_of_work(work, call), work->launch.track, false, route});
+            add_wait(
+                evidence, waits,
+                (struct host_wait){suspect_of_work(work, call), work->launch.track, false, route});
     }
     vector_sort(&waits->list, by_start);
 }

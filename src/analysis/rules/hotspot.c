@@ -169,16 +169,19 @@ static void scoped_search(struct search *search)
     }
 }
 
-struct error *hotspot_find(const struct trace *trace, const struct scene *scene, struct hotspot *out)
+struct error *hotspot_find(const struct trace *trace, const struct scene *scene,
+                           struct hotspot *out)
 {
     *out = (struct hotspot){0};
     if (!scene->when.list.count)
         return scene->when.failed ? error_no_memory() : NULL;
-    struct selection selection = select_tracks(scene->tracks, 1 + (scene->tracks[0] != scene->tracks[1]),
-                                               PYTHON_KINDS | OPERATOR_KINDS | API_KINDS);
+    struct selection selection =
+        select_tracks(scene->tracks, 1 + (scene->tracks[0] != scene->tracks[1]),
+                      PYTHON_KINDS | OPERATOR_KINDS | API_KINDS);
     selection.start = scene->when.list.items[0].start;
     selection.end = vector_last(&scene->when.list)->end;
-    SCOPED(search) struct search search = {.trace = trace, .scene = scene, .clock = selection.start};
+    SCOPED(search)
+    struct search search = {.trace = trace, .scene = scene, .clock = selection.start};
     SCOPED(cursor) struct cursor *events = cursor_open(trace, selection);
     for (const struct event *event; (event = cursor_next(events));)
         enter(&search, event);

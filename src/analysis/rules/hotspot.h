@@ -11,13 +11,14 @@ struct scene {
 };
 
 struct hotspot {
-    uint32_t line;  // the user's innermost line or, failing that, a library's function; a symbol
-    uint32_t call;  // the innermost call that took most of it; a symbol
-    int64_t time;   // spent there; 0 if no event was found
+    uint32_t line; // the user's innermost line or, failing that, a library's function; a symbol
+    uint32_t call; // the innermost call that took most of it; a symbol
+    int64_t time;  // spent there; 0 if no event was found
 };
 
 /** The place that took longest. */
-struct error *hotspot_find(const struct trace *trace, const struct scene *scene, struct hotspot *out);
+struct error *hotspot_find(const struct trace *trace, const struct scene *scene,
+                           struct hotspot *out);
 
 /** Whether a symbol is the user's, and a place worth naming: a comprehension's line is not. */
 bool is_users_place(const struct symbol *symbol);

@@ -29,9 +29,10 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
     SAY(finding, ".");
     set_scene(finding, evidence, &claim);
     if (has_workers(evidence))
-        finding->advice = "The DataLoader's workers do not keep up. Raise num_workers if there are "
-                          "free cores and set persistent_workers=True, or make each sample cheaper: "
-                          "decode and preprocess ahead of time, and read from a local disk.";
+        finding->advice =
+            "The DataLoader's workers do not keep up. Raise num_workers if there are "
+            "free cores and set persistent_workers=True, or make each sample cheaper: "
+            "decode and preprocess ahead of time, and read from a local disk.";
     else
         finding->advice = "The DataLoader loads in the training process (num_workers=0). Give it "
                           "workers and pin_memory=True, so that batches load during the step, or "
@@ -50,7 +51,8 @@ static struct error *find_fetcher(const struct trace *trace, const struct findin
     const struct trace_process *owner = &trace->processes.items[finding->subject->process];
     for (uint32_t id = 0; id < trace->processes.count; id++) {
         const struct trace_process *process = &trace->processes.items[id];
-        if (process->host != owner->host || (process->rank != owner->rank && process->rank != UNKNOWN) ||
+        if (process->host != owner->host ||
+            (process->rank != owner->rank && process->rank != UNKNOWN) ||
             (process != owner && trace->parts.items[id].kinds & KIND_BIT(EVENT_STEP)))
             continue;
         const struct activity *activity;

@@ -27,14 +27,16 @@ static bool list_ranks(struct inquiry *inquiry, struct ranks *ranks)
         if (rank != UNKNOWN && map_find(&seen, rank))
             return false;
         inquiry->failed |= !map_put(&seen, rank, 1) || !vector_push(&ranks->list, subject);
-        shared = (struct span){MAX(shared.start, subject->extent.start), MIN(shared.end, subject->extent.end)};
+        shared = (struct span){MAX(shared.start, subject->extent.start),
+                               MIN(shared.end, subject->extent.end)};
     }
     vector_sort(&ranks->list, by_wait);
     // Hosts' clocks may be a second apart.
     return ranks->list.count > 1 && span_length(shared) > -1000000000;
 }
 
-static int64_t lost_per_period(const struct inquiry *inquiry, const struct subject *subject, const struct rule *rule)
+static int64_t lost_per_period(const struct inquiry *inquiry, const struct subject *subject,
+                               const struct rule *rule)
 {
     VECTOR_EACH (finding, &inquiry->findings)
         if (finding->subject == subject && finding->rule == rule)
@@ -44,10 +46,12 @@ static int64_t lost_per_period(const struct inquiry *inquiry, const struct subje
 
 /**
  * Lateness is one loss, however it shows: as the others' waiting, and as whatever the late rank
- * loses beyond what its peer does. Takes it off those findings, and returns the rule that gave most.
+ * loses beyond what its peer does. Takes it off those findings, and returns the rule that gave
+ * most.
  */
 static const struct finding *take_over(struct inquiry *inquiry, const struct subject *late,
-                                       const struct subject *peer, int64_t lateness, int64_t *unblamed)
+                                       const struct subject *peer, int64_t lateness,
+                                       int64_t *unblamed)
 {
     const struct finding *cause = NULL;
     int64_t left = lateness, most = lateness / 2;
@@ -68,7 +72,8 @@ static const struct finding *take_over(struct inquiry *inquiry, const struct sub
         if (finding->subject == late || finding->rule != &exposed_communication_rule)
             continue;
         int64_t waited = finding->subject->collective_wait.median - late->collective_wait.median;
-        finding->lost -= MIN(finding->lost, MIN(waited, lateness) * subject_periods(finding->subject));
+        finding->lost -=
+            MIN(finding->lost, MIN(waited, lateness) * subject_periods(finding->subject));
         SAY(finding, " Waiting for the late rank is not counted here.");
     }
     return cause;
@@ -79,34 +84,40 @@ static void compare(struct inquiry *inquiry)
     SCOPED(vector) struct ranks ranks = {0};
     if (!list_ranks(inquiry, &ranks))
         return;
-    const struct subject *late = ranks.list.items[0], *peer = ranks.list.items[(ranks.list.count + 1) / 2];
+    const struct subject *late = ranks.list.items[0],
+                         *peer = ranks.list.items[(ranks.list.count + 1) / 2];
     int64_t periods = subject_periods(late), period = late->time / periods;
     int64_t lateness = MIN(period, peer->collective_wait.median - late->collective_wait.median);
     if (lateness <= LEAST_SHARE * period || peer->collective_wait.low <= late->collective_wait.high)
         return;
     int64_t unblamed;
     const struct finding *cause = take_over(inquiry, late, peer, lateness, &unblamed);
-    const char *cause_title = cause ? cause->title : NULL, *cause_advice = cause ? cause->advice : NULL;
+    const char *cause_title = cause ? cause->title : NULL,
+               *cause_advice = cause ? cause->advice : NULL;
 
-    struct finding *finding = finding_add(inquiry, &late_rank_rule, late->process, MAX(0, MIN(lateness * periods, unblamed)));
+    struct finding *finding = finding_add(inquiry, &late_rank_rule, late->process,
+                                          MAX(0, MIN(lateness * periods, unblamed)));
     finding->title = "A late rank keeps the others waiting";
     const struct trace_process *process = &inquiry->trace->processes.items[late->process];
     SAY(finding, "%s %d waits %s in collectives, where the others wait %s for it.",
-        process->rank == UNKNOWN ? "PID" : "Rank", process->rank == UNKNOWN ? process->pid : process->rank,
-        TIME(late->collective_wait.median), TIME(peer->collective_wait.median));
+        process->rank == UNKNOWN ? "PID" : "Rank",
+        process->rank == UNKNOWN ? process->pid : process->rank, TIME(late->collective_wait.median),
+        TIME(peer->collective_wait.median));
     finding->baseline = peer;
     finding->step = late->typical_step;
     finding->baseline_step = peer->typical_step;
     if (late->computing - peer->computing > lateness / 2) {
-        SAY(finding, " Its kernels take %s, against %s.", TIME(late->computing), TIME(peer->computing));
+        SAY(finding, " Its kernels take %s, against %s.", TIME(late->computing),
+            TIME(peer->computing));
         finding->advice = "Balance the work between ranks. If they have the same work, check this "
                           "GPU's clocks, temperature and power limit.";
     } else if (cause_title) {
         SAY(finding, " On it above all: %s.", cause_title);
         finding->advice = cause_advice;
     } else {
-        finding->advice = "Give this rank no more to do than the others: move its extra work, such as "
-                          "logging, off the step. If the code is the same, check its host's load.";
+        finding->advice =
+            "Give this rank no more to do than the others: move its extra work, such as "
+            "logging, off the step. If the code is the same, check its host's load.";
     }
 }
 

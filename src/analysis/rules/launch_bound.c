@@ -13,7 +13,8 @@ static uint32_t costliest_line(const struct evidence *evidence, const struct sus
     struct origin costliest = {0};
     VECTOR_EACH (gap, &gaps->list) {
         uint32_t line = tree[gap->origin.python].users_site;
-        uint64_t *cost = gap->origin.site ? map_slot(&cost_by_line, line ? line : gap->origin.site) : NULL;
+        uint64_t *cost =
+            gap->origin.site ? map_slot(&cost_by_line, line ? line : gap->origin.site) : NULL;
         if (cost && (*cost += gap->limit) > most) {
             most = *cost;
             costliest = gap->origin;
@@ -41,11 +42,13 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
         RATE(evidence, claim.count, "late launch"), TIME(claim.total / claim.count),
         TIME(evidence->kernel_time / MAX(evidence->kernel_count, 1)));
     const struct trace *trace = evidence->trace;
-    if (trace->parts.items[evidence->process].kinds & KIND_BIT(EVENT_PYTHON) && !finding->subject->overhead)
+    if (trace->parts.items[evidence->process].kinds & KIND_BIT(EVENT_PYTHON) &&
+        !finding->subject->overhead)
         SAY(finding, " Tracing Python slows the host, so this is an upper bound.");
-    finding->advice = "Launch fewer, larger kernels: CUDA graphs (torch.compile(mode=\"reduce-overhead\")), "
-                      "fusion by torch.compile, a fused optimizer, batched operations in place of Python "
-                      "loops, or a larger batch.";
+    finding->advice =
+        "Launch fewer, larger kernels: CUDA graphs (torch.compile(mode=\"reduce-overhead\")), "
+        "fusion by torch.compile, a fused optimizer, batched operations in place of Python "
+        "loops, or a larger batch.";
 }
 
 const struct rule launch_bound_rule = {

@@ -10,7 +10,8 @@ static void charge(struct claim *claim, const struct suspect *suspect, int64_t c
     }
     uint64_t origin = suspect->origin.python
                           ? map_pair(suspect->origin.python, suspect->origin.site)
-                          : suspect->op ? suspect->op : suspect->name;
+                      : suspect->op ? suspect->op
+                                    : suspect->name;
     uint64_t *sum = map_slot(&claim->cost_by_origin, origin);
     claim->taken.failed |= !sum;
     if (sum && (int64_t)(*sum += cost) > claim->usual_cost) {

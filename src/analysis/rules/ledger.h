@@ -35,13 +35,17 @@ void claim_from(struct spans *pool, const struct suspects *suspects, struct clai
 
 static inline struct suspect suspect_of_episode(const struct episode *episode)
 {
-    return (struct suspect){{episode->start, episode->end}, episode->end - episode->start,
-                            episode->origin, episode->op, episode->symbol};
+    return (struct suspect){{episode->start, episode->end},
+                            episode->end - episode->start,
+                            episode->origin,
+                            episode->op,
+                            episode->symbol};
 }
 
 static inline struct suspect suspect_of_work(const struct gpu_work *work, struct span span)
 {
-    return (struct suspect){span, span_length(span), work->launch.origin, work->launch.op, work->symbol};
+    return (struct suspect){span, span_length(span), work->launch.origin, work->launch.op,
+                            work->symbol};
 }
 
 static inline void scoped_claim(struct claim *claim)

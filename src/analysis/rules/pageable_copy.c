@@ -12,13 +12,17 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
         return;
     int64_t periods = evidence_periods(evidence);
     finding->title = "Copies through pageable memory hold up the GPU";
-    SAY(finding, "%s: %s of copying with no computation beside it, and %s of idle because the host was blocked. Above all %s",
-        RATE(evidence, evidence->pageable_copies.list.count, "pageable copy"), TIME(copying / periods),
-        TIME((claim.total - copying) / periods), evidence_name(evidence, claim.usual.name));
+    SAY(finding,
+        "%s: %s of copying with no computation beside it, and %s of idle because the host was "
+        "blocked. Above all %s",
+        RATE(evidence, evidence->pageable_copies.list.count, "pageable copy"),
+        TIME(copying / periods), TIME((claim.total - copying) / periods),
+        evidence_name(evidence, claim.usual.name));
     say_operator(finding, evidence, claim.usual.op);
     SAY(finding, ".");
-    finding->advice = "Pin the host's side (DataLoader(pin_memory=True), or tensor.pin_memory() once) "
-                      "and copy with non_blocking=True. Create constants on the GPU, once.";
+    finding->advice =
+        "Pin the host's side (DataLoader(pin_memory=True), or tensor.pin_memory() once) "
+        "and copy with non_blocking=True. Create constants on the GPU, once.";
 }
 
 const struct rule pageable_copy_rule = {

@@ -12,9 +12,10 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
     finding->title = "Recompilation stalls the job";
     say_claim(finding, evidence, &claim, "compilation");
     SAY(finding, ".");
-    finding->advice = "Unless this is warm-up, run with TORCH_LOGS=recompiles to see which guard fails. "
-                      "Pad inputs to a few shapes or mark them with torch._dynamo.mark_dynamic, and pass "
-                      "Python numbers that change as tensors.";
+    finding->advice =
+        "Unless this is warm-up, run with TORCH_LOGS=recompiles to see which guard fails. "
+        "Pad inputs to a few shapes or mark them with torch._dynamo.mark_dynamic, and pass "
+        "Python numbers that change as tensors.";
 }
 
 const struct rule recompilation_rule = {

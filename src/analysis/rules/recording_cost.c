@@ -1,7 +1,8 @@
 // Hooks slow the host, and a slow host starves the GPU. That is not the job's fault.
 #include "analysis/rules/rule.h"
 
-/** The share of the host's events, and so of the hooks' cost, that lies in episodes of each role. */
+/** The share of the host's events, and so of the hooks' cost, that lies in episodes of each role.
+ */
 static void share_by_role(const struct evidence *evidence, const uint8_t *roles, double *shares)
 {
     const struct calls *calls = &evidence->activity->calls;
@@ -18,7 +19,8 @@ static void share_by_role(const struct evidence *evidence, const uint8_t *roles,
 }
 
 /** Returns how much of `amount` the rule's finding took. */
-static int64_t discount(struct inquiry *inquiry, size_t first, const struct rule *rule, int64_t amount)
+static int64_t discount(struct inquiry *inquiry, size_t first, const struct rule *rule,
+                        int64_t amount)
 {
     for (size_t i = first; i < inquiry->findings.count; i++) {
         struct finding *finding = &inquiry->findings.items[i];
@@ -40,7 +42,8 @@ void discount_recording(struct inquiry *inquiry, const struct evidence *evidence
     if (!overhead)
         return;
     const struct calls *calls = &evidence->activity->calls;
-    SCOPED(memory) uint8_t *roles = calloc(calls->tree.count, 1); // of each call's outermost episode
+    SCOPED(memory)
+    uint8_t *roles = calloc(calls->tree.count, 1); // of each call's outermost episode
     inquiry->failed |= !roles;
     if (!roles)
         return;
@@ -53,8 +56,9 @@ void discount_recording(struct inquiry *inquiry, const struct evidence *evidence
     left -= discount(inquiry, first, &input_pipeline_rule, overhead * shares[ROLE_INPUT]);
     left -= discount(inquiry, first, &recompilation_rule, overhead * shares[ROLE_COMPILE]);
 
-    const struct rule *const host_bound[] = {&launch_bound_rule,  &host_sync_rule,     &gpu_gaps_rule,
-                                             &gpu_time_util_rule, &pageable_copy_rule, &blocking_copy_rule};
+    const struct rule *const host_bound[] = {&launch_bound_rule,  &host_sync_rule,
+                                             &gpu_gaps_rule,      &gpu_time_util_rule,
+                                             &pageable_copy_rule, &blocking_copy_rule};
     for (size_t i = 0; i < COUNT_OF(host_bound); i++)
         left -= discount(inquiry, first, host_bound[i], left);
 }

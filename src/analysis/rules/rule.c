@@ -104,8 +104,8 @@ uint32_t line_calling(const struct evidence *evidence, const char *const *names)
     const struct call *best = NULL;
     VECTOR_EACH (call, &evidence->activity->calls.tree) {
         const char *name = evidence_name(evidence, call->symbol), *dot = strrchr(name, '.');
-        if (call->kind == EVENT_PYTHON && call->users_site && (!best || call->count > best->count) &&
-            starts_with_any(dot ? dot + 1 : name, names))
+        if (call->kind == EVENT_PYTHON && call->users_site &&
+            (!best || call->count > best->count) && starts_with_any(dot ? dot + 1 : name, names))
             best = call;
     }
     return best ? best->users_site : 0;

@@ -49,7 +49,8 @@ static bool is_spike(const struct readings *readings, size_t index, double ratio
     return value - *usual > MAX(spread, (ratio - 1) * fabs(*usual));
 }
 
-static struct finding *add(struct inquiry *inquiry, const struct evidence *evidence, const struct series *series)
+static struct finding *add(struct inquiry *inquiry, const struct evidence *evidence,
+                           const struct series *series)
 {
     struct finding *finding = finding_add(inquiry, series->rule, evidence->process, UNKNOWN);
     finding->line = line_calling(evidence, series->functions);
@@ -77,7 +78,9 @@ static void report_spikes(struct inquiry *inquiry, const struct evidence *eviden
     finding->severity = SEVERITY_WARNING;
     finding->title = series->spike_title;
     finding->advice = series->spike_advice;
-    SAY(finding, "The %s is %.4g in step %" PRId64 ", against the usual %.4g; it spikes in %zu of %zu steps.",
+    SAY(finding,
+        "The %s is %.4g in step %" PRId64
+        ", against the usual %.4g; it spikes in %zu of %zu steps.",
         series->noun, worst->value, worst->step, worst_usual, count, finite->list.count);
 }
 
@@ -89,7 +92,8 @@ void examine_series(struct inquiry *inquiry, struct evidence *evidence, const st
     VECTOR_EACH (step, &evidence->activity->steps.steps) {
         const struct arg *arg = trace_arg(evidence->trace, step->args, series->arg, ARG_REAL);
         if (arg && isfinite(arg->real))
-            evidence->failed |= !vector_push(&finite.list, (struct reading){step->value, arg->real});
+            evidence->failed |=
+                !vector_push(&finite.list, (struct reading){step->value, arg->real});
         else if (arg && !broken++)
             first = (struct reading){step->value, arg->real};
     }
@@ -101,6 +105,7 @@ void examine_series(struct inquiry *inquiry, struct evidence *evidence, const st
     finding->severity = SEVERITY_CRITICAL;
     finding->title = series->broken_title;
     finding->advice = series->broken_advice;
-    SAY(finding, "The %s is %s in step %" PRId64 ", and not finite in %zu of %zu steps.", series->noun,
-        isnan(first.value) ? "NaN" : "infinite", first.step, broken, broken + finite.list.count);
+    SAY(finding, "The %s is %s in step %" PRId64 ", and not finite in %zu of %zu steps.",
+        series->noun, isnan(first.value) ? "NaN" : "infinite", first.step, broken,
+        broken + finite.list.count);
 }

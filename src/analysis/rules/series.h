@@ -13,4 +13,5 @@ struct series {
 };
 
 /** Adds a finding if the number is NaN or infinite in some step or, failing that, spikes. */
-void examine_series(struct inquiry *inquiry, struct evidence *evidence, const struct series *series);
+void examine_series(struct inquiry *inquiry, struct evidence *evidence,
+                    const struct series *series);

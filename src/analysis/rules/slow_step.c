@@ -25,7 +25,8 @@ static int64_t usually_claimed(struct evidence *evidence)
     return times.count ? median_of(times.items, times.count) : 0;
 }
 
-static const struct event *usual_step(const struct evidence *evidence, const struct step_figures *slow)
+static const struct event *usual_step(const struct evidence *evidence,
+                                      const struct step_figures *slow)
 {
     const struct event *best = slow->step;
     VECTOR_EACH (row, &evidence->steps.rows)
@@ -52,7 +53,8 @@ static void claim_excess(struct evidence *evidence, struct suspects *slow)
         }
     }
     claim_from(&evidence->starved, &stalls, &claim);
-    struct spans *pools[] = {&evidence->exposed, &evidence->starved, &evidence->queued, &evidence->slow_compute};
+    struct spans *pools[] = {&evidence->exposed, &evidence->starved, &evidence->queued,
+                             &evidence->slow_compute};
     for (size_t i = 0; i < COUNT_OF(pools); i++) {
         SCOPED(claim) struct claim rest = {0};
         claim_from(pools[i], slow, &rest);
@@ -117,10 +119,12 @@ static struct error *explain(const struct trace *trace, struct finding *finding)
     if (is_new)
         finding->advice = "Do that work less often, or on another thread or process.";
     else if (is_stall)
-        finding->advice = "Find what that call depends on in this step: its input's size, a lock, storage or the network.";
+        finding->advice = "Find what that call depends on in this step: its input's size, a lock, "
+                          "storage or the network.";
     else
-        finding->advice = "The step ran the same code as the others, only slower, as it does on a busy "
-                          "host. If it recurs, compare steps with 'gputap diff'.";
+        finding->advice =
+            "The step ran the same code as the others, only slower, as it does on a busy "
+            "host. If it recurs, compare steps with 'gputap diff'.";
     return error;
 }
 

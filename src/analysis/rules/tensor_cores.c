@@ -8,8 +8,8 @@
 static bool lacks_tensor_cores(const struct evidence *evidence)
 {
     VECTOR_EACH (id, &evidence->trace->parts.items[evidence->process].devices)
-        if (CONTAINS(evidence->trace->devices.items[*id].name, "GTX", "Tesla K", "Tesla M", "Tesla P",
-                     "Quadro K", "Quadro M", "Quadro P", "TITAN X", "MI50", "MI60"))
+        if (CONTAINS(evidence->trace->devices.items[*id].name, "GTX", "Tesla K", "Tesla M",
+                     "Tesla P", "Quadro K", "Quadro M", "Quadro P", "TITAN X", "MI50", "MI60"))
             return true;
     return false;
 }
@@ -30,9 +30,10 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
         KERNEL(evidence->trace, claim.usual.name));
     say_operator(finding, evidence, claim.usual.op);
     SAY(finding, ".");
-    finding->advice = "Use torch.autocast with bfloat16 or float16 or, from Ampere on, allow TF32 with "
-                      "torch.set_float32_matmul_precision(\"high\"). Keep sizes multiples of 8, and "
-                      "convolutions channels_last.";
+    finding->advice =
+        "Use torch.autocast with bfloat16 or float16 or, from Ampere on, allow TF32 with "
+        "torch.set_float32_matmul_precision(\"high\"). Keep sizes multiples of 8, and "
+        "convolutions channels_last.";
 }
 
 const struct rule tensor_cores_rule = {
