@@ -32,8 +32,7 @@ static struct error *print_findings(const struct trace *trace, const char *rule,
     else if (format == OPTION_CSV)
         render_csv(findings, &text);
     else if (findings->rows.count)
-        findings_render(findings, SIZE_MAX, width ? MAX(width, NARROWEST_WIDTH) : USUAL_WIDTH,
-                        &text);
+        findings_render(findings, width ? MAX(width, NARROWEST_WIDTH) : USUAL_WIDTH, &text);
     else
         buffer_text(&text,
                     "No findings. 'gputap report' shows what the trace holds and what it lacks.\n");

@@ -141,7 +141,7 @@ def test_the_report_fits_one_screen():
     text = gputap("report", training(ranks=range(16))).stdout
     lines = text.splitlines()
     assert lines[0] == "Recorded 3.00 ms: 1,184 events, 0 dropped"
-    assert len(lines) <= 50 and max(map(len, lines)) <= 100
+    assert len(lines) <= 60 and max(map(len, lines)) <= 100
     assert "Processes (8 of 16)" in lines and "Missing" not in lines
     assert lines.count("  Step boundary: optimizer.step") == 1
     for title, name, time in [

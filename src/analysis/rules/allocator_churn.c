@@ -7,8 +7,8 @@
 /** Whether memory is given back and asked for again, as opposed to the first allocations. */
 static bool recurs(const struct evidence *evidence, const struct claim *claim)
 {
-    if (evidence->steps.rows.count)
-        return true;
+    if (evidence->steps.rows.count > 2)
+        return claim->count > 1;
     return claim->count >= FEWEST_CALLS && claim->worst_cost < claim->total / 4;
 }
 

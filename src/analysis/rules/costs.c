@@ -1,6 +1,10 @@
 #include "analysis/rules/costs.h"
 
+#include "base/intern.h"
+
 #define LISTED 3
+#define LONGEST_NAME 100
+#define LEAST_PERCENT 5 // of the first
 
 struct cost {
     int64_t time;
@@ -9,23 +13,40 @@ struct cost {
 
 struct costs {
     VECTOR(struct cost) list;
-    struct map number_by_symbol;
+    struct interner names; // numbers the list from 1
 };
 
 static void scoped_costs(struct costs *costs)
 {
     vector_free(&costs->list);
-    map_free(&costs->number_by_symbol);
+    interner_free(&costs->names);
 }
 
-static bool add_cost(struct costs *costs, uint32_t symbol, struct cost cost)
+/** Without its kind, and without the number by which torch.profiler tells a class's instances. */
+static int plain_name(const struct evidence *evidence, const struct call *call, const char **name)
 {
-    uint64_t *number = map_slot(&costs->number_by_symbol, symbol);
-    if (!number || (!*number && !vector_push(&costs->list, (struct cost){0, cost.call})))
-        return false;
-    if (!*number)
-        *number = costs->list.count;
-    int64_t *sum = &costs->list.items[*number - 1].time;
+    *name = evidence_name(evidence, call->symbol);
+    if (call->kind != EVENT_MODULE)
+        return MIN(strlen(*name), LONGEST_NAME);
+    const char *after_kind = strstr(*name, ": ");
+    *name = after_kind ? after_kind + 2 : *name;
+    const char *number = strrchr(*name, '_');
+    bool is_numbered = number && number[1] && !number[1 + strspn(number + 1, "0123456789")];
+    return MIN(is_numbered ? (size_t)(number - *name) : strlen(*name), LONGEST_NAME);
+}
+
+static bool add_cost(struct costs *costs, const struct evidence *evidence, struct cost cost)
+{
+    const struct call *call = &evidence->activity->calls.tree.items[cost.call];
+    const char *name;
+    int size = plain_name(evidence, call, &name);
+    bool is_new; // functions of one name are different functions
+    uint32_t number = call->kind == EVENT_MODULE
+                          ? intern(&costs->names, name, size, &is_new)
+                          : intern(&costs->names, &call->symbol, sizeof(call->symbol), &is_new);
+    if (!number || is_new)
+        return number && vector_push(&costs->list, cost);
+    int64_t *sum = &costs->list.items[number - 1].time;
     *sum = time_add(*sum, cost.time);
     return true;
 }
@@ -43,7 +64,7 @@ static int64_t own_times(const struct evidence *evidence, int64_t *times)
     int64_t total = 0;
     VECTOR_EACH (work, &evidence->activity->work) {
         int64_t *time = &times[work->launch.origin.python];
-        *time = time_add(*time, work->end - work->start);
+        *time = time_add(*time, work->has_launch ? work->end - work->start : 0);
     }
     for (size_t id = 0; id < calls->tree.count; id++) {
         const struct call *call = &calls->tree.items[id];
@@ -70,13 +91,13 @@ struct finding *list_costliest(struct inquiry *inquiry, struct evidence *evidenc
     SCOPED(costs) struct costs costs = {0};
     for (size_t id = calls->tree.count - 1; id; id--) {
         if (times[id] > 0 && counts(evidence, &tree[id]))
-            evidence->failed |= !add_cost(&costs, tree[id].symbol, (struct cost){times[id], id});
+            evidence->failed |= !add_cost(&costs, evidence, (struct cost){times[id], id});
         else
             times[tree[id].parent] = time_add(times[tree[id].parent], times[id]);
     }
-    if (!costs.list.count)
-        return NULL;
     vector_sort(&costs.list, costliest_first);
+    if (!costs.list.count || percent(costs.list.items[0].time, total) < LEAST_PERCENT)
+        return NULL;
 
     struct finding *finding = finding_add(inquiry, rule, evidence->process, UNKNOWN);
     finding->severity = SEVERITY_INFO;
@@ -85,10 +106,10 @@ struct finding *list_costliest(struct inquiry *inquiry, struct evidence *evidenc
     SAY(finding, "Of %s time:", evidence->has_gpu ? "the GPU's" : "the main thread's");
     for (size_t i = 0; i < MIN(costs.list.count, LISTED); i++) {
         const struct cost *cost = &costs.list.items[i];
-        const char *name = evidence_name(evidence, tree[cost->call].symbol);
-        const char *after_kind = strstr(name, ": ");
-        SAY(finding, "%s %.80s %.0f%% (%s)", i ? "," : "", after_kind ? after_kind + 2 : name,
-            percent(cost->time, total), TIME(cost->time));
+        const char *name;
+        int size = plain_name(evidence, &tree[cost->call], &name);
+        if (percent(cost->time, total) >= 1)
+            SAY(finding, "%s %.*s %.0f%%", i ? "," : "", size, name, percent(cost->time, total));
     }
     SAY(finding, ".");
     return finding;

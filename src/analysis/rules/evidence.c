@@ -84,6 +84,7 @@ static struct error *find_host_collectives(struct evidence *evidence)
         return NULL;
     SCOPED(spans) struct spans working = {0};
     struct error *error = read_main_thread(evidence, EVENT_OPERATOR, is_computation, &working);
+    evidence->computes = working.list.count;
     for (enum role role = ROLE_INPUT; role <= ROLE_GC; role++)
         add_suspects(&working, &evidence->episodes[role], always);
     spans_unite(&evidence->exposed, &evidence->collective_waits);

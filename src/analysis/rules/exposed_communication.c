@@ -13,12 +13,19 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
         return;
     finding->title = "Communication is exposed: no computation overlaps it";
     say_claim(finding, evidence, &claim, "exposed collective");
-    SAY(finding, ". %.0f%% of that is %s", percent(claim.usual_cost, claim.total),
-        KERNEL(evidence->trace, claim.usual.name));
-    if (evidence->activity->calls.tree.items[claim.usual.op].symbol != claim.usual.name)
+    const struct trace *trace = evidence->trace;
+    if (evidence->activity->calls.tree.items[claim.usual.op].symbol == claim.usual.name) {
+        SAY(finding, "; above all %.80s", evidence_name(evidence, claim.usual.name));
+    } else {
+        SAY(finding, "; above all %s", KERNEL(trace, claim.usual.name));
         say_operator(finding, evidence, claim.usual.op);
+    }
     SAY(finding, ".");
-    if (evidence->trace->processes.count == 1)
+    if (!evidence->has_gpu && !evidence->computes) {
+        finding->severity = SEVERITY_INFO;
+        SAY(finding, " The trace shows no computation at all, so it may have been overlapped.");
+    }
+    if (trace->processes.count == 1)
         SAY(finding, " It includes waiting for other ranks; add their traces to find a late one.");
     finding->advice =
         "Overlap it (async_op=True and wait later, DDP's bucket_cap_mb, FSDP's prefetch), or "
@@ -28,6 +35,6 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
 
 const struct rule exposed_communication_rule = {
     .name = "exposed_communication",
-    .warning_share = 0.2,
+    .warning_share = 0.15,
     .examine = examine,
 };

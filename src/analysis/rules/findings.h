@@ -16,8 +16,8 @@ const char *findings_rule_named(const char *name);
 /** The rules' names, each with its aliases. */
 void findings_list_rules(struct buffer *out);
 
-/** The first `count` rows of a table of findings, for people. */
-void findings_render(const struct table *findings, size_t count, size_t width, struct buffer *out);
+/** A table of findings, for people. */
+void findings_render(const struct table *findings, size_t width, struct buffer *out);
 
-/** The first few, as the section that leads a report. */
+/** The first few warnings, as the section that leads a report. */
 void findings_render_lead(const struct table *findings, size_t width, struct buffer *out);

@@ -2,6 +2,8 @@
 #include "analysis/rules/gaps.h"
 #include "analysis/rules/rule.h"
 
+#define FEWEST_STEADY_STEPS 3
+
 static void list_long(struct evidence *evidence, const struct spans *pool, struct suspects *gaps)
 {
     VECTOR_EACH (span, &pool->list) {
@@ -14,6 +16,21 @@ static void list_long(struct evidence *evidence, const struct spans *pool, struc
     }
 }
 
+/** The GPU may well have been busy, so no time is counted as lost. */
+static void report_held_work(struct inquiry *inquiry, struct evidence *evidence,
+                             const struct claim *claim)
+{
+    struct finding *finding = finding_add(inquiry, &gpu_gaps_rule, evidence->process, UNKNOWN);
+    finding->severity = SEVERITY_INFO;
+    finding->title = "GPU gaps in which work had been launched, and did not start";
+    SAY(finding, "%s, the longest of %s, make up %.0f%% of the time.",
+        RATE(evidence, claim->count, "such gap"), TIME(claim->worst_cost),
+        percent(claim->total, spans_length(&evidence->scope)));
+    finding->advice =
+        "The GPU probably ran work that the trace lacks: another process's, a graph's "
+        "kernels, or what was launched before the recording. If not, a stream waited for an event.";
+}
+
 static void examine(struct inquiry *inquiry, struct evidence *evidence)
 {
     if (!evidence->has_gpu)
@@ -23,21 +40,20 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
     list_long(evidence, &evidence->starved, &starved);
     list_long(evidence, &evidence->queued, &queued);
     SCOPED(claim) struct claim claim = {0};
+    SCOPED(claim) struct claim held = {0};
     claim_from(&evidence->starved, &starved, &claim);
-    int64_t by_host = claim.total;
-    claim_from(&evidence->queued, &queued, &claim);
+    claim_from(&evidence->queued, &queued, &held);
+    spans_subtract(&evidence->idle, &held.taken);
+    int64_t notable = spans_length(&evidence->scope) / 20;
+    if (claim.total < notable && held.total > notable) {
+        report_held_work(inquiry, evidence, &held);
+        return;
+    }
     struct finding *finding = finding_of_claim(inquiry, &gpu_gaps_rule, evidence, &claim);
     if (!finding)
         return;
     say_claim(finding, evidence, &claim, "long gap");
     SAY(finding, ".");
-    if (by_host < claim.total / 2) {
-        finding->title = "GPU gaps: work has been launched, and does not start";
-        finding->advice =
-            "Its stream waits for an event, or the GPU runs work that the trace lacks: "
-            "another process's, or what was launched before the recording.";
-        return;
-    }
     set_scene(finding, evidence, &claim);
     finding->title = "GPU gaps: the GPU idles while the host does something else";
     finding->advice =
@@ -47,9 +63,25 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
               "move that work off the launching thread or onto the GPU.";
 }
 
+static struct error *explain(const struct trace *trace, struct finding *finding)
+{
+    struct hotspot hotspot;
+    struct error *error = explain_scene(trace, finding, "the host", &hotspot);
+    if (!hotspot.time &&
+        !(trace->parts.items[finding->subject->process].kinds & KIND_BIT(EVENT_PYTHON)))
+        SAY(finding, " No recorded call explains them; record Python stacks to see more.");
+    if (hotspot.is_api_call && finding->subject->steps < FEWEST_STEADY_STEPS &&
+        hotspot.time > spans_length(&finding->scene.when) / 2) {
+        finding->severity = SEVERITY_INFO;
+        finding->title = "GPU gaps at start-up: the driver loads kernels on their first use";
+        finding->advice = "Record after warm-up to see the steady state.";
+    }
+    return error;
+}
+
 const struct rule gpu_gaps_rule = {
     .name = "gpu_gaps",
     .warning_share = 0.15,
     .examine = examine,
-    .explain = explain_scene,
+    .explain = explain,
 };

@@ -11,6 +11,8 @@ struct frame {
     uint32_t symbol;
     uint32_t line;     // the user's
     uint32_t function; // the innermost in Python
+    uint32_t range;
+    bool is_api_call;
 };
 
 struct frames {
@@ -23,7 +25,8 @@ struct thread {
 };
 
 struct tally {
-    uint32_t line, function, call;
+    struct frame frame;
+    uint32_t group; // the user's line, or else the range; may be 0
     int64_t time;
 };
 
@@ -75,8 +78,8 @@ static void charge(struct search *search, const struct frame *frame, struct span
     int64_t time = spans_within(&search->scene->when, span);
     if (!time)
         return;
-    uint64_t *number = map_slot(&search->tally_by_place, map_pair(frame->line, frame->symbol));
-    struct tally tally = {frame->line, frame->function, frame->symbol, 0};
+    struct tally tally = {*frame, frame->line ? frame->line : frame->range, 0};
+    uint64_t *number = map_slot(&search->tally_by_place, map_pair(tally.group, frame->symbol));
     if (!number || (!*number && !vector_push(&search->tallies, tally))) {
         search->failed = true;
         return;
@@ -118,6 +121,9 @@ static void enter(struct search *search, const struct event *event)
     struct frame frame = caller ? *caller : (struct frame){0};
     frame.span = span_of(event);
     frame.symbol = event->symbol;
+    frame.is_api_call = event_is(event, API_KINDS);
+    const struct frame *native = running(&thread->native, event->start);
+    frame.range = event->kind == EVENT_RANGE ? event->symbol : native ? native->range : 0;
     if (event->kind == EVENT_PYTHON)
         frame.function = event->symbol;
     if (event->kind == EVENT_PYTHON && is_users(search, event->symbol))
@@ -127,33 +133,34 @@ static void enter(struct search *search, const struct event *event)
     search->failed |= !vector_push(is_python ? &thread->python.list : &thread->native.list, frame);
 }
 
-static int by_line(const void *a, const void *b)
+static int by_group(const void *left, const void *right)
 {
-    const struct tally *x = a, *y = b;
-    return x->line != y->line ? COMPARE(x->line, y->line) : COMPARE(x->call, y->call);
+    const struct tally *a = left, *b = right;
+    return a->group != b->group ? COMPARE(a->group, b->group)
+                                : COMPARE(a->frame.symbol, b->frame.symbol);
 }
 
-/** The calls of one of the user's lines count together. */
 static struct hotspot choose(struct search *search)
 {
-    vector_sort(&search->tallies, by_line);
+    vector_sort(&search->tallies, by_group);
     const struct tally *tallies = search->tallies.items;
     struct hotspot best = {0};
     for (size_t first = 0, end = 0; first < search->tallies.count; first = end) {
-        struct hotspot sum = {0};
-        int64_t most = 0;
+        const struct tally *longest = &tallies[first];
+        int64_t time = 0;
         do {
-            const struct tally *tally = &tallies[end++];
-            sum.time = time_add(sum.time, tally->time);
-            if (tally->time > most) {
-                most = tally->time;
-                sum.line = tally->line ? tally->line : tally->function;
-                sum.call = tally->call;
-            }
-        } while (end < search->tallies.count && tallies[end].line &&
-                 tallies[end].line == tallies[first].line);
-        if (sum.time > best.time)
-            best = sum;
+            time = time_add(time, tallies[end].time);
+            longest = tallies[end].time > longest->time ? &tallies[end] : longest;
+        } while (++end < search->tallies.count && longest->group &&
+                 tallies[end].group == longest->group);
+        const struct frame *frame = &longest->frame;
+        if (time > best.time)
+            best = (struct hotspot){.line = frame->line ? frame->line : frame->function,
+                                    .call = frame->symbol,
+                                    .range = frame->line ? 0 : frame->range,
+                                    .is_users = frame->line,
+                                    .is_api_call = frame->is_api_call && longest->time > time / 2,
+                                    .time = time};
     }
     return best;
 }

@@ -80,15 +80,7 @@ static struct error *explain(const struct trace *trace, struct finding *finding)
     bool is_worker = fetcher != finding->scene.tracks[0];
     finding->scene.tracks[0] = finding->scene.tracks[1] = fetcher;
     struct hotspot hotspot;
-    if ((error = hotspot_find(trace, &finding->scene, &hotspot)))
-        return error;
-    const char *call = trace->symbols.items[hotspot.call].name;
-    if (!hotspot.time || STARTS_WITH(call, "enumerate("))
-        return NULL;
-    SAY(finding, " There %s spent %.0f%% of it in %.100s.", is_worker ? "a worker" : "the loader",
-        percent(hotspot.time, spans_length(&finding->scene.when)), call);
-    finding->line = hotspot.line ? hotspot.line : finding->line;
-    return NULL;
+    return explain_scene(trace, finding, is_worker ? "a worker" : "the loader", &hotspot);
 }
 
 const struct rule input_pipeline_rule = {

@@ -103,6 +103,8 @@ static void compare(struct inquiry *inquiry)
         process->rank == UNKNOWN ? "PID" : "Rank",
         process->rank == UNKNOWN ? process->pid : process->rank, TIME(late->collective_wait.median),
         TIME(peer->collective_wait.median));
+    if (late->steps == 1)
+        SAY(finding, " The trace has one step, so this may be chance.");
     finding->baseline = peer;
     finding->step = late->typical_step;
     finding->baseline_step = peer->typical_step;

@@ -4,23 +4,25 @@
 
 #define FEWEST_GAPS 10 // in a step
 
-/** The user's line, or a library's, whose launches end the most idle time. */
-static uint32_t costliest_line(const struct evidence *evidence, const struct suspects *gaps)
+/** The line whose launches end the most idle time. */
+static uint32_t costliest_line(const struct evidence *evidence, const struct claim *claim)
 {
     SCOPED(map) struct map cost_by_line = {0};
-    const struct call *tree = evidence->activity->calls.tree.items;
     uint64_t most = 0;
-    struct origin costliest = {0};
-    VECTOR_EACH (gap, &gaps->list) {
-        uint32_t line = tree[gap->origin.python].users_site;
-        uint64_t *cost =
-            gap->origin.site ? map_slot(&cost_by_line, line ? line : gap->origin.site) : NULL;
-        if (cost && (*cost += gap->limit) > most) {
+    uint32_t costliest = 0;
+    for (size_t i = 0; i < claim->cost_by_origin.capacity; i++) {
+        const struct map_entry *entry = &claim->cost_by_origin.entries[i];
+        struct origin origin = {entry->key >> 32, (uint32_t)entry->key};
+        if (!entry->used || !origin.python)
+            continue;
+        uint32_t line = blamed_line(evidence, origin);
+        uint64_t *cost = map_slot(&cost_by_line, line);
+        if (cost && (*cost += entry->value) > most) {
             most = *cost;
-            costliest = gap->origin;
+            costliest = line;
         }
     }
-    return calls_line_of(&evidence->activity->calls, evidence->trace, costliest);
+    return most ? costliest : blamed_line(evidence, claim->usual.origin);
 }
 
 static void examine(struct inquiry *inquiry, struct evidence *evidence)
@@ -36,7 +38,7 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
     struct finding *finding = finding_of_claim(inquiry, &launch_bound_rule, evidence, &claim);
     if (!finding)
         return;
-    finding->line = costliest_line(evidence, &gaps);
+    finding->line = costliest_line(evidence, &claim);
     finding->title = "Launch-bound: many small kernels finish faster than the host launches them";
     SAY(finding, "The GPU waited for %s, %s on average, while its kernels average %s.",
         RATE(evidence, claim.count, "late launch"), TIME(claim.total / claim.count),

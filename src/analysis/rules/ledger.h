@@ -25,8 +25,8 @@ struct claim {
     uint64_t count; // of the suspects that cost anything
     struct suspect worst;
     int64_t worst_cost;
-    struct map cost_by_origin;
-    struct suspect usual; // one from the origin that cost most
+    struct map cost_by_origin; // the pair of an origin or, without Python, an operator or a name
+    struct suspect usual;      // one from the origin that cost most
     int64_t usual_cost;
 };
 

@@ -3,11 +3,13 @@
 #include <inttypes.h>
 
 #include "analysis/kernel_names.h"
+#include "analysis/places.h"
 #include "analysis/words.h"
 #include "base/print.h"
 
 // A busy host pauses any process for this long now and then.
 #define LONGEST_HICCUP 150000000
+#define LEAST_HOTSPOT_PERCENT 10
 
 struct finding *finding_add(struct inquiry *inquiry, const struct rule *rule, uint32_t process,
                             int64_t lost)
@@ -27,7 +29,7 @@ struct finding *finding_of_claim(struct inquiry *inquiry, const struct rule *rul
     if (!claim->total)
         return NULL;
     struct finding *finding = finding_add(inquiry, rule, evidence->process, claim->total);
-    finding->line = calls_line_of(&evidence->activity->calls, evidence->trace, claim->usual.origin);
+    finding->line = blamed_line(evidence, claim->usual.origin);
     bool is_one_off = evidence->steps.rows.count > 2 && claim->worst_cost > claim->total / 2;
     if (is_one_off && claim->worst_cost < LONGEST_HICCUP)
         finding->severity = SEVERITY_INFO;
@@ -86,17 +88,47 @@ void set_scene(struct finding *finding, const struct evidence *evidence, const s
     spans_intersect(&scene->when, &claim->taken);
 }
 
-struct error *explain_scene(const struct trace *trace, struct finding *finding)
+struct error *explain_scene(const struct trace *trace, struct finding *finding, const char *who,
+                            struct hotspot *hotspot)
 {
-    struct hotspot hotspot;
-    struct error *error = hotspot_find(trace, &finding->scene, &hotspot);
-    if (error || !hotspot.time)
+    struct error *error = hotspot_find(trace, &finding->scene, hotspot);
+    double share = percent(hotspot->time, spans_length(&finding->scene.when));
+    if (error || share < LEAST_HOTSPOT_PERCENT) {
+        *hotspot = (struct hotspot){0};
         return error;
-    SAY(finding, " There the host spent %.0f%% of it in %.100s.",
-        percent(hotspot.time, spans_length(&finding->scene.when)),
-        trace->symbols.items[hotspot.call].name);
-    finding->line = hotspot.line ? hotspot.line : finding->line;
+    }
+    const struct symbol *symbols = trace->symbols.items;
+    finding->line = hotspot->is_users || !finding->line ? hotspot->line : finding->line;
+    // A range around everything says nothing new.
+    if (STARTS_WITH(symbols[hotspot->call].name, "enumerate(DataLoader)"))
+        return NULL;
+    SAY(finding, " Meanwhile %s spent %.0f%% of the time", who, share);
+    if (hotspot->is_users && hotspot->line != hotspot->call)
+        SAY(finding, " at that line, above all");
+    else if (hotspot->range && hotspot->range != hotspot->call)
+        SAY(finding, " within '%.80s', above all", symbols[hotspot->range].name);
+    SAY(finding, " in %.100s.", symbols[hotspot->call].name);
     return NULL;
+}
+
+uint32_t blamed_line(const struct evidence *evidence, struct origin origin)
+{
+    const struct calls *calls = &evidence->activity->calls;
+    const struct symbol *symbols = evidence->trace->symbols.items;
+    uint32_t line = calls_line_of(calls, evidence->trace, origin);
+    if (is_users_code(&symbols[line]))
+        return line;
+    // A job may be all library, as a vLLM server is. Its own frames say more than torch's.
+    for (uint32_t id = origin.python; id; id = calls->tree.items[id].parent) {
+        const struct call *call = &calls->tree.items[id];
+        const char *file = symbols[call->symbol].file;
+        if (call->kind == EVENT_PYTHON && strchr(file, '/') &&
+            !STARTS_WITH(file, "torch/", "triton/") &&
+            !CONTAINS(file, "/torch/", "/triton/", "/contextlib.py") &&
+            !ends_with(symbols[call->symbol].name, "__"))
+            return call->symbol;
+    }
+    return line;
 }
 
 uint32_t line_calling(const struct evidence *evidence, const char *const *names)

@@ -91,8 +91,13 @@ void say_operator(struct finding *finding, const struct evidence *evidence, uint
 /** Sets the scene to what was claimed in the step of the worst suspect. */
 void set_scene(struct finding *finding, const struct evidence *evidence, const struct claim *claim);
 
-/** A rule's `explain`: says what the host did in the scene, and blames that line. */
-struct error *explain_scene(const struct trace *trace, struct finding *finding);
+/** Says what `who` did in the scene, and blames that line. *hotspot is zeroed if none stands out.
+ */
+struct error *explain_scene(const struct trace *trace, struct finding *finding, const char *who,
+                            struct hotspot *hotspot);
+
+/** The user's innermost line or, failing that, a library's. */
+uint32_t blamed_line(const struct evidence *evidence, struct origin origin);
 
 /** The user's line that calls a Python function of this name most, or 0. */
 uint32_t line_calling(const struct evidence *evidence, const char *const *names);

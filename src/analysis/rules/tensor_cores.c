@@ -25,9 +25,9 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
         return;
     finding->lost -= claim.total / SPEEDUP;
     finding->title = "Matrix products run off the Tensor Cores";
-    SAY(finding, "%s take %s, of which half is counted as lost. Above all %s",
-        RATE(evidence, claim.count, "such kernel"), TIME(claim.total / evidence_periods(evidence)),
-        KERNEL(evidence->trace, claim.usual.name));
+    SAY(finding, "%s without Tensor Cores: %s, of which half is counted as lost. Above all %s",
+        RATE(evidence, claim.count, "matrix kernel"),
+        TIME(claim.total / evidence_periods(evidence)), KERNEL(evidence->trace, claim.usual.name));
     say_operator(finding, evidence, claim.usual.op);
     SAY(finding, ".");
     finding->advice =
