@@ -38,6 +38,7 @@ static struct error *read_work(const struct trace *trace, uint32_t process, stru
                                 .end = event_end(event),
                                 .symbol = event->symbol,
                                 .track = event->track,
+                                .args = event->args,
                                 .kind = event->kind,
                                 .class = work_class_of(trace, event, &classes)};
         if (!vector_push(&activity->work, work) ||
@@ -172,4 +173,20 @@ struct error *activity_of(const struct trace *trace, uint32_t process, const str
     struct error *error = find_or_read((struct trace *)trace, process, out);
     pthread_mutex_unlock(&lock);
     return error;
+}
+
+struct error *activities_visit(const struct trace *trace, uint64_t kinds,
+                               struct error *(*visit)(void *context, uint32_t process,
+                                                      const struct activity *activity),
+                               void *context)
+{
+    for (uint32_t process = 0; process < trace->processes.count; process++) {
+        if (!(trace->parts.items[process].kinds & kinds))
+            continue;
+        const struct activity *activity = NULL;
+        struct error *error = activity_of(trace, process, &activity);
+        if (error || (error = visit(context, process, activity)))
+            return error;
+    }
+    return NULL;
 }

@@ -12,7 +12,7 @@
 struct gpu_work {
     int64_t start, end;
     struct launch launch; // zeroed unless has_launch
-    uint32_t symbol, track;
+    uint32_t symbol, track, args;
     uint32_t step; // the index of the step that launched it, or NO_STEP
     uint8_t kind;  // enum event_kind
     uint8_t class; // enum work_class
@@ -38,3 +38,15 @@ struct activity {
 
 /** The trace owns *out. */
 struct error *activity_of(const struct trace *trace, uint32_t process, const struct activity **out);
+
+/** Visits each process that has events of `kinds`, up to the first error. */
+struct error *activities_visit(const struct trace *trace, uint64_t kinds,
+                               struct error *(*visit)(void *context, uint32_t process,
+                                                      const struct activity *activity),
+                               void *context);
+
+/** By how much the work seems to precede its launch, as the GPU's clock is off. Mostly 0. */
+static inline int64_t work_skew(const struct gpu_work *work)
+{
+    return work->has_launch ? MAX(work->launch.start - work->start, 0) : 0;
+}

@@ -1,24 +1,48 @@
 #include "analysis/analysis.h"
 
-#include <string.h>
-
 #include "analysis/imported.h"
+#include "analysis/words.h"
+
+#define SPREAD "Count,Total,Share,Mean,Median,Min,Max"
 
 const struct report reports[] = {
-    {"kernels", "gpu", kernels_table},
-    {"ops", "torch", ops_table},
-    {"python", "pystack", python_table},
-    {"steps", "steps", steps_table},
-    {"gpu_ranges", "gpu", gpu_ranges_table},
-    {"categories", "import", categories_table},
-    {"repairs", "import", repairs_table},
+    {"kernels", "", "gpu", kernels_table, "Kernel,Count,Total,Share,Mean,Median,Max,Class,TC"},
+    {"callers", "", "gpu", kernels_table, "Kernel,Count,Total,Share,Operator,Line"},
+    {"classes", "", "gpu", classes_table, NULL},
+    {"launches", "cuda_kern_exec_sum", "gpu", launches_table,
+     "Kernel,Count,Total,Median run,Call,Delay,Max delay,Skewed"},
+    {"copies", "cuda_gpu_mem_time_sum cuda_gpu_mem_size_sum", "gpu", copies_table,
+     "Copy,Count,Total,Share,Median,Max,MB,GB/s"},
+    {"api", "cuda_api_sum", "gpu", api_table, NULL},
+    {"ops", "", "torch", ops_table, NULL},
+    {"ranges", "nvtx_sum nvtx_gpu_proj_sum", "torch", ranges_table, NULL},
+    {"modules", "", "pystack", modules_table, NULL},
+    {"lines", "", "gpu", lines_table, NULL},
+    {"python", "", "pystack", python_table, NULL},
+    {"steps", "", "steps", steps_table,
+     "Step,PID,Rank,Duration,Compute,Comm,Memory,Input,Saving,Tokens,Requests,Loss,Grad norm,Note"},
+    {"devices", "", "gpu", devices_table, DEVICE_HEADINGS},
+    {"idle", "", "gpu", idle_table, NULL},
+    {"cpu", "", "torch", cpu_table, NULL},
+    {"ranks", "", "steps", ranks_table, NULL},
+    {"gpu_ranges", "", "gpu", gpu_ranges_table, NULL},
+    {"categories", "", "import", categories_table, NULL},
+    {"repairs", "", "import", repairs_table, NULL},
+    {"cuda_gpu_kern_sum", "", "gpu", kernels_table, "Kernel," SPREAD},
+    {"cuda_gpu_kern_gb_sum", "", "gpu", kernels_table,
+     "Kernel,Count,Total,Share,Median,Grid,Block"},
+    {"cuda_gpu_sum", "", "gpu", gpu_work_table, "Kernel," SPREAD},
+    {"nvtx_kern_sum", "", "gpu", range_kernels_table, "Range,Kernel,Count,Total,Share,Median"},
+    {"cuda_gpu_trace", "", "gpu", gpu_listing_table,
+     "Start,Duration,Rank,GPU,Stream,Id,Bytes,Name"},
+    {"cuda_api_trace", "", "gpu", api_listing_table, "Start,Duration,PID,Rank,Thread,Id,Name"},
     {0},
 };
 
 const struct report *report_find(const char *name)
 {
     for (const struct report *report = reports; report->name; report++)
-        if (strcmp(report->name, name) == 0)
+        if (strcmp(report->name, name) == 0 || is_listed(name, strlen(name), report->aliases))
             return report;
     return NULL;
 }

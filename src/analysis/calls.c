@@ -84,16 +84,19 @@ static bool add_call(struct walk *walk, uint32_t parent, const struct event *eve
                         .site = event->site,
                         .users_site = caller->users_site,
                         .place = has_file ? event->symbol : caller->place,
-                        .module = caller->module,
+                        .holder = caller->holder,
                         .kind = event->kind,
                         .role = traits.role,
                         .layer = traits.layer,
                         .evaluates_backward = traits.evaluates_backward};
-    if (event->kind == EVENT_MODULE)
-        call.module = walk->calls->tree.count;
+    if (event->kind == EVENT_MODULE || event->kind == EVENT_RANGE)
+        call.holder = walk->calls->tree.count;
+    bool site_is_users = traits_of(walk, event->site, EVENT_PYTHON).is_users_code;
+    if ((site_is_users && !map_slot(&walk->calls->users_symbols, event->site)) ||
+        (traits.is_users_code && !map_slot(&walk->calls->users_symbols, event->symbol)))
+        return false;
     // Imported calls have no site: the nearest that is known is the function's first line.
-    if (event->site ? traits_of(walk, event->site, EVENT_PYTHON).is_users_code
-                    : traits.is_users_code)
+    if (event->site ? site_is_users : traits.is_users_code)
         call.users_site = event->site ? event->site : event->symbol;
     return vector_push(&walk->calls->tree, call);
 }
@@ -228,6 +231,9 @@ static bool visit(struct walk *walk, const struct event *event)
     // An imported file repeats the host's ranges on the GPU's streams.
     if (walk->trace->tracks.items[event->track].type != TRACK_THREAD)
         return true;
+    // Kineto repeats a range on the streams that ran its work.
+    if (walk->trace->tracks.items[event->track].type == TRACK_STREAM)
+        return true;
     struct thread *thread = find_thread(walk, event->track);
     if (!thread)
         return false;
@@ -346,9 +352,9 @@ const struct launch *calls_launch_of(const struct calls *calls, const struct eve
 uint32_t calls_line_of(const struct calls *calls, const struct trace *trace, struct origin origin)
 {
     uint32_t callers_line = calls->tree.items[origin.python].users_site;
-    if (!callers_line || is_users_code(&trace->symbols.items[origin.site]))
-        return origin.site;
-    return callers_line;
+    if (callers_line && !map_find(&calls->users_symbols, origin.site))
+        return callers_line;
+    return *trace->symbols.items[origin.site].file ? origin.site : 0;
 }
 
 void scoped_calls(struct calls *calls)
@@ -357,4 +363,5 @@ void scoped_calls(struct calls *calls)
     vector_free(&calls->threads);
     vector_free(&calls->launches);
     map_free(&calls->launch_by_link);
+    map_free(&calls->users_symbols);
 }

@@ -16,7 +16,7 @@ struct call {
     uint32_t track, symbol, site;
     uint32_t users_site; // the innermost site on the path that is in the user's own code
     uint32_t place;      // the innermost symbol on the path that has a file
-    uint32_t module;     // the innermost nn.Module call on the path
+    uint32_t holder;     // the innermost nn.Module call or range on the path
     uint8_t kind;
     uint8_t role;       // enum role
     uint8_t layer;      // enum layer
@@ -50,6 +50,7 @@ struct calls {
     VECTOR(struct thread_layers) threads;
     VECTOR(struct launch) launches;
     struct map launch_by_link;
+    struct map users_symbols; // those in the tree that are in the user's own code
 };
 
 /** Told of spans in order of time, with where they were called. False means out of memory. */

@@ -1,5 +1,6 @@
+#include "analysis/activity.h"
 #include "analysis/analysis.h"
-#include "analysis/gpu_time.h"
+#include "analysis/kernel_names.h"
 
 static const struct column columns[] = {
     {"rank", "Rank"},
@@ -8,29 +9,40 @@ static const struct column columns[] = {
     {"name", "Name"},
     {"uuid", NULL},
     {"utilization", "Used"},
-    {"span_us", NULL},
+    {"span_us", "Span"},
     {"busy_us", "Busy"},
-    {"idle_us", "Idle"},
     {"compute_us", "Compute"},
     {"communication_us", "Comm"},
+    {"exposed_communication_us", "Exposed"},
+    {"overlap", "Overlap"},
     {"memory_us", "Memory"},
+    {"idle_us", "Idle"},
+    {"kernel_us", "Kernels"},
+    {"tensor_core_us", "On Tensor Cores"},
+    {"tensor_core_share", "TC share"},
+    {"skewed", "Skewed"},
+    {"clock_skew_us", "Skew"},
 };
 
 struct device_time {
     int32_t id;
     const struct trace_device *described; // may be NULL
     struct gpu_time time;
+    int64_t kernel_time, tensor_core_time, skew;
+    uint64_t skewed;
 };
 
 struct devices {
     VECTOR(struct device_time) list;
     struct map number_by_id;
+    struct map tensor_core_uses; // by symbol, plus one
 };
 
 static void scoped_devices(struct devices *devices)
 {
     vector_free(&devices->list);
     map_free(&devices->number_by_id);
+    map_free(&devices->tensor_core_uses);
 }
 
 /** NULL when out of memory. */
@@ -58,28 +70,51 @@ static void add_row(const struct trace *trace, const struct trace_process *proce
     int64_t span = time->last_end - time->first_start;
     // Work launched in the window may run past it.
     int64_t watched = MAX(span, trace->window.end - trace->window.start);
+    int64_t communication = time->by_class[WORK_COMMUNICATION].length;
+    int64_t exposed = gpu_time_exposed_communication(time);
     TABLE_ADD(table, cell_id(process->rank), cell_id(process->pid), cell_id(device->id),
               cell_text(described ? described->name : NULL),
               cell_text(described ? trace_text_arg(trace, described->args, "uuid") : NULL),
               cell_share(time->busy.length, watched), cell_time(span), cell_time(time->busy.length),
+              cell_time(time->by_class[WORK_COMPUTE].length), cell_time(communication),
+              cell_time(exposed), cell_share(communication - exposed, communication),
+              cell_time(time->by_class[WORK_MEMORY].length),
               cell_time(time->count ? span - time->busy.length : watched),
-              cell_time(time->by_class[WORK_COMPUTE].length),
-              cell_time(time->by_class[WORK_COMMUNICATION].length),
-              cell_time(time->by_class[WORK_MEMORY].length));
+              cell_time(device->kernel_time), cell_time(device->tensor_core_time),
+              cell_share(device->tensor_core_time, device->kernel_time), cell_count(device->skewed),
+              cell_time(device->skew));
+}
+
+static bool add_work(const struct trace *trace, const struct gpu_work *work,
+                     struct devices *devices)
+{
+    struct device_time *device = find_device(devices, trace->tracks.items[work->track].device);
+    uint64_t *use = map_slot(&devices->tensor_core_uses, work->symbol);
+    if (!device || !use)
+        return false;
+    gpu_time_cover(&device->time, work->start, work->end, work->class);
+    device->skewed += work_skew(work) > 0;
+    device->skew = MAX(device->skew, work_skew(work));
+    if (work->kind != EVENT_KERNEL)
+        return true;
+    if (!*use)
+        *use = kernel_tensor_core_use(trace->symbols.items[work->symbol].name) + 1;
+    device->kernel_time = time_add(device->kernel_time, work->end - work->start);
+    if (*use - 1 == TENSOR_CORE_YES)
+        device->tensor_core_time = time_add(device->tensor_core_time, work->end - work->start);
+    return true;
 }
 
 static struct error *add_process(const struct trace *trace, uint32_t process, struct table *table)
 {
+    const struct activity *activity;
+    struct error *error = activity_of(trace, process, &activity);
+    if (error)
+        return error;
     SCOPED(devices) struct devices devices = {0};
-    SCOPED(map) struct map classes = {0};
-    SCOPED(cursor)
-    struct cursor *events = cursor_open(trace, select_process(trace, process, GPU_WORK_KINDS));
-    for (const struct event *work; (work = cursor_next(events));) {
-        struct device_time *device = find_device(&devices, trace->tracks.items[work->track].device);
-        if (!device)
+    VECTOR_EACH (work, &activity->work)
+        if (!add_work(trace, work, &devices))
             return error_no_memory();
-        gpu_time_add(&device->time, work, work_class_of(trace, work, &classes));
-    }
 
     // A rank sees all of its host's GPUs, and uses one.
     bool lists_unused = !devices.list.count;
@@ -94,7 +129,7 @@ static struct error *add_process(const struct trace *trace, uint32_t process, st
     VECTOR_EACH (device, &devices.list)
         if (device->time.count || lists_unused)
             add_row(trace, &trace->processes.items[process], device, table);
-    return cursor_failure(events);
+    return NULL;
 }
 
 struct error *devices_table(const struct trace *trace, struct table **out)

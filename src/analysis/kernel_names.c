@@ -123,3 +123,14 @@ const char *kernel_short_name(const char *name, struct buffer *scratch)
         buffer_append(scratch, function.text, function.size);
     return buffer_string(scratch);
 }
+
+const char *kernel_dimensions(const struct trace *trace, uint32_t args, const char *key,
+                              struct buffer *scratch)
+{
+    scratch->size = 0;
+    const struct arg *list = trace_arg(trace, args, key, ARG_JSON);
+    for (const char *at = list ? list->text : ""; *at; at++)
+        if (*at == ',' || isdigit((unsigned char)*at))
+            buffer_append(scratch, *at == ',' ? "x" : at, 1);
+    return buffer_string(scratch);
+}

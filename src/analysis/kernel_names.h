@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "trace/trace.h"
 
 enum kernel_class {
     KERNEL_COMM,
@@ -29,3 +30,7 @@ enum tensor_core_use kernel_tensor_core_use(const char *name);
 
 /** The function alone, or "elementwise<AddFunctor>" for a generic one, in `scratch`. */
 const char *kernel_short_name(const char *name, struct buffer *scratch);
+
+/** The "grid" or "block" among a kernel's args, as 8x1x1, in `scratch`; "" if it is absent. */
+const char *kernel_dimensions(const struct trace *trace, uint32_t args, const char *key,
+                              struct buffer *scratch);

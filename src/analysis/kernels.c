@@ -1,13 +1,14 @@
+#include "analysis/activity.h"
 #include "analysis/analysis.h"
-#include "analysis/calls.h"
+#include "analysis/groups.h"
 #include "analysis/kernel_names.h"
 #include "analysis/places.h"
 #include "base/intern.h"
 
 static const struct column columns[] = {
-    {"name", NULL},     {NULL, "Kernel"},   {"count", "Count"},    {"total_us", "Total"},
-    {"share", "Share"}, {"class", "Class"}, {"tensor_core", "TC"}, {"operator", "Operator"},
-    {"location", NULL}, {NULL, "Line"},
+    {"name", NULL},     {"short_name", "Kernel"}, GROUP_COLUMNS,         {"grid", "Grid"},
+    {"block", "Block"}, {"class", "Class"},       {"tensor_core", "TC"}, {"operator", "Operator"},
+    {"location", NULL}, {NULL, "Line"},           {NULL, "Full name"},
 };
 
 /** Three symbols: a kernel, and an operator and a Python line that launched it. */
@@ -16,45 +17,49 @@ struct launcher {
 };
 
 struct kernel {
-    uint64_t count;
-    int64_t total;
     struct launcher main_launcher;
     int64_t main_launcher_time;
+    uint32_t longest_args;
 };
 
 struct tally {
     const struct trace *trace;
-    struct kernel *kernels; // by symbol
-    int64_t total;
+    bool takes_copies;
+    struct groups durations; // by symbol; `extra` is the event's kind
+    struct kernel *kernels;  // by symbol
     struct interner launchers;
     VECTOR(int64_t) launcher_times;
 };
 
 static void scoped_tally(struct tally *tally)
 {
+    scoped_groups(&tally->durations);
     free(tally->kernels);
     interner_free(&tally->launchers);
     vector_free(&tally->launcher_times);
 }
 
-static bool add_kernel(struct tally *tally, const struct calls *calls, const struct event *event)
+static bool add_work(struct tally *tally, const struct calls *calls, const struct gpu_work *work)
 {
-    struct kernel *kernel = &tally->kernels[event->symbol];
-    kernel->count++;
-    kernel->total = time_add(kernel->total, event->duration);
-    tally->total = time_add(tally->total, event->duration);
-    const struct launch *launch = calls_launch_of(calls, event);
-    if (!launch)
+    int64_t duration = work->end - work->start;
+    struct group *group = groups_add(&tally->durations, work->symbol, duration);
+    if (!group)
+        return false;
+    group->extra = work->kind;
+    struct kernel *kernel = &tally->kernels[work->symbol];
+    if (duration == group->max)
+        kernel->longest_args = work->args;
+    if (!work->has_launch)
         return true;
 
-    struct launcher launcher = {event->symbol, calls->tree.items[launch->op].symbol,
-                                calls_line_of(calls, tally->trace, launch->origin)};
+    struct launcher launcher = {work->symbol, calls->tree.items[work->launch.op].symbol,
+                                calls_line_of(calls, tally->trace, work->launch.origin)};
     bool added;
     uint32_t id = intern(&tally->launchers, &launcher, sizeof(launcher), &added);
     if (!id || (added && !vector_push(&tally->launcher_times, 0)))
         return false;
     int64_t *time = &tally->launcher_times.items[id - 1];
-    *time = time_add(*time, event->duration);
+    *time = time_add(*time, duration);
     if (*time >= kernel->main_launcher_time) {
         kernel->main_launcher = launcher;
         kernel->main_launcher_time = *time;
@@ -62,60 +67,67 @@ static bool add_kernel(struct tally *tally, const struct calls *calls, const str
     return true;
 }
 
-static struct error *add_process(struct tally *tally, uint32_t process)
+static struct error *add_process(void *context, uint32_t process, const struct activity *activity)
 {
-    const struct trace *trace = tally->trace;
-    if (!(trace->parts.items[process].kinds & KIND_BIT(EVENT_KERNEL)))
-        return NULL;
-    SCOPED(calls) struct calls calls = {0};
-    struct error *error =
-        calls_read(trace, process, PYTHON_KINDS | OPERATOR_KINDS | API_KINDS, &calls);
-    if (error)
-        return error;
-    struct selection kernels = select_process(trace, process, KIND_BIT(EVENT_KERNEL));
-    SCOPED(cursor) struct cursor *events = cursor_open(trace, kernels);
-    for (const struct event *event; (event = cursor_next(events));)
-        if (!add_kernel(tally, &calls, event))
+    (void)process;
+    struct tally *tally = context;
+    VECTOR_EACH (work, &activity->work)
+        if ((work->kind == EVENT_KERNEL || tally->takes_copies) &&
+            !add_work(tally, &activity->calls, work))
             return error_no_memory();
-    return cursor_failure(events);
+    return NULL;
 }
 
-static bool add_row(const struct tally *tally, uint32_t symbol, struct table *table)
+static bool add_row(const struct tally *tally, struct group *group, struct table *table)
 {
-    const struct symbol *symbols = tally->trace->symbols.items;
-    const struct kernel *kernel = &tally->kernels[symbol];
-    const char *name = symbols[symbol].name;
+    const struct trace *trace = tally->trace;
+    const struct symbol *symbols = trace->symbols.items;
+    const struct kernel *kernel = &tally->kernels[group->key];
+    const char *name = symbols[group->key].name;
     const struct symbol *line = &symbols[kernel->main_launcher.line];
-    enum tensor_core_use use = kernel_tensor_core_use(name);
+    bool is_kernel = group->extra == EVENT_KERNEL;
+    enum tensor_core_use use = is_kernel ? kernel_tensor_core_use(name) : TENSOR_CORE_NO;
     SCOPED(buffer) struct buffer short_name = {0};
+    SCOPED(buffer) struct buffer grid = {0};
+    SCOPED(buffer) struct buffer block = {0};
     SCOPED(buffer) struct buffer place = {0};
     SCOPED(buffer) struct buffer brief_place = {0};
     TABLE_ADD(table, cell_text(name), cell_text(kernel_short_name(name, &short_name)),
-              cell_count(kernel->count), cell_time(kernel->total),
-              cell_share(kernel->total, tally->total),
-              cell_text(kernel_class_name(kernel_class_of(name))),
+              GROUP_CELLS(&tally->durations, group),
+              cell_text(kernel_dimensions(trace, kernel->longest_args, "grid", &grid)),
+              cell_text(kernel_dimensions(trace, kernel->longest_args, "block", &block)),
+              cell_text(is_kernel ? kernel_class_name(kernel_class_of(name)) : "memory"),
               cell_if(use != TENSOR_CORE_UNKNOWN, cell_bool(use == TENSOR_CORE_YES)),
               cell_text(symbols[kernel->main_launcher.op].name),
-              cell_text(place_in_full(line, &place)),
-              cell_text(place_in_brief(line, &brief_place)));
-    return !short_name.failed && !place.failed && !brief_place.failed;
+              cell_text(place_in_full(line, &place)), cell_text(place_in_brief(line, &brief_place)),
+              cell_text(name));
+    return !short_name.failed && !grid.failed && !block.failed && !place.failed &&
+           !brief_place.failed;
+}
+
+static struct error *tabulate(const struct trace *trace, bool takes_copies, struct table **out)
+{
+    SCOPED(tally) struct tally tally = {.trace = trace, .takes_copies = takes_copies};
+    if (!(tally.kernels = calloc(trace->symbols.count, sizeof(*tally.kernels))))
+        return error_no_memory();
+    struct error *error = activities_visit(trace, GPU_WORK_KINDS, add_process, &tally);
+    if (error)
+        return error;
+
+    SCOPED(table) struct table *table = table_new(columns, COUNT_OF(columns));
+    VECTOR_EACH (group, &tally.durations.list)
+        if (!add_row(&tally, group, table))
+            return error_no_memory();
+    table_sort(table, "total_us", LARGEST_FIRST);
+    return table_finish(&table, out);
 }
 
 struct error *kernels_table(const struct trace *trace, struct table **out)
 {
-    SCOPED(tally) struct tally tally = {.trace = trace};
-    if (!(tally.kernels = calloc(trace->symbols.count, sizeof(*tally.kernels))))
-        return error_no_memory();
-    for (uint32_t process = 0; process < trace->processes.count; process++) {
-        struct error *error = add_process(&tally, process);
-        if (error)
-            return error;
-    }
+    return tabulate(trace, false, out);
+}
 
-    SCOPED(table) struct table *table = table_new(columns, COUNT_OF(columns));
-    for (uint32_t symbol = 0; symbol < trace->symbols.count; symbol++)
-        if (tally.kernels[symbol].count && !add_row(&tally, symbol, table))
-            return error_no_memory();
-    table_sort(table, "total_us", LARGEST_FIRST);
-    return table_finish(&table, out);
+struct error *gpu_work_table(const struct trace *trace, struct table **out)
+{
+    return tabulate(trace, true, out);
 }

@@ -1,71 +1,77 @@
 #include "analysis/analysis.h"
-#include "analysis/gpu_time.h"
 #include "analysis/totals.h"
 
 static const struct column columns[] = {
-    {"name", "Operator"}, {"count", "Count"}, {"total_us", "Total"},
-    {"self_us", "Self"},  {"gpu_us", "GPU"},  {"flops", "FLOPs"},
+    {"name", "Operator"}, {"count", "Count"},          {"total_us", "Total"}, {"self_us", "Self"},
+    {"gpu_us", "GPU"},    {"self_gpu_us", "Self GPU"}, {"flops", "FLOPs"},
 };
 
-/** Fills `gpu`, by call, with the time of the work launched under each. */
-static struct error *find_gpu_times(const struct trace *trace, uint32_t process,
-                                    const struct calls *calls, int64_t *gpu)
-{
-    SCOPED(cursor)
-    struct cursor *events = cursor_open(trace, select_process(trace, process, GPU_WORK_KINDS));
-    for (const struct event *work; (work = cursor_next(events));) {
-        const struct launch *launch = calls_launch_of(calls, work);
-        if (launch)
-            gpu[launch->op] = time_add(gpu[launch->op], work->duration);
-    }
-    for (size_t id = calls->tree.count - 1; id > 0; id--) {
-        uint32_t parent = calls->tree.items[id].parent;
-        gpu[parent] = time_add(gpu[parent], gpu[id]);
-    }
-    return cursor_failure(events);
-}
+static const struct column range_columns[] = {
+    {"name", "Range"},   {"count", "Count"}, {"total_us", "Total"},
+    {"mean_us", "Mean"}, {"gpu_us", "GPU"},  {"self_gpu_us", "Self GPU"},
+};
 
-static struct error *add_process(const struct trace *trace, uint32_t process, struct total *totals)
-{
-    SCOPED(calls) struct calls calls = {0};
-    struct error *error = calls_read(trace, process, OPERATOR_KINDS | API_KINDS, &calls);
-    if (error)
-        return error;
-    SCOPED(memory) int64_t *gpu = calloc(calls.tree.count, sizeof(*gpu));
-    if (!gpu)
-        return error_no_memory();
-    if ((error = find_gpu_times(trace, process, &calls, gpu)))
-        return error;
-
-    bool gpu_known = gpu_was_recorded(trace, process);
-    for (size_t id = 1; id < calls.tree.count; id++) {
-        const struct call *call = &calls.tree.items[id];
-        struct total *total = totals_add(totals, call, true);
-        total->gpu = time_add(total->gpu, call->is_recursive ? 0 : gpu[id]);
-        total->gpu_known |= gpu_known;
-    }
-    return NULL;
-}
+static const struct column module_columns[] = {
+    {"name", "Module"},  {"count", "Count"}, {"total_us", "Total"},
+    {"mean_us", "Mean"}, {"gpu_us", "GPU"},  {"self_gpu_us", "Self GPU"},
+};
 
 struct error *ops_table(const struct trace *trace, struct table **out)
 {
-    SCOPED(memory) struct total *totals = totals_new(trace);
-    if (!totals)
-        return error_no_memory();
-    for (uint32_t process = 0; process < trace->processes.count; process++) {
-        struct error *error = add_process(trace, process, totals);
-        if (error)
-            return error;
-    }
-
+    SCOPED(memory) struct total *totals = NULL;
+    struct totals_request request = {.kinds = OPERATOR_KINDS, .repeats_recursion = true};
+    struct error *error = totals_read(trace, request, &totals);
+    if (error)
+        return error;
     SCOPED(table) struct table *table = table_new(columns, COUNT_OF(columns));
     for (size_t symbol = 0; symbol < trace->symbols.count; symbol++) {
         const struct total *op = &totals[symbol];
         if (op->count)
             TABLE_ADD(table, cell_text(trace->symbols.items[symbol].name), cell_count(op->count),
                       cell_time(op->total), cell_time(op->self),
-                      cell_if(op->gpu_known, cell_time(op->gpu)), cell_null());
+                      cell_if(op->gpu_known, cell_time(op->gpu)),
+                      cell_if(op->gpu_known, cell_time(op->own_gpu)), cell_null());
     }
     table_sort(table, "total_us", LARGEST_FIRST);
+    return table_finish(&table, out);
+}
+
+/** Fills a table of range_columns or module_columns. */
+static struct error *add_holders(const struct trace *trace, enum event_kind kind,
+                                 struct table *table)
+{
+    SCOPED(memory) struct total *totals = NULL;
+    struct totals_request request = {.kinds = KIND_BIT(kind), .repeats_recursion = true};
+    struct error *error = totals_read(trace, request, &totals);
+    for (size_t symbol = 0; !error && symbol < trace->symbols.count; symbol++) {
+        const struct total *holder = &totals[symbol];
+        if (holder->count)
+            TABLE_ADD(table, cell_text(trace->symbols.items[symbol].name),
+                      cell_count(holder->count), cell_time(holder->total),
+                      cell_time(holder->total / (int64_t)holder->count),
+                      cell_if(holder->gpu_known, cell_time(holder->gpu)),
+                      cell_if(holder->gpu_known, cell_time(holder->own_gpu)));
+    }
+    return error;
+}
+
+struct error *ranges_table(const struct trace *trace, struct table **out)
+{
+    SCOPED(table) struct table *table = table_new(range_columns, COUNT_OF(range_columns));
+    struct error *error = add_holders(trace, EVENT_RANGE, table);
+    table_sort(table, "total_us", LARGEST_FIRST);
+    return error ? error : table_finish(&table, out);
+}
+
+struct error *modules_table(const struct trace *trace, struct table **out)
+{
+    SCOPED(table) struct table *table = table_new(module_columns, COUNT_OF(module_columns));
+    struct error *error = add_holders(trace, EVENT_MODULE, table);
+    if (error)
+        return error;
+    bool has_gpu_time = false;
+    for (size_t row = 0; table && row < table->rows.count; row++)
+        has_gpu_time |= table_cell(table, row, "gpu_us").integer > 0;
+    table_sort(table, has_gpu_time ? "gpu_us" : "total_us", LARGEST_FIRST);
     return table_finish(&table, out);
 }

@@ -1,63 +1,82 @@
 #include <string.h>
 
 #include "analysis/analysis.h"
-#include "analysis/step_list.h"
+#include "analysis/median.h"
+#include "analysis/step_figures.h"
+#include "base/bytes.h"
 
 static const struct column columns[] = {
-    {"pid", "PID"},         {"container_pid", "In container"},
-    {"rank", "Rank"},       {"world_size", NULL},
-    {"host", NULL},         {NULL, "Host"},
-    {"steps", "Steps"},     {"median_step_us", "Median step"},
-    {"loss", "Last loss"},  {"step_boundary", NULL},
-    {"command", "Command"}, {"python", NULL},
-    {"torch", NULL},        {"cuda", NULL},
+    {"pid", "PID"},
+    {"container_pid", "In container"},
+    {"rank", "Rank"},
+    {"world_size", NULL},
+    {"host", NULL},
+    {NULL, "Host"},
+    {"steps", "Steps"},
+    {"outlier_steps", NULL},
+    {"median_step_us", "Median step"},
+    {"unrecorded_step_us", NULL},
+    {"capture_slowdown", NULL},
+    {"loss", "Last loss"},
+    {"step_boundary", NULL},
+    {"command", NULL},
+    {NULL, "Command"},
+    {"python", NULL},
+    {"torch", NULL},
+    {"cuda", NULL},
 };
 
-static int compare_durations(const void *left, const void *right)
+/** Without the folders of absolute paths, which would push the script out of sight. */
+static const char *command_in_brief(const char *command, struct buffer *scratch)
 {
-    const struct event *a = left, *b = right;
-    return COMPARE(a->duration, b->duration);
-}
-
-/** Leaves the whole steps in the list, shortest first. */
-static struct cell median_step(struct step_list *list)
-{
-    size_t count = 0;
-    VECTOR_EACH (step, &list->steps)
-        if (step_is_whole(step))
-            list->steps.items[count++] = *step;
-    list->steps.count = count;
-    if (!count)
-        return cell_null();
-    vector_sort(&list->steps, compare_durations);
-    int64_t lower = list->steps.items[(count - 1) / 2].duration;
-    return cell_time(lower + (list->steps.items[count / 2].duration - lower) / 2);
+    while (*command) {
+        size_t size = strcspn(command, " ");
+        const char *word = command;
+        if (*command == '/' && size > 1)
+            word = (const char *)memrchr(command, '/', size - 1) + 1;
+        command += size + (command[size] == ' ');
+        buffer_append(scratch, word, command - word);
+    }
+    return buffer_string(scratch);
 }
 
 static struct error *add_process(const struct trace *trace, uint32_t id, bool shows_host,
                                  struct table *table)
 {
-    SCOPED(step_list) struct step_list list = {0};
-    struct error *error = step_list_read(trace, id, &list);
+    SCOPED(step_figures_list) struct step_figures_list list = {0};
+    struct error *error = step_figures_read(trace, id, &list);
     if (error)
         return error;
+    SCOPED(vector) VECTOR(int64_t) durations = {0};
     struct cell loss = cell_null();
-    for (size_t i = list.steps.count; i-- > 0 && loss.type == CELL_NULL;)
-        loss = step_loss(trace, &list.steps.items[i]);
-    struct cell median = median_step(&list);
+    int64_t outliers = 0;
+    VECTOR_EACH (row, &list.rows) {
+        if (step_is_whole(row->step) && !vector_push(&durations, row->step->duration))
+            return error_no_memory();
+        struct cell own_loss = step_loss(trace, row->step);
+        loss = own_loss.type == CELL_NULL ? loss : own_loss;
+        outliers += row->is_outlier;
+    }
+    int64_t median = durations.count ? median_of(durations.items, durations.count) : 0;
 
     const struct trace_process *process = &trace->processes.items[id];
+    int64_t unrecorded = MAX(cell_of_arg(trace, process->args, "unrecorded_step_ns").integer, 0);
     struct cell host = cell_text(trace->hosts.items[process->host].name);
     bool steps_known = trace_recorded(trace, id, "steps", KIND_BIT(EVENT_STEP));
+    SCOPED(buffer) struct buffer command = {0};
     TABLE_ADD(table, cell_id(process->pid), cell_id(process->container_pid), cell_id(process->rank),
               cell_of_arg(trace, process->args, "world_size"), host, cell_if(shows_host, host),
-              cell_if(steps_known, cell_count(list.steps.count)), median, loss,
+              cell_if(steps_known, cell_count(durations.count)),
+              cell_if(steps_known, cell_count(outliers)),
+              cell_if(durations.count, cell_time(median)),
+              cell_if(unrecorded, cell_time(unrecorded)),
+              cell_if(durations.count, cell_share(median - unrecorded, unrecorded)), loss,
               cell_text(trace_text_arg(trace, process->args, "step_boundary")),
-              cell_text(process->command),
+              cell_text(process->command), cell_text(command_in_brief(process->command, &command)),
               cell_text(trace_text_arg(trace, process->args, "python")),
               cell_text(trace_text_arg(trace, process->args, "torch")),
               cell_text(trace_text_arg(trace, process->args, "cuda")));
-    return NULL;
+    return command.failed ? error_no_memory() : NULL;
 }
 
 static bool has_several_hosts(const struct trace *trace)

@@ -4,8 +4,9 @@
 #include "analysis/waits.h"
 
 static const struct column columns[] = {
-    {"name", "Function"}, {"file", NULL},        {"line", NULL},      {NULL, "Line"},
-    {"count", "Count"},   {"total_us", "Total"}, {"self_us", "Self"}, {"kind", NULL},
+    {"name", "Function"}, {"file", NULL},     {"line", NULL},
+    {NULL, "Line"},       {"count", "Count"}, {"total_us", "Total"},
+    {"self_us", "Self"},  {"gpu_us", "GPU"},  {"kind", NULL},
 };
 
 static const char *const kind_names[] = {
@@ -15,31 +16,14 @@ static const char *const kind_names[] = {
     [EVENT_GC] = "gc",
 };
 
-/** `counts_waits` is by track; NULL counts all. */
-static struct error *add_process(const struct trace *trace, uint32_t process,
-                                 const bool *counts_waits, struct total *totals)
-{
-    SCOPED(calls) struct calls calls = {0};
-    struct error *error = calls_read(trace, process, PYTHON_KINDS, &calls);
-    for (size_t id = 1; !error && id < calls.tree.count; id++) {
-        const struct call *call = &calls.tree.items[id];
-        if (!counts_waits || counts_waits[call->track] || !is_wait(trace, call))
-            totals_add(totals, call, !call->is_recursive);
-    }
-    return error;
-}
-
 static struct error *tabulate(const struct trace *trace, const bool *counts_waits,
                               struct table **out)
 {
-    SCOPED(memory) struct total *totals = totals_new(trace);
-    if (!totals)
-        return error_no_memory();
-    for (uint32_t process = 0; process < trace->processes.count; process++) {
-        struct error *error = add_process(trace, process, counts_waits, totals);
-        if (error)
-            return error;
-    }
+    SCOPED(memory) struct total *totals = NULL;
+    struct totals_request request = {.kinds = PYTHON_KINDS, .counts_waits = counts_waits};
+    struct error *error = totals_read(trace, request, &totals);
+    if (error)
+        return error;
 
     SCOPED(table) struct table *table = table_new(columns, COUNT_OF(columns));
     SCOPED(buffer) struct buffer place = {0};
@@ -51,6 +35,7 @@ static struct error *tabulate(const struct trace *trace, const bool *counts_wait
                       cell_if(symbol->line, cell_id(symbol->line)),
                       cell_text(place_in_brief(symbol, &place)), cell_count(total->count),
                       cell_time(total->total), cell_time(total->self),
+                      cell_if(total->gpu_known, cell_time(total->gpu)),
                       cell_text(kind_names[total->kind]));
     }
     table_sort(table, "total_us", LARGEST_FIRST);

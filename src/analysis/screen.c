@@ -1,14 +1,17 @@
 #include "analysis/screen.h"
 
 #include "analysis/analysis.h"
+#include "analysis/remarks.h"
 #include "analysis/rules/findings.h"
+#include "analysis/view.h"
 #include "base/intern.h"
 #include "base/print.h"
-#include "base/render.h"
 
 #define INDENT 2
-#define TOP_ROWS 5
-#define LISTED_ROWS 8 // of processes and of devices
+#define TOP_KERNELS 5
+#define TOP_CALLS 3
+#define LISTED_PROCESSES 4
+#define LISTED_DEVICES 8
 #define LISTED_PIDS 4
 
 struct screen {
@@ -49,7 +52,7 @@ static const char *text_of(const struct table *table, size_t row, const char *co
 }
 
 static void show_table(struct screen *screen, const char *title, const struct table *table,
-                       size_t max_rows)
+                       const char *headings, size_t max_rows)
 {
     if (!table->rows.count)
         return;
@@ -60,7 +63,8 @@ static void show_table(struct screen *screen, const char *title, const struct ta
         buffer_text(screen->out, ")");
     }
     buffer_text(screen->out, "\n");
-    render_text(table, (struct text_layout){screen->width, max_rows, INDENT}, screen->out);
+    render_view(table, headings, (struct text_layout){screen->width, max_rows, INDENT},
+                screen->out);
 }
 
 static void show_headline(struct screen *screen, const struct table *summary)
@@ -84,8 +88,8 @@ static void show_headline(struct screen *screen, const struct table *summary)
 
 static void show_processes(struct screen *screen, const struct table *processes)
 {
-    show_table(screen, "Processes", processes, LISTED_ROWS);
-    for (size_t row = 0; row < MIN(processes->rows.count, LISTED_ROWS); row++) {
+    show_table(screen, "Processes", processes, NULL, LISTED_PROCESSES);
+    for (size_t row = 0; row < MIN(processes->rows.count, LISTED_PROCESSES); row++) {
         const char *boundary = text_of(processes, row, "step_boundary");
         if (!*boundary)
             continue;
@@ -94,16 +98,38 @@ static void show_processes(struct screen *screen, const struct table *processes)
     }
 }
 
+static void show_remark(struct screen *screen, const struct table *summary,
+                        void (*remark)(const struct table *, struct buffer *))
+{
+    remark(summary, &screen->line);
+    if (screen->line.size)
+        end_line(screen);
+}
+
+static void show_time(struct screen *screen, const struct table *summary)
+{
+    show_processes(screen, table_cell(summary, 0, "processes").table);
+    show_remark(screen, summary, remark_on_slowdown);
+    show_remark(screen, summary, remark_on_steps);
+    show_remark(screen, summary, remark_on_cpu);
+    show_table(screen, "GPUs", table_cell(summary, 0, "devices").table, DEVICE_HEADINGS,
+               LISTED_DEVICES);
+    show_remark(screen, summary, remark_on_idle);
+    show_remark(screen, summary, remark_on_tensor_cores);
+    show_remark(screen, summary, remark_on_skew);
+    show_remark(screen, summary, remark_on_ranks);
+}
+
 static struct error *show_top(struct screen *screen, const char *title,
                               struct error *(*analysis)(const struct trace *, struct table **),
-                              const char *by)
+                              const char *by, const char *headings, size_t max_rows)
 {
     SCOPED(table) struct table *table = NULL;
     struct error *error = analysis(screen->trace, &table);
     if (error)
         return error;
     table_sort(table, by, LARGEST_FIRST);
-    show_table(screen, title, table, TOP_ROWS);
+    show_table(screen, title, table, headings, max_rows);
     return NULL;
 }
 
@@ -172,12 +198,13 @@ struct error *screen_render(const struct trace *trace, size_t width, struct buff
     SCOPED(screen) struct screen screen = {.trace = trace, .width = width, .out = out};
     show_headline(&screen, summary);
     findings_render_lead(table_cell(summary, 0, "findings").table, width, out);
-    show_processes(&screen, table_cell(summary, 0, "processes").table);
-    show_table(&screen, "GPUs", table_cell(summary, 0, "devices").table, LISTED_ROWS);
-    if ((error = show_top(&screen, "Kernels by total time", kernels_table, "total_us")) ||
-        (error = show_top(&screen, "Operators by self time", ops_table, "self_us")) ||
+    show_time(&screen, summary);
+    if ((error = show_top(&screen, "Kernels by total time", kernels_table, "total_us",
+                          "Kernel,Count,Total,Share,Operator,Line", TOP_KERNELS)) ||
+        (error = show_top(&screen, "Operators by self time", ops_table, "self_us",
+                          "Operator,Count,Total,Self,GPU", TOP_CALLS)) ||
         (error = show_top(&screen, "Python by self time, without idle threads",
-                          working_python_table, "self_us")))
+                          working_python_table, "self_us", NULL, TOP_CALLS)))
         return error;
     show_missing(&screen, table_cell(summary, 0, "sources").table);
     return NULL;

@@ -6,9 +6,10 @@
 #include "base/bytes.h"
 
 static const struct column columns[] = {
-    {"duration_us", NULL}, {"events", NULL},   {"dropped", NULL}, {"complete", NULL},
-    {"repairs", NULL},     {"note", NULL},     {"sources", NULL}, {"processes", NULL},
-    {"devices", NULL},     {"findings", NULL},
+    {"duration_us", NULL}, {"events", NULL}, {"dropped", NULL}, {"complete", NULL},
+    {"repairs", NULL},     {"note", NULL},   {"sources", NULL}, {"processes", NULL},
+    {"devices", NULL},     {"idle", NULL},   {"cpu", NULL},     {"across_ranks", NULL},
+    {"findings", NULL},
 };
 
 static const char *note_of(const struct trace *trace, struct buffer *note)
@@ -29,10 +30,15 @@ struct error *summary_table(const struct trace *trace, struct table **out)
     SCOPED(table) struct table *sources = NULL;
     SCOPED(table) struct table *processes = NULL;
     SCOPED(table) struct table *devices = NULL;
+    SCOPED(table) struct table *idle = NULL;
+    SCOPED(table) struct table *cpu = NULL;
+    SCOPED(table) struct table *ranks = NULL;
     SCOPED(table) struct table *findings = NULL;
     struct error *error = sources_table(trace, &sources);
     if (error || (error = repairs_table(trace, &repairs)) ||
         (error = processes_table(trace, &processes)) || (error = devices_table(trace, &devices)) ||
+        (error = idle_table(trace, &idle)) || (error = cpu_table(trace, &cpu)) ||
+        (error = ranks_table_from(processes, devices, &ranks)) ||
         (error = findings_table(trace, &findings)))
         return error;
 
@@ -41,6 +47,7 @@ struct error *summary_table(const struct trace *trace, struct table **out)
               cell_count(trace->events), cell_count(trace_dropped(trace)),
               cell_bool(trace->complete), cell_table(TAKE(repairs)),
               cell_text(note_of(trace, &note)), cell_table(TAKE(sources)),
-              cell_table(TAKE(processes)), cell_table(TAKE(devices)), cell_table(TAKE(findings)));
+              cell_table(TAKE(processes)), cell_table(TAKE(devices)), cell_table(TAKE(idle)),
+              cell_table(TAKE(cpu)), cell_table(TAKE(ranks)), cell_table(TAKE(findings)));
     return note.failed ? error_no_memory() : table_finish(&summary, out);
 }

@@ -1,28 +1,23 @@
-// Counts and times by symbol, added up over threads and processes.
+// Counts and times of calls by symbol, added up over threads and processes.
 #pragma once
 
-#include "analysis/calls.h"
+#include "analysis/activity.h"
 
 struct total {
     uint64_t count;
-    int64_t total, self, gpu;
+    int64_t total, self;
+    int64_t gpu;     // of the work launched inside it, at any depth
+    int64_t own_gpu; // likewise, less that inside another call of the chosen kinds
     bool gpu_known;
     uint8_t kind;
 };
 
-/** An array by symbol, to be freed. NULL when out of memory. */
-static inline struct total *totals_new(const struct trace *trace)
-{
-    return calloc(trace->symbols.count, sizeof(struct total));
-}
+struct totals_request {
+    uint64_t kinds;
+    bool repeats_recursion;   // a call nested in itself adds its time again
+    const bool *counts_waits; // by track; NULL for all
+};
 
-static inline struct total *totals_add(struct total *totals, const struct call *call,
-                                       bool adds_total)
-{
-    struct total *total = &totals[call->symbol];
-    total->kind = call->kind;
-    total->count += call->count;
-    total->total = time_add(total->total, adds_total ? call->total : 0);
-    total->self = time_add(total->self, call->self);
-    return total;
-}
+/** *out is an array by symbol, to be freed. */
+struct error *totals_read(const struct trace *trace, struct totals_request request,
+                          struct total **out);

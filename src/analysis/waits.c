@@ -1,9 +1,11 @@
 #include "analysis/waits.h"
 
 #include "analysis/activity.h"
+#include "analysis/places.h"
 #include "analysis/words.h"
 
 #define LEAST_BUSY_SHARE 0.1
+#define SILENT_SHARE 0.9
 
 bool is_blocking_builtin(const char *name)
 {
@@ -25,8 +27,13 @@ bool is_wait(const struct trace *trace, const struct call *call)
     // A built-in that blocked before the recording began is not seen: its caller gets the time.
     if (call->was_innermost)
         return true;
-    return call->kind == EVENT_C_CALL &&
-           is_blocking_builtin(trace->symbols.items[call->symbol].name);
+    const struct symbol *symbol = &trace->symbols.items[call->symbol];
+    if (call->kind == EVENT_C_CALL)
+        return is_blocking_builtin(symbol->name);
+    // Likewise in an imported trace, which does not say what was running when it began.
+    return call->count == 1 &&
+           call->self > SILENT_SHARE * (trace->window.end - trace->window.start) &&
+           !is_users_code(symbol);
 }
 
 struct thread_use {

@@ -1,18 +1,26 @@
 #include "analysis/analysis.h"
+#include "analysis/view.h"
+#include "analysis/words.h"
 #include "base/print.h"
-#include "base/render.h"
 #include "cli/traces.h"
+
+#define USUAL_WIDTH 100
 
 enum {
     OPTION_JSON = 256,
     OPTION_CSV,
+    OPTION_FULL,
 };
 
 static struct error *bad_report(const char *name)
 {
+    if (name && strcmp(name, "osrt_sum") == 0)
+        return error_new(ERROR_USAGE, "traces hold no OS runtime calls for 'osrt_sum'; "
+                                      "'-r python' shows the built-ins that block");
     SCOPED(buffer) struct buffer names = {0};
     for (const struct report *report = reports; report->name; report++)
-        buffer_printf(&names, "%s%s", names.size ? ", " : "", report->name);
+        if (!STARTS_WITH(report->name, "cuda_", "nvtx_"))
+            buffer_printf(&names, "%s%s", names.size ? ", " : "", report->name);
     if (!name)
         return error_new(ERROR_USAGE, "choose a report with -r: %s", buffer_string(&names));
     return error_new(ERROR_USAGE, "unknown report '%s'; choose one of %s", name,
@@ -38,7 +46,9 @@ static struct error *print_report(const struct trace *trace, const struct report
                                   int format)
 {
     SCOPED(table) struct table *table = NULL;
-    struct error *error = report->run(trace, &table);
+    // People look for what the job does, and would find its idle threads first.
+    bool hides_waits = !format && report->run == python_table;
+    struct error *error = (hides_waits ? working_python_table : report->run)(trace, &table);
     if (error)
         return error;
     cli_warn_if_partial(trace);
@@ -46,12 +56,16 @@ static struct error *print_report(const struct trace *trace, const struct report
         explain_empty(trace, report);
 
     SCOPED(buffer) struct buffer text = {0};
+    size_t width = cli_terminal_width();
     if (format == OPTION_JSON)
         render_json(table, &text);
     else if (format == OPTION_CSV)
         render_csv(table, &text);
+    else if (format == OPTION_FULL)
+        render_text(table, (struct text_layout){0}, &text);
     else
-        render_text(table, (struct text_layout){.width = cli_terminal_width()}, &text);
+        render_view(table, report->headings,
+                    (struct text_layout){.width = width ? width : USUAL_WIDTH}, &text);
     return cli_print(&text);
 }
 
@@ -61,6 +75,7 @@ static struct error *run_stats(int argc, char **argv, enum exit_status *status)
     static const struct option options[] = {{"report", required_argument, NULL, 'r'},
                                             {"json", no_argument, NULL, OPTION_JSON},
                                             {"csv", no_argument, NULL, OPTION_CSV},
+                                            {"full", no_argument, NULL, OPTION_FULL},
                                             {0}};
     const char *name = NULL;
     int option, format = 0;
@@ -71,7 +86,7 @@ static struct error *run_stats(int argc, char **argv, enum exit_status *status)
         if (option == 'r')
             name = optarg;
         else if (format && format != option)
-            return error_new(ERROR_USAGE, "choose --json or --csv, not both");
+            return error_new(ERROR_USAGE, "choose one of --json, --csv and --full, not both");
         else
             format = option;
     }
@@ -87,15 +102,33 @@ static struct error *run_stats(int argc, char **argv, enum exit_status *status)
 
 const struct verb stats_verb = {
     .name = "stats",
-    .summary = "print one table of a trace: kernels, operators, Python functions or steps",
-    .help = "usage: gputap stats TRACE... -r REPORT [--json | --csv]\n\n" TRACE_HELP "\n"
-            "  -r, --report REPORT\n"
-            "        kernels  GPU kernels, with the operator and Python line that launch them\n"
-            "        ops      torch operators and record_function ranges\n"
-            "        python   Python functions, built-ins, modules and garbage collections\n"
-            "        steps    each step's duration, GPU time, input time and loss\n"
-            "  --json         an array of objects; times are microseconds, unknowns null\n"
-            "  --csv          the same fields, with a header line\n\n"
-            "example: gputap stats train.tap -r kernels --csv > kernels.csv\n",
+    .summary = "print one table of a trace: kernels, operators, steps, idle time and more",
+    .help =
+        "usage: gputap stats TRACE... -r REPORT [--full | --json | --csv]\n\n" TRACE_HELP "\n"
+        "  -r, --report REPORT\n"
+        "        kernels   GPU kernels: times, class and Tensor Core use\n"
+        "        callers   the same, with the operator and Python line that launch them\n"
+        "        classes   kernel time by class, and its share on the Tensor Cores\n"
+        "        launches  each kernel's launch call, and its delay\n"
+        "        copies    copies and sets, with their bandwidth\n"
+        "        api       CUDA and HIP calls\n"
+        "        ops       torch operators and ranges\n"
+        "        ranges    record_function and NVTX ranges alone\n"
+        "        modules   GPU time by nn.Module\n"
+        "        lines     GPU time by Python line\n"
+        "        python    Python functions, built-ins, modules and garbage collections\n"
+        "        steps     each step's times, loss and gradient norm, with outliers marked\n"
+        "        devices   each GPU's compute, communication, copies and idle time\n"
+        "        idle      idle time by cause\n"
+        "        cpu       CPU time by layer\n"
+        "        ranks     least, median and most across ranks\n"
+        "      of imported files: gpu_ranges, categories, repairs\n"
+        "      or by nsys's name: cuda_gpu_kern_sum, cuda_gpu_kern_gb_sum, cuda_gpu_sum,\n"
+        "      cuda_gpu_mem_time_sum, cuda_gpu_mem_size_sum, cuda_kern_exec_sum, cuda_api_sum,\n"
+        "      cuda_gpu_trace, cuda_api_trace, nvtx_sum, nvtx_gpu_proj_sum, nvtx_kern_sum\n"
+        "  --full  all columns and rows, and full names, however wide\n"
+        "  --json  an array of objects; times are microseconds, unknowns null\n"
+        "  --csv   the same fields, with a header line\n\n"
+        "example: gputap stats train.tap -r kernels --csv > kernels.csv\n",
     .run = run_stats,
 };

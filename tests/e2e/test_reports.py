@@ -119,21 +119,33 @@ def test_csv_has_the_fields_of_json(name):
     [
         (
             "kernels",
-            "Kernel Count Total Share Class TC Operator Line",
-            f"{GEMM_BACKWARD}|3|900 us|37.5%|gemm|yes|aten::mm|train.py:12",
+            "Kernel Count Total Share Mean Median Max Class TC",
+            f"{GEMM_BACKWARD[:30]}...|3|900 us|37.5%|300 us|300 us|300 us|gemm|yes",
         ),
-        ("ops", "Operator Count Total Self GPU", f"{ENGINE}|3|600 us|60.0 us|900 us"),
-        ("python", "Function Line Count Total Self", "<module>|train.py:1|1|3.00 ms|0 ns"),
+        (
+            "callers",
+            "Kernel Count Total Share Operator Line",
+            f"{GEMM_BACKWARD}|3|900 us|37.5%|aten::mm|train.py:12",
+        ),
+        ("ops", "Operator Count Total Self GPU Self_GPU", f"{ENGINE}|3|600 us|60.0 us|900 us|0 ns"),
+        (
+            "python",
+            "Function Line Count Total Self GPU",
+            "<module>|train.py:1|1|3.00 ms|0 ns|1.71 ms",
+        ),
         (
             "steps",
-            "Step PID Rank Duration Compute Comm Memory Input Batches Loss",
-            "0|100|0|1.00 ms|550 us|250 us|20.0 us|90.0 us|1|2.5",
+            "Step Rank Duration Compute Comm Memory Input Loss",
+            "0|0|1.00 ms|550 us|250 us|20.0 us|90.0 us|2.5",
         ),
     ],
 )
 def test_text_tables(name, headings, first):
     done = gputap("stats", training(), "-r", name)
-    assert cells(done.stdout)[:2] == [headings.split(), first.split("|")]
+    assert cells(done.stdout)[:2] == [
+        [word.replace("_", " ") for word in headings.split()],
+        first.split("|"),
+    ]
     assert done.stderr == ""
 
 
@@ -142,7 +154,7 @@ def test_the_report_fits_one_screen():
     lines = text.splitlines()
     assert lines[0] == "Recorded 3.00 ms: 1,184 events, 0 dropped"
     assert len(lines) <= 60 and max(map(len, lines)) <= 100
-    assert "Processes (8 of 16)" in lines and "Missing" not in lines
+    assert "Processes (4 of 16)" in lines and "Missing" not in lines
     assert lines.count("  Step boundary: optimizer.step") == 1
     for title, name, time in [
         ("Kernels", "nvjet_tst", "14.4 ms"),
@@ -309,7 +321,7 @@ def test_hosts_meet_on_the_wall_clock():
     [
         ("report", "name a trace"),
         ("report test.tap --csv", "unknown option --csv"),
-        ("stats test.tap", "choose a report with -r: kernels, ops, python, steps"),
+        ("stats test.tap", "choose a report with -r: kernels, callers, classes"),
         ("stats test.tap -r", "-r needs a value"),
         ("stats test.tap -r kernel", "unknown report 'kernel'; choose one of kernels"),
         ("stats test.tap -r ops -r steps", "one report at a time"),
