@@ -32,13 +32,6 @@ static const struct column columns[] = {
     {"location", NULL},
 };
 
-static const char *const kind_names[EVENT_KIND_COUNT] = {
-    [EVENT_PYTHON] = "function", [EVENT_C_CALL] = "builtin",    [EVENT_MODULE] = "module",
-    [EVENT_GC] = "gc",           [EVENT_OPERATOR] = "operator", [EVENT_RANGE] = "range",
-    [EVENT_RUNTIME_API] = "api", [EVENT_DRIVER_API] = "api",    [EVENT_KERNEL] = "kernel",
-    [EVENT_COPY] = "copy",       [EVENT_SET] = "set",
-};
-
 static int64_t rounded(double nanoseconds)
 {
     return time_clamp(llround(fmax(fmin(nanoseconds, (double)TIME_LIMIT), (double)-TIME_LIMIT)));
@@ -96,8 +89,8 @@ static void add_row(struct table *table, const struct ledger *ledger, const stru
     const struct symbol *symbols = ledger->scopes[side]->trace->symbols.items;
     const struct symbol *symbol = &symbols[entry->symbol[side]];
     SCOPED(buffer) struct buffer scratch = {0};
-    TABLE_ADD(table, cell_text(*symbol->name ? symbol->name : kind_names[entry->kind]),
-              cell_text(kind_names[entry->kind]), cell_time(total[0]), cell_time(total[1]),
+    TABLE_ADD(table, cell_text(*symbol->name ? symbol->name : event_kind_names[entry->kind]),
+              cell_text(event_kind_names[entry->kind]), cell_time(total[0]), cell_time(total[1]),
               cell_time(total[1] - total[0]), mean_count(entry->count[0]),
               mean_count(entry->count[1]), mean_count(entry->count[1] - entry->count[0]), time[0],
               time[1], share_change(time[0], time[1]), count[0], count[1],

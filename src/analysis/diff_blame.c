@@ -3,6 +3,7 @@
 
 #include "analysis/diff_ledger.h"
 #include "analysis/places.h"
+#include "trace/kinds.h"
 
 #define LEAST_CAUSE 0.01 // of the baseline's duration
 #define LEAST_SOLE_SHARE (1.0 / 3)
@@ -106,12 +107,21 @@ static struct entry *find_added_call(struct ledger *ledger, double slowdown)
     return best;
 }
 
-static const struct entry *find_cause(struct ledger *ledger, double baseline, double slowdown)
+/** A kernel that only takes the place of others is no cause. */
+static bool may_be_cause(const struct entry *entry, const struct lane_work *work)
+{
+    const struct lane_work *lane = &work[entry->lane];
+    bool is_gpu_work = KIND_BIT(entry->kind) & GPU_WORK_KINDS && entry->waiting == 0;
+    return entry->kind != EVENT_C_CALL && entry->seen[COMPARISON] &&
+           !(is_gpu_work && lane->gpu <= 0);
+}
+
+static const struct entry *find_cause(struct ledger *ledger, const struct lane_work *work,
+                                      double baseline, double slowdown)
 {
     struct entry *best = NULL;
     VECTOR_EACH (entry, &ledger->entries)
-        if (entry->kind != EVENT_C_CALL && entry->seen[COMPARISON] &&
-            entry->blamed > (best ? best->blamed : 0))
+        if (may_be_cause(entry, work) && entry->blamed > (best ? best->blamed : 0))
             best = entry;
     double least = LEAST_CAUSE * baseline;
     if (slowdown > least && (!best || best->blamed < LEAST_SOLE_SHARE * slowdown)) {
@@ -135,6 +145,6 @@ struct error *ledger_blame(struct ledger *ledger, const struct entry **cause)
     add_up_work(ledger, work);
     blame_lanes(ledger, work, slowdown);
     choose_parts(ledger);
-    *cause = find_cause(ledger, baseline, slowdown);
+    *cause = find_cause(ledger, work, baseline, slowdown);
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include "analysis/gpu_time.h"
 #include "analysis/places.h"
 #include "analysis/waits.h"
+#include "analysis/words.h"
 
 #define HOST_KINDS (PYTHON_KINDS | OPERATOR_KINDS | API_KINDS)
 
@@ -198,16 +199,11 @@ static struct error *read_gpu(struct reading *reading, uint32_t process)
     return cursor_failure(events);
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static enum spending python_spending(const struct trace *trace, const struct cost *cost,
                                      bool drives_job)
 {
     const char *name = trace->symbols.items[cost->symbol].name;
-    bool blocks = is_wait(trace, &(struct call){.kind = cost->kind, .symbol = cost->symbol});
+    bool blocks = cost->kind == EVENT_C_CALL && is_blocking_builtin(name);
     // A call that began before the lane and outlasts its callees is blocked in something unseen.
     if (!drives_job)
         return blocks || !cost->count ? SPENT_IDLE : SPENT_ON_HOST;
@@ -225,8 +221,7 @@ static enum spending host_spending(const struct trace *trace, const struct cost 
     if (KIND_BIT(cost->kind) & API_KINDS)
         return strstr(name, "Synchronize") || strstr(name, "Memcpy") ? SPENT_WAITING_FOR_GPU
                                                                      : SPENT_CALLING_GPU;
-    bool communicates = starts_with(name, "gloo:") || starts_with(name, "nccl:") ||
-                        starts_with(name, "c10d::") || starts_with(name, "_c10d_functional::");
+    bool communicates = STARTS_WITH(name, "gloo:", "nccl:", "mpi:", "c10d::", "_c10d_functional::");
     return communicates ? SPENT_WAITING_FOR_OTHERS : SPENT_ON_HOST;
 }
 

@@ -10,6 +10,20 @@ static uint64_t file_hash(const struct symbol *symbol)
     return XXH3_64bits(name, strlen(name));
 }
 
+static uint64_t function_hash(const struct symbol *symbol)
+{
+    return XXH3_64bits_withSeed(symbol->name, strlen(symbol->name),
+                                file_hash(symbol) + symbol->line);
+}
+
+/** A range such as ProfilerStep#7 is the same thing in every step. */
+static size_t size_without_number(const char *name)
+{
+    const char *sign = strrchr(name, '#');
+    bool is_numbered = sign && !sign[1 + strspn(sign + 1, "0123456789")];
+    return is_numbered ? (size_t)(sign - name) : strlen(name);
+}
+
 /** Between two runs, code may have moved to other lines, other folders or a renamed file. */
 static void describe(struct ledger *ledger, enum side side, uint32_t id, uint8_t kind)
 {
@@ -17,13 +31,16 @@ static void describe(struct ledger *ledger, enum side side, uint32_t id, uint8_t
     struct buffer *key = &ledger->key;
     key->size = 0;
     buffer_append(key, &kind, sizeof(kind));
-    buffer_append(key, symbol->name, strlen(symbol->name) + 1);
+    buffer_append(key, symbol->name, size_without_number(symbol->name));
+    buffer_varint(key, 0);
     if (kind != EVENT_PYTHON)
         return;
     if (ledger->scopes[BASELINE]->trace == ledger->scopes[COMPARISON]->trace)
         buffer_varint(key, id);
-    else if (map_find(&ledger->files[!side], file_hash(symbol)))
-        buffer_text(key, basename(symbol->file));
+    else if (map_find(&ledger->sources[!side], function_hash(symbol)))
+        buffer_varint(key, function_hash(symbol));
+    else if (map_find(&ledger->sources[!side], file_hash(symbol)))
+        buffer_varint(key, file_hash(symbol));
 }
 
 /** Its index plus 1; 0 when out of memory. */
@@ -148,7 +165,8 @@ struct error *ledger_fill(struct ledger *ledger)
     bool two_runs = scopes[BASELINE]->trace != scopes[COMPARISON]->trace;
     for (int side = BASELINE; two_runs && side <= COMPARISON; side++)
         VECTOR_EACH (symbol, &scopes[side]->trace->symbols)
-            if (!map_put(&ledger->files[side], file_hash(symbol), 1))
+            if (*symbol->file && (!map_put(&ledger->sources[side], file_hash(symbol), 1) ||
+                                  !map_put(&ledger->sources[side], function_hash(symbol), 1)))
                 return error_no_memory();
     struct error *error = NULL;
     for (int side = BASELINE; side <= COMPARISON; side++)
@@ -164,8 +182,8 @@ void scoped_ledger(struct ledger *ledger)
     vector_free(&ledger->parts);
     interner_free(&ledger->entry_ids);
     interner_free(&ledger->place_ids);
-    map_free(&ledger->files[BASELINE]);
-    map_free(&ledger->files[COMPARISON]);
+    map_free(&ledger->sources[BASELINE]);
+    map_free(&ledger->sources[COMPARISON]);
     map_free(&ledger->lane_by_key);
     map_free(&ledger->part_by_key);
     buffer_free(&ledger->key);

@@ -48,7 +48,7 @@ struct ledger {
     VECTOR(struct part_growth) parts;
 
     struct interner entry_ids, place_ids;
-    struct map files[2]; // hashes of the names of each side's source files
+    struct map sources[2]; // hashes of each side's files, and of its functions with their lines
     struct map lane_by_key, part_by_key;
     struct buffer key;
 };

@@ -1,29 +1,52 @@
 #include "export/export.h"
 
-#include <signal.h>
+#include <errno.h>
 #include <sys/stat.h>
 
+#include "base/map.h"
+#include "cli/new_file.h"
 #include "cli/traces.h"
-#include "trace/cursor.h"
+#include "cli/values.h"
+
+#define FORMAT_NAMES "chrome, perfetto, pprof, folded or sqlite"
 
 enum {
     OPTION_FORMAT = 256,
     OPTION_RANK,
+    OPTION_MEASURE,
+};
+
+static const struct format {
+    const char *name;
+    const char *suffix; // of the files that are written into a folder
+    struct error *(*write)(const struct trace *trace, struct export_request request);
+    bool has_measure;
+} formats[] = {
+    {"chrome", "json.gz", export_chrome, false}, {"perfetto", "pftrace", export_perfetto, false},
+    {"pprof", "pb.gz", export_pprof, true},      {"folded", "folded", export_folded, true},
+    {"sqlite", "sqlite", export_sqlite, false},
 };
 
 struct export_options {
-    const char *format, *path;
-    bool force;
-    int32_t rank;
+    const struct format *format;
+    struct export_request request;
+    bool force, has_measure;
 };
 
-static struct error *parse_rank(const char *text, int32_t *rank)
+static struct error *parse_format(const char *name, struct export_options *chosen)
 {
-    char *end;
-    long long number = strtoll(text, &end, 10);
-    if (end == text || *end || number < 0 || number > INT32_MAX)
-        return error_new(ERROR_USAGE, "--rank takes a number from 0, not '%s'", text);
-    *rank = number;
+    for (chosen->format = formats; chosen->format < formats + COUNT_OF(formats); chosen->format++)
+        if (strcmp(chosen->format->name, name) == 0)
+            return NULL;
+    return error_new(ERROR_USAGE, "unknown format '%s'; choose " FORMAT_NAMES, name);
+}
+
+static struct error *parse_measure(const char *name, struct export_options *chosen)
+{
+    chosen->has_measure = true;
+    chosen->request.measure = strcmp(name, "gpu") == 0 ? MEASURE_GPU : MEASURE_CPU;
+    if (strcmp(name, "gpu") != 0 && strcmp(name, "cpu") != 0)
+        return error_new(ERROR_USAGE, "--measure takes cpu or gpu, not '%s'", name);
     return NULL;
 }
 
@@ -33,26 +56,31 @@ static struct error *parse_options(int argc, char **argv, struct export_options 
                                             {"output", required_argument, NULL, 'o'},
                                             {"force", no_argument, NULL, 'f'},
                                             {"rank", required_argument, NULL, OPTION_RANK},
+                                            {"measure", required_argument, NULL, OPTION_MEASURE},
                                             {0}};
     int option;
-    struct error *error;
-    while (!(error = cli_next_option(argc, argv, ":o:f", options, &option)) && option != -1) {
+    struct error *error = NULL;
+    while (!error && !(error = cli_next_option(argc, argv, ":o:f", options, &option)) &&
+           option != -1) {
         if (option == OPTION_FORMAT)
-            chosen->format = optarg;
+            error = parse_format(optarg, chosen);
+        else if (option == OPTION_MEASURE)
+            error = parse_measure(optarg, chosen);
+        else if (option == OPTION_RANK)
+            error = parse_rank("--rank", optarg, &chosen->request.rank);
         else if (option == 'o')
-            chosen->path = optarg;
-        else if (option == 'f')
+            chosen->request.path = optarg;
+        else
             chosen->force = true;
-        else if ((error = parse_rank(optarg, &chosen->rank)))
-            break;
     }
     if (error)
         return error;
     if (!chosen->format)
-        return error_new(ERROR_USAGE, "choose a format with --format: chrome");
-    if (strcmp(chosen->format, "chrome") != 0)
-        return error_new(ERROR_USAGE, "unknown format '%s'; choose chrome", chosen->format);
-    return *chosen->path ? NULL : error_new(ERROR_USAGE, "name the output file with -o");
+        return error_new(ERROR_USAGE, "choose a format with --format: " FORMAT_NAMES);
+    if (chosen->has_measure && !chosen->format->has_measure)
+        return error_new(ERROR_USAGE, "--measure is for pprof and folded; %s has everything",
+                         chosen->format->name);
+    return *chosen->request.path ? NULL : error_new(ERROR_USAGE, "name the output file with -o");
 }
 
 static bool has_rank(const struct trace *trace, int32_t rank)
@@ -63,58 +91,107 @@ static bool has_rank(const struct trace *trace, int32_t rank)
     return false;
 }
 
-static struct error *check_events(const struct trace *trace)
+static struct error *check_output(const struct trace *trace, struct export_options options)
 {
-    struct error *error = NULL;
-    for (uint32_t track = 0; !error && track < trace->tracks.count; track++) {
-        SCOPED(cursor)
-        struct cursor *events = cursor_open(trace, select_tracks(&track, 1, ALL_KINDS));
-        while (cursor_next(events))
+    const char *path = options.request.path;
+    if (trace_has_file(trace, path))
+        return error_new(ERROR_FAILED, "'%s' is the trace itself; choose another -o", path);
+    return new_file_check(path, options.force);
+}
+
+static struct error *write_file(const struct trace *trace, struct export_options options)
+{
+    SCOPED(new_file) struct new_file file = {0};
+    struct error *error = check_output(trace, options);
+    if (error || (error = new_file_open(options.request.path, options.force, &file)))
+        return error;
+    options.request.fd = file.fd;
+    options.request.file = file.draft;
+    return (error = options.format->write(trace, options.request)) ? error : new_file_commit(&file);
+}
+
+static struct error *for_each_rank(const struct trace *trace, struct export_options options,
+                                   struct error *(*act)(const struct trace *,
+                                                        struct export_options))
+{
+    const char *folder = options.request.path;
+    SCOPED(map) struct map done = {0};
+    VECTOR_EACH (process, &trace->processes) {
+        if (!export_takes(options.request, process) || map_find(&done, process->rank))
             continue;
-        error = cursor_failure(events);
+        SCOPED(buffer) struct buffer path = {0};
+        buffer_printf(&path, "%s%srank%d.%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
+                      process->rank, options.format->suffix);
+        struct export_options one = options;
+        one.request.rank = process->rank;
+        one.request.path = buffer_string(&path);
+        if (path.failed || !map_put(&done, process->rank, 1))
+            return error_no_memory();
+        struct error *error = process->rank == UNKNOWN ? NULL : act(trace, one);
+        if (error)
+            return error;
     }
-    return error;
+    return NULL;
+}
+
+static struct error *write_folder(const struct trace *trace, struct export_options options)
+{
+    const char *folder = options.request.path;
+    size_t unranked = 0;
+    VECTOR_EACH (process, &trace->processes)
+        unranked += process->rank == UNKNOWN;
+    if (unranked == trace->processes.count)
+        return error_new(ERROR_FAILED,
+                         "'%s' is a folder, for a file of each rank, but the trace has no ranks; "
+                         "give -o a file",
+                         folder);
+    struct error *error = for_each_rank(trace, options, check_output);
+    if (error)
+        return error;
+    if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+        return error_os(errno, "cannot create '%s'", folder);
+    if (unranked && options.request.rank == UNKNOWN)
+        cli_say("gputap: processes without a rank are left out: %zu", unranked);
+    return for_each_rank(trace, options, write_file);
+}
+
+static bool names_folder(const char *path)
+{
+    struct stat status;
+    return path[strlen(path) - 1] == '/' || (stat(path, &status) == 0 && S_ISDIR(status.st_mode));
 }
 
 static struct error *run_export(int argc, char **argv, enum exit_status *status)
 {
     (void)status;
-    struct export_options options = {.path = "", .rank = UNKNOWN};
+    struct export_options options = {.request = {.path = "", .rank = UNKNOWN}};
     SCOPED(trace) struct trace *trace = NULL;
     struct error *error = parse_options(argc, argv, &options);
     if (error || (error = cli_open_traces(argc, argv, &trace)))
         return error;
-    if (options.rank != UNKNOWN && !has_rank(trace, options.rank))
+    if (options.request.rank != UNKNOWN && !has_rank(trace, options.request.rank))
         return error_new(ERROR_NOT_FOUND, "the trace has no rank %d; 'gputap report' lists them",
-                         options.rank);
-    if (trace_has_file(trace, options.path))
-        return error_new(ERROR_FAILED, "'%s' is the trace itself; choose another -o", options.path);
-    // Damage shows only when a chunk is read, which must be before an older export is given up.
-    if (options.force && access(options.path, F_OK) == 0 && (error = check_events(trace)))
-        return error;
+                         options.request.rank);
     cli_warn_if_partial(trace);
-
-    struct export_request request = {.path = options.path, .rank = options.rank};
-    if ((error = cli_create_output(options.path, options.force, &request.fd)))
-        return error;
-    signal(SIGXFSZ, SIG_IGN); // a limit on file size should fail the write, not kill us
-    error = export_chrome(trace, request);
-    struct stat output;
-    if (error && lstat(options.path, &output) == 0 && S_ISREG(output.st_mode))
-        unlink(options.path); // half a JSON file opens nowhere
-    return error;
+    return names_folder(options.request.path) ? write_folder(trace, options)
+                                              : write_file(trace, options);
 }
 
 const struct verb export_verb = {
     .name = "export",
     .summary = "write a trace in another tool's format",
-    .help =
-        "usage: gputap export TRACE... --format FORMAT -o FILE [-f] [--rank N]\n\n" TRACE_HELP "\n"
-        "  --format chrome    JSON as PyTorch's profiler writes it, for Perfetto,\n"
-        "                     chrome://tracing and HolisticTraceAnalysis\n"
-        "  -o, --output FILE  where to write; gzipped if the name ends in .gz\n"
-        "  -f, --force        overwrite FILE\n"
-        "  --rank N           only this rank, for tools that want a file for each\n\n"
-        "example: gputap export train.tap --format chrome -o train.json.gz\n",
+    .help = "usage: gputap export TRACE... --format FORMAT -o FILE [options]\n\n" TRACE_HELP "\n"
+            "  --format FORMAT\n"
+            "        chrome       JSON as PyTorch's profiler writes it, for HolisticTraceAnalysis\n"
+            "        perfetto     protobuf for ui.perfetto.dev and Perfetto's trace processor\n"
+            "        pprof        CPU and GPU time by stack\n"
+            "        folded       a line for each stack, for flame graphs\n"
+            "        sqlite       the tables of 'gputap query'\n"
+            "  -o, --output FILE  where to write; gzipped if the name ends in .gz.\n"
+            "                     A FOLDER/ gets a file for each rank\n"
+            "  -f, --force        overwrite FILE\n"
+            "  --rank N           only this rank\n"
+            "  --measure cpu|gpu  the time that folded has and pprof shows first (cpu)\n\n"
+            "example: gputap export train.tap --format perfetto -o train.pftrace\n",
     .run = run_export,
 };

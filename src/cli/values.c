@@ -33,6 +33,16 @@ struct error *parse_time(const char *option, const char *text, int64_t *out)
                      option, text);
 }
 
+struct error *parse_rank(const char *option, const char *text, int32_t *out)
+{
+    char *end;
+    long long number = strtoll(text, &end, 10);
+    if (end == text || *end || number < 0 || number > INT32_MAX)
+        return error_new(ERROR_USAGE, "%s takes a number from 0, not '%s'", option, text);
+    *out = number;
+    return NULL;
+}
+
 struct error *parse_count(const char *option, const char *text, size_t minimum, size_t *out)
 {
     unsigned long long number = strtoull(text, NULL, 10);

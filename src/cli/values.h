@@ -9,4 +9,6 @@
 /** 500ms, 2s, 5m, 1h, or a bare number of seconds; above zero. The result is in nanoseconds. */
 struct error *parse_time(const char *option, const char *text, int64_t *out);
 
+struct error *parse_rank(const char *option, const char *text, int32_t *out);
+
 struct error *parse_count(const char *option, const char *text, size_t minimum, size_t *out);

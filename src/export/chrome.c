@@ -2,11 +2,11 @@
 #include "export/chrome.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 
 #include "base/clock.h"
 #include "base/print.h"
 #include "export/export.h"
+#include "trace/args_json.h"
 
 #define FIRST_MADE_UP_ID (1 << 22) // above any that Linux gives a process or a thread
 
@@ -24,7 +24,7 @@ static void scoped_layout(struct layout *layout)
 
 static void scoped_chrome(struct chrome *chrome)
 {
-    output_free(&chrome->output);
+    scoped_output(&chrome->output);
     free(chrome->rows);
     for (size_t i = 0; chrome->args_texts && i < chrome->trace->args.count; i++)
         free(chrome->args_texts[i]);
@@ -46,40 +46,12 @@ void chrome_begin_event(struct chrome *chrome, const char *phase, struct chrome_
     print_microseconds(out, time - chrome->epoch);
 }
 
-/** Text that claims to be JSON comes from a file, and may not be. */
-static void print_embedded_json(struct buffer *out, const char *text)
-{
-    json_t *value = json_loads(text, JSON_DECODE_ANY, NULL);
-    SCOPED(memory) char *compact = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
-    json_decref(value);
-    if (compact)
-        buffer_text(out, compact);
-    else
-        print_json_text(out, text);
-}
-
-static void print_arg(struct buffer *out, const struct arg *arg)
-{
-    buffer_text(out, ",");
-    print_json_text(out, arg->key);
-    buffer_text(out, ":");
-    if (arg->type == ARG_INTEGER)
-        print_integer(out, arg->integer);
-    else if (arg->type == ARG_REAL)
-        print_json_real(out, arg->real);
-    else if (arg->type == ARG_JSON)
-        print_embedded_json(out, arg->text);
-    else
-        print_json_text(out, arg->text);
-}
-
 void chrome_print_args(struct chrome *chrome, uint32_t args)
 {
     char **text = &chrome->args_texts[args];
     if (!*text) {
         SCOPED(buffer) struct buffer made = {0};
-        VECTOR_EACH (arg, &chrome->trace->args.items[args])
-            print_arg(&made, arg);
+        print_json_members(&made, &chrome->trace->args.items[args]);
         buffer_append(&made, "", 1);
         chrome->output.pending.failed |= made.failed;
         if (made.failed)
@@ -214,6 +186,7 @@ static void print_header(struct chrome *chrome, int32_t rank)
         // Small times keep their nanoseconds in a reader's doubles. GPU work may begin early.
         const struct trace_anchor *anchor = trace->anchors.items;
         chrome->epoch = time_add(trace->window.start, -SECOND);
+        chrome->epoch -= chrome->epoch % 1000; // so that a reader that rounds them sees no shift
         buffer_printf(out, "\"baseTimeNanoseconds\": %" PRId64 ",\n",
                       time_add(anchor->wall_time, chrome->epoch - anchor->time));
     }
@@ -223,7 +196,7 @@ static void print_header(struct chrome *chrome, int32_t rank)
 struct error *export_chrome(const struct trace *trace, struct export_request request)
 {
     SCOPED(chrome) struct chrome chrome = {.trace = trace};
-    struct error *error = output_open(&chrome.output, request.fd, request.path);
+    struct error *error = output_open(&chrome.output, request.fd, request.path, false);
     if (error)
         return error;
     chrome.rows = calloc(trace->tracks.count + 1, sizeof(*chrome.rows));

@@ -3,11 +3,27 @@
 
 #include "trace/trace.h"
 
-struct export_request {
-    int fd;           // which the exporter closes
-    const char *path; // for messages, and for its suffix
-    int32_t rank;     // the only one to write, or UNKNOWN for all processes
+enum measure {
+    MEASURE_CPU,
+    MEASURE_GPU,
 };
 
-/** The JSON of PyTorch's profiler, gzipped if the path ends in .gz. */
+struct export_request {
+    int fd;               // of an empty file or a pipe; the exporter closes it
+    const char *file;     // the name that the file has while it is written; NULL for a pipe
+    const char *path;     // for messages, and for its suffix
+    int32_t rank;         // the only one to write, or UNKNOWN for all processes
+    enum measure measure; // of folded stacks, and the one that pprof shows first
+};
+
+static inline bool export_takes(struct export_request request, const struct trace_process *process)
+{
+    return request.rank == UNKNOWN || process->rank == request.rank;
+}
+
+// The first three are gzipped if the path ends in .gz; pprof always is.
 struct error *export_chrome(const struct trace *trace, struct export_request request);
+struct error *export_perfetto(const struct trace *trace, struct export_request request);
+struct error *export_folded(const struct trace *trace, struct export_request request);
+struct error *export_pprof(const struct trace *trace, struct export_request request);
+struct error *export_sqlite(const struct trace *trace, struct export_request request);

@@ -5,10 +5,10 @@
 
 #define DRAIN_SIZE (256 << 10)
 
-struct error *output_open(struct output *output, int fd, const char *path)
+struct error *output_open(struct output *output, int fd, const char *path, bool always_gzip)
 {
     // Level 3 is twice as fast as the default, for a file a little larger; T does not compress.
-    const char *mode = fnmatch("*.gz", path, 0) == 0 ? "w3" : "wT";
+    const char *mode = always_gzip || fnmatch("*.gz", path, 0) == 0 ? "w3" : "wT";
     *output = (struct output){.file = gzdopen(fd, mode), .path = path};
     if (output->file)
         return NULL;
@@ -29,7 +29,8 @@ static struct error *write_pending(struct output *output)
 
 struct error *output_drain(struct output *output)
 {
-    return output->pending.size >= DRAIN_SIZE ? write_pending(output) : NULL;
+    return output->pending.size >= DRAIN_SIZE || output->pending.failed ? write_pending(output)
+                                                                        : NULL;
 }
 
 struct error *output_finish(struct output *output)
@@ -40,7 +41,7 @@ struct error *output_finish(struct output *output)
     return error;
 }
 
-void output_free(struct output *output)
+void scoped_output(struct output *output)
 {
     if (output->file)
         gzclose(output->file);

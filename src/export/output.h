@@ -12,8 +12,8 @@ struct output {
     const char *path;
 };
 
-/** Takes over `fd`. Compresses if `path` ends in .gz. */
-struct error *output_open(struct output *output, int fd, const char *path);
+/** Takes over `fd`. Compresses if `path` ends in .gz, or if `always_gzip` is set. */
+struct error *output_open(struct output *output, int fd, const char *path, bool always_gzip);
 
 /** Writes what is pending, once that is worth a system call. */
 struct error *output_drain(struct output *output);
@@ -21,4 +21,5 @@ struct error *output_drain(struct output *output);
 /** Writes the rest and closes the file. */
 struct error *output_finish(struct output *output);
 
-void output_free(struct output *output);
+/** `SCOPED(output) struct output output = {0};` */
+void scoped_output(struct output *output);

@@ -13,6 +13,9 @@
 /** What an API call with the same link has launched. */
 #define LAUNCHED_KINDS (GPU_WORK_KINDS | KIND_BIT(EVENT_SYNC))
 
+/** As users see them. */
+extern const char *const event_kind_names[EVENT_KIND_COUNT];
+
 static inline bool event_is(const struct event *event, uint64_t kinds)
 {
     return KIND_BIT(event->kind) & kinds;

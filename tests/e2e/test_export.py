@@ -166,13 +166,31 @@ def test_never_overwrites_the_trace():
     assert path.read_bytes() == before
 
 
-def test_a_failed_write_leaves_no_half_file():
+@pytest.mark.parametrize("format", ["chrome", "perfetto", "pprof", "folded", "sqlite"])
+def test_a_failed_write_keeps_the_old_file_and_leaves_no_other(format):
     def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
-    done = gputap(*CHROME, training(), "-o", "out.json", status=1, preexec_fn=limit_file_size)
-    assert "cannot write 'out.json': File too large" in done.stderr
-    assert os.listdir() == ["test.tap"]
+    command = ("export", training(), "--format", format, "-f", "-o")
+    Path("old").write_text("precious")
+    for output in ("new", "old"):
+        done = gputap(*command, output, status=1, preexec_fn=limit_file_size)
+        assert f"cannot write '{output}'" in done.stderr
+        assert sorted(os.listdir()) == ["old", "test.tap"]
+    assert Path("old").read_text() == "precious"
+
+
+def test_a_folder_gets_a_file_for_each_rank():
+    path = training(ranks=(0, 1))
+    gputap(*CHROME, path, "-o", "ranks/")
+    for rank in (0, 1):
+        text = gzip.decompress(Path(f"ranks/rank{rank}.json.gz").read_bytes())
+        assert json.loads(text) == export(path, "--rank", rank)
+    Path("ranks/rank0.json.gz").unlink()
+    assert "pass -f" in gputap(*CHROME, path, "-o", "ranks", status=1).stderr
+    assert os.listdir("ranks") == ["rank1.json.gz"]
+    done = gputap(*CHROME, training("plain.tap", [-1]), "-o", "none/", status=1)
+    assert "no ranks" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -180,6 +198,9 @@ def test_a_failed_write_leaves_no_half_file():
     [
         ("test.tap -o out.json", "choose a format"),
         ("test.tap -o out.json --format svg", "unknown format 'svg'"),
+        ("test.tap -o out.json --format chrome --measure gpu", "is for pprof and folded"),
+        ("test.tap -o out --format folded --measure wall", "takes cpu or gpu"),
+        ("test.tap -o out.gz --format sqlite", "cannot be piped or gzipped"),
         ("test.tap --format chrome", "name the output file"),
         ("-o out.json --format chrome", "name a trace"),
         ("test.tap -o out.json --format chrome --rank -1", "--rank takes a number"),

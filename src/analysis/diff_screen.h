@@ -1,0 +1,15 @@
+// A diff as text for people: the totals, the root cause, and the largest changes of each kind.
+#pragma once
+
+#include "analysis/diff.h"
+#include "base/bytes.h"
+
+struct diff_screen {
+    const struct diff *diff;
+    const struct trace *trace; // of the comparison
+    const char *baseline_label, *comparison_label;
+    size_t width;    // 0 for no limit
+    size_t max_rows; // of each kind
+};
+
+struct error *diff_screen_render(struct diff_screen screen, struct buffer *out);

@@ -1,0 +1,145 @@
+#include "analysis/sql/relations.h"
+
+struct process_relations {
+    bool has_launchers, has_calls, has_steps;
+    VECTOR(struct launcher) launchers;
+    struct map launcher_by_link;
+    struct calls calls;
+    struct step_list steps;
+};
+
+struct nested_span nesting_around(struct nesting *nesting, const struct event *event)
+{
+    uint64_t *top = map_find(&nesting->top_by_track, event->track);
+    while (top && *top) {
+        size_t number = *top;
+        struct nested_span *span = &nesting->spans.items[number - 1];
+        if (span->end > event->start && span->end >= event_end(event))
+            return *span;
+        *top = span->outer;
+        span->outer = nesting->unused;
+        nesting->unused = number;
+    }
+    return (struct nested_span){0};
+}
+
+bool nesting_enter(struct nesting *nesting, const struct event *event, int64_t id)
+{
+    nesting_around(nesting, event);
+    uint64_t *top = map_slot(&nesting->top_by_track, event->track);
+    if (!top || (!nesting->unused && !vector_push(&nesting->spans, (struct nested_span){0})))
+        return false;
+    size_t number = nesting->unused ? nesting->unused : nesting->spans.count;
+    struct nested_span *span = &nesting->spans.items[number - 1];
+    nesting->unused = span->outer;
+    *span = (struct nested_span){id, event_end(event), event->symbol, *top};
+    *top = number;
+    return true;
+}
+
+void scoped_nesting(struct nesting *nesting)
+{
+    map_free(&nesting->top_by_track);
+    vector_free(&nesting->spans);
+    nesting->unused = 0;
+}
+
+struct error *relations_open(const struct trace *trace, struct relations *relations)
+{
+    relations->trace = trace;
+    relations->processes = calloc(trace->processes.count + 1, sizeof(*relations->processes));
+    return relations->processes ? NULL : error_no_memory();
+}
+
+void relations_free(struct relations *relations)
+{
+    for (size_t i = 0; relations->processes && i < relations->trace->processes.count; i++) {
+        struct process_relations *process = &relations->processes[i];
+        vector_free(&process->launchers);
+        map_free(&process->launcher_by_link);
+        scoped_calls(&process->calls);
+        scoped_step_list(&process->steps);
+    }
+    free(relations->processes);
+}
+
+static uint32_t process_of(const struct relations *relations, const struct event *event)
+{
+    return relations->trace->tracks.items[event->track].process;
+}
+
+static bool add_launcher(struct process_relations *process, struct nesting *operators,
+                         const struct event *call, int64_t id)
+{
+    // A runtime call and the driver call within it share their link.
+    if (!call->link || map_find(&process->launcher_by_link, call->link))
+        return true;
+    struct event instant = {.start = call->start, .track = call->track};
+    struct nested_span op = nesting_around(operators, &instant);
+    return map_put(&process->launcher_by_link, call->link, process->launchers.count) &&
+           vector_push(&process->launchers, (struct launcher){id, call->start, op.id, op.symbol});
+}
+
+static struct error *read_launchers(struct relations *relations, uint32_t process)
+{
+    struct selection selection =
+        select_process(relations->trace, process, OPERATOR_KINDS | API_KINDS);
+    selection.numbered = true;
+    SCOPED(nesting) struct nesting operators = {0};
+    SCOPED(cursor) struct cursor *events = cursor_open(relations->trace, selection);
+    for (const struct event *event; (event = cursor_next(events));) {
+        int64_t id = cursor_event_id(events);
+        if (event_is(event, API_KINDS)
+                ? !add_launcher(&relations->processes[process], &operators, event, id)
+                : !nesting_enter(&operators, event, id))
+            return error_no_memory();
+    }
+    return cursor_failure(events);
+}
+
+struct error *relations_launcher(struct relations *relations, const struct event *event,
+                                 const struct launcher **out)
+{
+    uint32_t id = process_of(relations, event);
+    struct process_relations *process = &relations->processes[id];
+    struct error *error = process->has_launchers ? NULL : read_launchers(relations, id);
+    process->has_launchers = true;
+    const uint64_t *index = error ? NULL : map_find(&process->launcher_by_link, event->link);
+    *out = index ? &process->launchers.items[*index] : NULL;
+    return error;
+}
+
+struct error *relations_line(struct relations *relations, const struct event *event, uint32_t *out)
+{
+    uint32_t id = process_of(relations, event);
+    struct process_relations *process = &relations->processes[id];
+    uint64_t kinds = PYTHON_KINDS | OPERATOR_KINDS | API_KINDS;
+    struct error *error =
+        process->has_calls ? NULL : calls_read(relations->trace, id, kinds, &process->calls);
+    process->has_calls = true;
+    const struct launch *launch = error ? NULL : calls_launch_of(&process->calls, event);
+    *out = launch ? calls_line_of(&process->calls, relations->trace, launch->origin) : 0;
+    return error;
+}
+
+struct error *relations_step(struct relations *relations, const struct event *event,
+                             const struct event **out)
+{
+    *out = event->kind == EVENT_STEP ? event : NULL;
+    if (*out)
+        return NULL;
+    uint32_t id = process_of(relations, event);
+    struct process_relations *process = &relations->processes[id];
+    struct error *error =
+        process->has_steps ? NULL : step_list_read(relations->trace, id, &process->steps);
+    process->has_steps = true;
+    if (error || !process->steps.steps.count)
+        return error;
+    const struct launcher *launcher = NULL;
+    if (event_is(event, LAUNCHED_KINDS) &&
+        (error = relations_launcher(relations, event, &launcher)))
+        return error;
+    size_t index = step_list_find(&process->steps, launcher ? launcher->start : event->start);
+    *out = index < process->steps.steps.count ? &process->steps.steps.items[index] : NULL;
+    return NULL;
+}

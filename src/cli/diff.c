@@ -1,0 +1,268 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "analysis/diff_screen.h"
+#include "analysis/step_list.h"
+#include "base/render.h"
+#include "cli/traces.h"
+#include "cli/values.h"
+
+#define DEFAULT_ROWS 8
+
+enum {
+    OPTION_BASELINE = 256,
+    OPTION_COMPARISON,
+    OPTION_BASELINE_RANK,
+    OPTION_COMPARISON_RANK,
+    OPTION_RANK,
+    OPTION_FAIL_ABOVE,
+    OPTION_TOP,
+    OPTION_JSON,
+    OPTION_CSV,
+};
+
+struct side_options {
+    const char *path;
+    int32_t rank;
+    bool has_step;
+    int64_t step;
+};
+
+struct diff_options {
+    struct side_options baseline, comparison;
+    double limit; // in percent; infinite if there is no gate
+    size_t top;
+    int format;
+};
+
+/** Also as the profiler names it: ProfilerStep#3. */
+static struct error *parse_step(const char *option, const char *text, struct side_options *side)
+{
+    const char *digits = strchr(text, '#') ? strchr(text, '#') + 1 : text;
+    char *end;
+    errno = 0;
+    side->step = strtoll(digits, &end, 10);
+    side->has_step = true;
+    if (end == digits || *end || errno || side->step < 0)
+        return error_new(ERROR_USAGE, "%s takes the number of a step, not '%s'", option, text);
+    return NULL;
+}
+
+static struct error *parse_percent(const char *text, double *out)
+{
+    char *end;
+    *out = strtod(text, &end);
+    if (end == text || (*end && strcmp(end, "%") != 0) || !isfinite(*out) || *out < 0)
+        return error_new(ERROR_USAGE,
+                         "--fail-above takes a percentage from 0, such as 5 or 2.5%%, not '%s'",
+                         text);
+    return NULL;
+}
+
+static struct error *apply_option(int option, struct diff_options *chosen)
+{
+    struct error *error;
+    switch (option) {
+    case OPTION_BASELINE:
+        return parse_step("--baseline", optarg, &chosen->baseline);
+    case OPTION_COMPARISON:
+        return parse_step("--comparison", optarg, &chosen->comparison);
+    case OPTION_BASELINE_RANK:
+        return parse_rank("--baseline-rank", optarg, &chosen->baseline.rank);
+    case OPTION_COMPARISON_RANK:
+        return parse_rank("--comparison-rank", optarg, &chosen->comparison.rank);
+    case OPTION_RANK:
+        error = parse_rank("--rank", optarg, &chosen->baseline.rank);
+        chosen->comparison.rank = chosen->baseline.rank;
+        return error;
+    case OPTION_FAIL_ABOVE:
+        return parse_percent(optarg, &chosen->limit);
+    case OPTION_TOP:
+        return parse_count("--top", optarg, 1, &chosen->top);
+    default:
+        if (chosen->format && chosen->format != option)
+            return error_new(ERROR_USAGE, "choose --json or --csv, not both");
+        chosen->format = option;
+        return NULL;
+    }
+}
+
+static struct error *parse_options(int argc, char **argv, struct diff_options *chosen)
+{
+    static const struct option options[] = {
+        {"baseline", required_argument, NULL, OPTION_BASELINE},
+        {"comparison", required_argument, NULL, OPTION_COMPARISON},
+        {"baseline-rank", required_argument, NULL, OPTION_BASELINE_RANK},
+        {"comparison-rank", required_argument, NULL, OPTION_COMPARISON_RANK},
+        {"rank", required_argument, NULL, OPTION_RANK},
+        {"fail-above", required_argument, NULL, OPTION_FAIL_ABOVE},
+        {"top", required_argument, NULL, OPTION_TOP},
+        {"json", no_argument, NULL, OPTION_JSON},
+        {"csv", no_argument, NULL, OPTION_CSV},
+        {0}};
+    int option;
+    struct error *error;
+    while (!(error = cli_next_option(argc, argv, ":", options, &option)) && option != -1)
+        if ((error = apply_option(option, chosen)))
+            break;
+    if (error)
+        return error;
+    if (argc - optind != 1 && argc - optind != 2)
+        return error_new(ERROR_USAGE, "name one trace, or a baseline and a comparison; for a run "
+                                      "with a file for each rank, name its folder");
+    chosen->baseline.path = argv[optind];
+    chosen->comparison.path = argv[argc - 1];
+    return NULL;
+}
+
+static int shortest_first(const void *left, const void *right)
+{
+    const struct event *a = left, *b = right;
+    return a->duration != b->duration ? COMPARE(a->duration, b->duration)
+                                      : COMPARE(a->value, b->value);
+}
+
+/** Within one trace, the baseline is the median step and the comparison the slowest, by default. */
+static struct error *choose_steps(const struct trace *trace, struct side_options *baseline,
+                                  struct side_options *comparison)
+{
+    SCOPED(step_list) struct step_list all = {0};
+    for (uint32_t id = 0; id < trace->processes.count; id++) {
+        if (baseline->rank != UNKNOWN && trace->processes.items[id].rank != baseline->rank)
+            continue;
+        SCOPED(step_list) struct step_list list = {0};
+        struct error *error = step_list_read(trace, id, &list);
+        if (error)
+            return error;
+        VECTOR_EACH (step, &list.steps)
+            if (step_is_whole(step) && !vector_push(&all.steps, *step))
+                return error_no_memory();
+    }
+    vector_sort(&all.steps, shortest_first);
+    VECTOR_EACH (step, &all.steps)
+        if (!comparison->has_step && !(baseline->has_step && step->value == baseline->step))
+            comparison->step = step->value;
+    size_t others = 0;
+    VECTOR_EACH (step, &all.steps)
+        if (step->value != comparison->step)
+            all.steps.items[others++] = *step;
+    if (comparison->step == UNKNOWN || (!baseline->has_step && !others))
+        return error_new(ERROR_NOT_FOUND,
+                         "the trace has fewer than two whole steps%s; name a second trace, or two "
+                         "ranks with --baseline-rank and --comparison-rank",
+                         baseline->rank == UNKNOWN ? "" : " on that rank");
+    if (!baseline->has_step)
+        baseline->step = all.steps.items[(others - 1) / 2].value;
+    baseline->has_step = comparison->has_step = true;
+    return NULL;
+}
+
+static const char *label(const struct side_options *side, struct buffer *text)
+{
+    buffer_text(text, side->path);
+    if (side->rank != UNKNOWN)
+        buffer_printf(text, ", rank %d", side->rank);
+    if (side->has_step)
+        buffer_printf(text, ", step %" PRId64, side->step);
+    return buffer_string(text);
+}
+
+static struct error *print_diff(const struct diff *diff, const struct trace *comparison,
+                                const struct diff_options *options)
+{
+    SCOPED(buffer) struct buffer text = {0};
+    SCOPED(buffer) struct buffer first = {0};
+    SCOPED(buffer) struct buffer second = {0};
+    struct error *error = NULL;
+    if (options->format == OPTION_JSON)
+        render_json(diff->rows, &text);
+    else if (options->format == OPTION_CSV)
+        render_csv(diff->rows, &text);
+    else
+        error = diff_screen_render((struct diff_screen){diff, comparison,
+                                                        label(&options->baseline, &first),
+                                                        label(&options->comparison, &second),
+                                                        cli_terminal_width(), options->top},
+                                   &text);
+    return error ? error : cli_print(&text);
+}
+
+static bool trips_gate(const char *what, int64_t before, int64_t after, double limit)
+{
+    if (before <= 0 || 100.0 * (after - before) <= limit * before)
+        return false;
+    cli_say("gputap: %s grew by %.3g%%, above the limit of %g%%", what,
+            100.0 * (after - before) / before, limit);
+    return true;
+}
+
+static void apply_gate(const struct diff *diff, double limit, enum exit_status *status)
+{
+    bool by_steps = diff->baseline.steps;
+    if (!by_steps)
+        cli_say("gputap: not both sides have whole steps, so all that was recorded is compared");
+    if (trips_gate(by_steps ? "the step time" : "the recorded window", diff->baseline.duration,
+                   diff->comparison.duration, limit))
+        *status = EXIT_FAULT_FOUND;
+    if (trips_gate("GPU work", diff->baseline.gpu, diff->comparison.gpu, limit))
+        *status = EXIT_FAULT_FOUND;
+}
+
+static struct diff_side side_of(const struct trace *trace, const struct side_options *options)
+{
+    return (struct diff_side){trace, options->rank, &options->step, options->has_step};
+}
+
+static struct error *open_trace(const char *path, struct trace **out)
+{
+    char *operands[] = {NULL, (char *)path};
+    optind = 1;
+    struct error *error = cli_open_traces(COUNT_OF(operands), operands, out);
+    if (!error)
+        cli_warn_if_partial(*out);
+    return error;
+}
+
+static struct error *run_diff(int argc, char **argv, enum exit_status *status)
+{
+    struct side_options unset = {.rank = UNKNOWN, .step = UNKNOWN};
+    struct diff_options options = {unset, unset, INFINITY, DEFAULT_ROWS, 0};
+    struct side_options *baseline = &options.baseline, *comparison = &options.comparison;
+    SCOPED(trace) struct trace *first = NULL;
+    SCOPED(trace) struct trace *second = NULL;
+    struct error *error = parse_options(argc, argv, &options);
+    if (error || (error = open_trace(baseline->path, &first)))
+        return error;
+    if (comparison->path != baseline->path)
+        error = open_trace(comparison->path, &second);
+    else if (baseline->rank == comparison->rank && !(baseline->has_step && comparison->has_step))
+        error = choose_steps(first, baseline, comparison);
+
+    const struct trace *later = second ? second : first;
+    SCOPED(diff) struct diff diff = {0};
+    if (error ||
+        (error = diff_compare(side_of(first, baseline), side_of(later, comparison), &diff)) ||
+        (error = print_diff(&diff, later, &options)))
+        return error;
+    apply_gate(&diff, options.limit, status);
+    return NULL;
+}
+
+const struct verb diff_verb = {
+    .name = "diff",
+    .summary = "find what makes one step, rank or run slower than another",
+    .help = "usage: gputap diff TRACE [TRACE] [options]\n\n"
+            "Two traces are compared by their mean step. Within one, the slowest step is compared\n"
+            "with the median one, unless you choose steps or ranks. A TRACE may be a folder of\n"
+            "ranks.\n\n"
+            "  --baseline STEP, --comparison STEP\n"
+            "  --baseline-rank N, --comparison-rank N\n"
+            "  --rank N              only this rank, on both sides\n"
+            "  --fail-above PERCENT  exit with 3 if the step time or the GPU work grew by more\n"
+            "  --top N               rows of each kind to show as text (8)\n"
+            "  --json                every row, the root cause first; times are microseconds\n"
+            "  --csv                 the same fields, with a header line\n\n"
+            "example: gputap diff main.tap branch.tap --fail-above 5\n",
+    .run = run_diff,
+};

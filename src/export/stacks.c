@@ -1,0 +1,165 @@
+#include "export/stacks.h"
+
+#include "analysis/activity.h"
+#include "analysis/waits.h"
+
+/** 0 when out of memory. A root's key is its rank. */
+static uint32_t find_node(struct stacks *stacks, uint32_t parent, uint32_t key)
+{
+    uint64_t *id = map_slot(&stacks->node_by_path, map_pair(parent, key));
+    if (!id || *id)
+        return id ? *id : 0;
+    struct stack_node node = {.parent = parent,
+                              .symbol = parent ? key : 0,
+                              .rank = parent ? stacks->nodes.items[parent].rank : (int32_t)key};
+    if (!vector_push(&stacks->nodes, node))
+        return 0;
+    stacks->rank_count += !parent;
+    *id = stacks->nodes.count - 1;
+    return *id;
+}
+
+static void add_time(struct stacks *stacks, uint32_t node, enum measure measure, int64_t time)
+{
+    int64_t *sum = &stacks->nodes.items[node].time[measure];
+    *sum = time_add(*sum, time);
+}
+
+struct running {
+    int64_t end;
+    uint32_t node;
+    size_t outer; // the index, plus 1, of the span that contains it
+    bool is_idle;
+};
+
+struct thread {
+    VECTOR(struct running) spans;
+    int64_t now;
+};
+
+static void scoped_thread(struct thread *thread)
+{
+    vector_free(&thread->spans);
+}
+
+/** Gives each moment up to `time` to the span that began last of those then running. */
+static void advance(struct stacks *stacks, struct thread *thread, int64_t time)
+{
+    for (; thread->spans.count; thread->spans.count--) {
+        const struct running *top = vector_last(&thread->spans);
+        int64_t until = MAX(thread->now, MIN(top->end, time));
+        add_time(stacks, top->node, MEASURE_CPU, top->is_idle ? 0 : until - thread->now);
+        thread->now = until;
+        if (top->end > time)
+            break;
+    }
+    thread->now = time;
+}
+
+static struct error *add_thread(const struct trace *trace, uint32_t track, bool drives_job,
+                                uint32_t root, struct stacks *stacks)
+{
+    SCOPED(thread) struct thread thread = {0};
+    uint64_t kinds = PYTHON_KINDS | OPERATOR_KINDS | API_KINDS;
+    SCOPED(cursor) struct cursor *events = cursor_open(trace, select_tracks(&track, 1, kinds));
+    for (const struct event *event; (event = cursor_next(events));) {
+        advance(stacks, &thread, event->start);
+        // A range begins inside __enter__ and outlasts it; it belongs to the function around both.
+        size_t outer = thread.spans.count;
+        while (outer && thread.spans.items[outer - 1].end < event_end(event))
+            outer = thread.spans.items[outer - 1].outer;
+        struct running *caller = outer ? &thread.spans.items[outer - 1] : NULL;
+        struct call call = {.kind = event->kind,
+                            .symbol = event->symbol,
+                            .was_innermost = event->flags & EVENT_OPEN_START};
+        if (caller && call.was_innermost)
+            caller->is_idle = false;
+        struct running span = {
+            event_end(event), find_node(stacks, caller ? caller->node : root, event->symbol), outer,
+            !drives_job && event_is(event, PYTHON_KINDS) && is_wait(trace, &call)};
+        if (!span.node || !vector_push(&thread.spans, span))
+            return error_no_memory();
+    }
+    advance(stacks, &thread, TIME_LIMIT);
+    return cursor_failure(events);
+}
+
+struct path {
+    VECTOR(uint32_t) symbols; // innermost first
+};
+
+static bool add_callers(struct path *path, const struct calls *calls, uint32_t id, bool with_ranges)
+{
+    for (; id; id = calls->tree.items[id].parent) {
+        const struct call *call = &calls->tree.items[id];
+        if ((with_ranges || call->kind != EVENT_RANGE) &&
+            !vector_push(&path->symbols, call->symbol))
+            return false;
+    }
+    return true;
+}
+
+/** The node under which a launch's work goes; 0 when out of memory. */
+static uint32_t node_of_launch(struct stacks *stacks, const struct calls *calls, uint32_t root,
+                               const struct launch *launch)
+{
+    SCOPED(vector) struct path path = {0};
+    // Ranges enclose Python calls as often as not, so they have no place below a Python stack.
+    if (!add_callers(&path, calls, launch->op, !launch->origin.python) ||
+        !add_callers(&path, calls, launch->origin.python, true))
+        return 0;
+    uint32_t node = root;
+    while (node && path.symbols.count)
+        node = find_node(stacks, node, path.symbols.items[--path.symbols.count]);
+    return node;
+}
+
+static struct error *add_gpu_work(const struct trace *trace, uint32_t process, uint32_t root,
+                                  struct stacks *stacks)
+{
+    const struct activity *activity;
+    struct error *error = activity_of(trace, process, &activity);
+    if (error)
+        return error;
+    SCOPED(map) struct map node_by_origin = {0};
+    VECTOR_EACH (work, &activity->work) {
+        const struct launch *launch = &work->launch;
+        uint64_t *above = map_slot(&node_by_origin, map_pair(launch->origin.python, launch->op));
+        if (above && !*above)
+            *above = node_of_launch(stacks, &activity->calls, root, launch);
+        uint32_t node = above && *above ? find_node(stacks, *above, work->symbol) : 0;
+        if (!node)
+            return error_no_memory();
+        add_time(stacks, node, MEASURE_GPU, work->end - work->start);
+    }
+    return NULL;
+}
+
+struct error *stacks_add(const struct trace *trace, struct export_request request,
+                         enum measure measure, struct stacks *stacks)
+{
+    SCOPED(memory) bool *drives_job = calloc(trace->tracks.count + 1, sizeof(*drives_job));
+    if (!drives_job ||
+        (!stacks->nodes.count && !vector_push(&stacks->nodes, (struct stack_node){0})))
+        return error_no_memory();
+    struct error *error = measure == MEASURE_CPU ? find_driving_threads(trace, drives_job) : NULL;
+    for (uint32_t id = 0; !error && id < trace->processes.count; id++) {
+        if (!export_takes(request, &trace->processes.items[id]))
+            continue;
+        uint32_t root = find_node(stacks, 0, trace->processes.items[id].rank);
+        if (!root)
+            return error_no_memory();
+        if (measure == MEASURE_GPU)
+            error = add_gpu_work(trace, id, root, stacks);
+        VECTOR_EACH (track, &trace->parts.items[id].tracks)
+            if (!error && measure == MEASURE_CPU)
+                error = add_thread(trace, *track, drives_job[*track], root, stacks);
+    }
+    return error;
+}
+
+void scoped_stacks(struct stacks *stacks)
+{
+    vector_free(&stacks->nodes);
+    map_free(&stacks->node_by_path);
+}

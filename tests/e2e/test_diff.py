@@ -1,0 +1,242 @@
+"""diff, on traces of known contents and on captures of a job with a planted slowdown."""
+
+import csv
+import json
+
+import pytest
+from capturing import start_training
+from harness import WORKLOADS, gputap, public_data, python
+from test_steps import free_port
+from traces import ALL_REDUCE, GEMM, OPEN_END, OPEN_START, TRAIN, Trace, training
+
+
+def diff(*arguments):
+    return json.loads(gputap("diff", *arguments, "--json").stdout)
+
+
+def named(rows, name):
+    (row,) = (row for row in rows if row["name"] == name)
+    return row
+
+
+def cause(rows):
+    assert not any(row["root_cause"] for row in rows[1:])
+    return rows[0]["name"] if rows[0]["root_cause"] else None
+
+
+def add_job(trace, steps, rank=0, file=TRAIN, first_line=10):
+    """Each step is a dict of microseconds added to: load, gemm, network, evaluate."""
+    job = trace.process(100 + rank, rank)
+    main, watchdog, marks = job.thread(100 + rank), job.thread(999), job.steps()
+    compute, network = job.stream(7), job.stream(20)
+
+    def call(name, line, start, end, **fields):
+        main.add("python", (name, file, first_line + line), start, end, **fields)
+
+    t = 0
+    for number, extra in enumerate(steps):
+        start, link = t, 10 * number + 1
+        t += 100 + extra.get("load", 0)
+        call("load", 0, start + 2, t)
+        call("decode", 10, start + 10, t - 10)
+        site = ("forward", file, first_line + 22)
+        main.add("operator", "aten::mm", t + 10, t + 50, site=site)
+        main.add("runtime", "cudaLaunchKernel", t + 20, t + 30, link=link)
+        main.add("runtime", "cudaLaunchKernel", t + 60, t + 70, link=link + 1)
+        call("forward", 20, t, t + 80)
+        computed = t + 540 + extra.get("gemm", 0)
+        reduced = computed + 300 + extra.get("network", 0)
+        compute.add("kernel", extra.get("kernel", GEMM), t + 40, computed, link=link)
+        network.add("kernel", ALL_REDUCE, computed, reduced, link=link + 1)
+        main.add("operator", "aten::item", t + 90, reduced + 10)
+        main.add("runtime", "cudaStreamSynchronize", t + 95, reduced + 5, link=link + 2)
+        t = reduced + 60
+        if part := extra.get("evaluate", 0) / 10:
+            call("evaluate", 30, t - 1, t + 10 * part)
+            for i in range(10):
+                main.add("operator", f"aten::op{i}", t + i * part, t + (i + 1) * part)
+            t += 10 * part
+        call("train_step", 40, start + 1, t)
+        watchdog.add("c_call", "time.sleep", start, t)
+        marks.add("step", None, start, t, value=number, flags=extra.get("flags", 0))
+    call("main", 50, 0, t, flags=OPEN_START | OPEN_END)
+    watchdog.add("python", ("watch", file, 900), 0, t, flags=OPEN_START | OPEN_END)
+    return t
+
+
+def run(path, *ranks, **options):
+    trace = Trace()
+    trace.window(0, max(add_job(trace, s, rank, **options) for rank, s in enumerate(ranks)))
+    return trace.write(path)
+
+
+def test_figures_of_one_step_against_another():
+    rows = diff(run("a.tap", [{}, {"load": 1000}]), "--baseline", 0, "--comparison", 1)
+    assert rows[0] == {
+        **{"name": "decode", "kind": "function", "location": f"{TRAIN}:20 in decode", "rank": 0},
+        **{"baseline_us": 80, "comparison_us": 1080, "delta_us": 1000},
+        **{"baseline_self_us": 80, "comparison_self_us": 1080, "delta_self_us": 1000},
+        **{"baseline_count": 1, "comparison_count": 1, "delta_count": 0},
+        **{"baseline_share": 0.08, "comparison_share": 0.54, "delta_share": pytest.approx(0.46)},
+        "baseline_count_share": pytest.approx(1 / 6),
+        "comparison_count_share": 0.25,
+        "delta_count_share": pytest.approx(1 / 12),
+        **{"blamed_us": 1000, "root_cause": True, "waits": False},
+    }
+    for bystander in ("load", "train_step", "main", "time.sleep"):
+        assert (named(rows, bystander)["delta_us"], named(rows, bystander)["blamed_us"]) == (
+            1000,
+            0,
+        )
+    assert named(rows, GEMM)["baseline_share"] == 500 / 800
+
+
+def test_a_kernel_is_blamed_and_not_the_host_that_waits_for_it():
+    path = run("a.tap", [{}, {"gemm": 400}, {}])
+    rows = diff(path)
+    assert (cause(rows), rows[0]["location"]) == (GEMM, f"{TRAIN}:32 in forward")
+    sync = named(rows, "cudaStreamSynchronize")
+    assert (sync["delta_us"], sync["blamed_us"], sync["waits"]) == (400, 0, True)
+    lines = gputap("diff", path).stdout.splitlines()
+    assert lines[0] == f"Root cause  kernel {GEMM}"
+    assert "Comparison  a.tap, step 1" in lines
+    assert "Step        1.00 ms -> 1.40 ms  (+400 us, +40.0%)" in lines
+
+
+def test_a_late_rank_is_blamed_and_not_the_many_that_wait_for_it():
+    ranks = [[{}, {"load" if rank == 5 else "network": 700}] for rank in range(8)]
+    path = run("a.tap", *ranks)
+    rows = diff(path, "--baseline", 0, "--comparison", "ProfilerStep#1")
+    assert (cause(rows), rows[0]["rank"], rows[0]["blamed_us"]) == ("decode", 5, 700)
+    assert named(rows, ALL_REDUCE)["blamed_us"] == 0
+    rows = diff(path, "--baseline-rank", 0, "--comparison-rank", 5)
+    assert (cause(rows), rows[0]["delta_us"]) == ("decode", 350)
+    rows = diff(path, "--rank", 0)
+    assert (cause(rows), rows[0]["waits"]) == (ALL_REDUCE, True)
+
+
+def test_a_slow_network_is_blamed_when_no_rank_is_late():
+    rows = diff(run("a.tap", [{}, {"network": 700, "load": 30}], [{}, {"network": 730}]))
+    assert (cause(rows), rows[0]["blamed_us"]) == (ALL_REDUCE, 700)
+
+
+def test_growth_spread_over_many_operators_is_blamed_on_the_new_call():
+    rows = diff(run("a.tap", [{}, {"evaluate": 2000}]))
+    assert (cause(rows), rows[0]["delta_count"]) == ("evaluate", 1)
+
+
+@pytest.mark.parametrize("file", [TRAIN, "/elsewhere/train.py", "/job/renamed.py"])
+def test_runs_are_compared_per_whole_step_though_the_code_moved(file):
+    before = run("a.tap", [{}, {}])
+    steps = [{"load": 100}, {"load": 200}, {"load": 300}, {"gemm": 9000, "flags": OPEN_END}]
+    rows = diff(before, run("b.tap", steps, file=file, first_line=13))
+    assert (cause(rows), rows[0]["delta_us"], rows[0]["delta_count"]) == ("decode", 200, 0)
+    assert rows[0]["location"] == f"{file}:23 in decode"
+    assert [row["blamed_us"] for row in rows[1:]] == [0] * (len(rows) - 1)
+
+
+@pytest.mark.parametrize("change", [{}, {"gemm": -200}, {"kernel": "other_gemm"}, {"load": 5}])
+def test_no_cause_is_made_up(change):
+    assert cause(diff(run("a.tap", [{}]), run("b.tap", [change]))) is None
+
+
+def test_gate():
+    before, after = run("a.tap", [{}]), run("b.tap", [{"load": 100}])
+    done = gputap("diff", before, after, "--fail-above", "9.9%", "--csv", status=3)
+    assert "step time grew by 10%" in done.stderr
+    assert next(csv.DictReader(done.stdout.splitlines()))["name"] == "decode"
+    gputap("diff", before, after, "--fail-above", 10)
+    gputap("diff", after, before, "--fail-above", 0)
+    hidden = run("c.tap", [{"gemm": 100, "network": -100}])
+    assert (
+        "GPU work grew by 20%" in gputap("diff", before, hidden, "--fail-above", 5, status=3).stderr
+    )
+
+
+def test_without_steps_all_is_compared_and_recursion_counts_once():
+    for path, length in (("a.tap", 100), ("b.tap", 300)):
+        trace = Trace()
+        thread = trace.process().thread(1)
+        for depth in range(3):
+            thread.add("python", ("walk", TRAIN, 1), depth, length - depth)
+        trace.window(0, length)
+        trace.write(path)
+    done = gputap("diff", "a.tap", "b.tap", "--json", "--fail-above", 50, status=3)
+    assert "all that was recorded is compared" in done.stderr
+    (row,) = json.loads(done.stdout)
+    assert (row["baseline_us"], row["comparison_us"], row["comparison_count"]) == (100, 300, 3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("", 2, "name one trace"),
+        ("test.tap test.tap test.tap", 2, "name one trace"),
+        ("test.tap --baseline first", 2, "takes the number of a step"),
+        ("test.tap --fail-above nan", 2, "takes a percentage"),
+        ("test.tap --fail-above 2,5", 2, "takes a percentage"),
+        ("test.tap --json --csv", 2, "not both"),
+        ("test.tap --baseline 0 --comparison 9", 1, "no step 9"),
+        ("test.tap --baseline-rank 0 --comparison-rank 4", 1, "no rank 4"),
+        ("one.tap", 1, "fewer than two whole steps"),
+    ],
+)
+def test_bad_requests(arguments, status, message):
+    training()
+    run("one.tap", [{}])
+    assert message in gputap("diff", *arguments.split(), status=status).stderr
+
+
+def test_real_traces_agree_with_stats():
+    paths = [
+        public_data(f"kineto/{name}.json.gz") for name in ("mi210-gpu-only", "b200-eager-rank0")
+    ]
+    kernels = [row for row in diff(*paths) if row["kind"] == "kernel"]
+    for side, path in zip(("baseline", "comparison"), paths, strict=True):
+        rows = json.loads(gputap("stats", path, "-r", "kernels", "--json").stdout)
+        assert {row["name"]: (row["count"], row["total_us"]) for row in rows} == {
+            row["name"]: (row[f"{side}_count"], row[f"{side}_us"])
+            for row in kernels
+            if row[f"{side}_count"]
+        }
+
+
+def capture(start, path, *arguments):
+    job = start_training(start, "torch-oldest", "regression.py", *arguments)
+    gputap("attach", job.pid, "--steps", 4, "-o", path)
+    job.kill()
+    return path
+
+
+@pytest.mark.parametrize(
+    ("fault", "name"), [("tokenize", "tokenize"), ("rank_candidates", "aten::sort")]
+)
+def test_captured_slow_step(start, fault, name):
+    rows = diff(capture(start, "a.tap", fault, 4))
+    assert cause(rows) == name
+    assert "regression.py:" in rows[0]["location"] and rows[0]["location"].endswith(fault)
+
+
+def test_captured_regression(start):
+    runs = capture(start, "a.tap", "none", 1), capture(start, "b.tap", "wait_for_storage", 1)
+    first, second, *_ = gputap("diff", *runs, "--fail-above", 50, status=3).stdout.splitlines()
+    assert first == "Root cause  function wait_for_storage"
+    assert "in time.sleep" in second
+
+
+def test_captured_late_rank(start):
+    launcher = start(
+        *(python("torch-oldest"), "-m", "torch.distributed.run", "--nproc-per-node=2"),
+        *("--master-addr=127.0.0.1", f"--master-port={free_port()}"),
+        *(WORKLOADS / "regression.py", "tokenize", 3, 1),
+        env={"GLOO_SOCKET_IFNAME": "lo"},
+    )
+    try:
+        launcher.expect("loss")
+        gputap("attach", launcher.pid, "--steps", 6, "-o", "a.tap")
+    finally:
+        launcher.process.terminate()  # its workers are in sessions of their own
+        launcher.wait()
+    for choice in ((), ("--baseline-rank", 0, "--comparison-rank", 1)):
+        rows = diff("a.tap", *choice)
+        assert (cause(rows), rows[0]["rank"]) == ("tokenize", 1)
