@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 
 #include "trace/event_codec.h"
 #include "trace/storage.h"
@@ -69,7 +68,7 @@ struct cursor *cursor_open(const struct trace *trace, struct selection selection
     return TAKE(cursor);
 }
 
-static bool precedes(const struct run *a, const struct run *b)
+static inline bool precedes(const struct run *a, const struct run *b)
 {
     return event_order(a->next, b->next, COMPARE(a->place, b->place)) < 0;
 }
@@ -151,7 +150,9 @@ static struct error *load(struct cursor *cursor, const struct chunk_place *place
             continue;
         if (run.positions)
             run.positions[run.end - events] = event - events;
-        memmove(run.end++, event, sizeof(*event));
+        if (run.end != event)
+            *run.end = *event;
+        run.end++;
     }
     if (run.end == events)
         return NULL;

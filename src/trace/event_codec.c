@@ -153,64 +153,135 @@ bool events_encode(struct event_codec *codec, const struct event *events, uint32
     return true;
 }
 
-/** An absent column gives zeros. */
-static inline uint64_t take(struct scanner *columns, enum event_column column)
+// Columns are expanded a batch at a time: tight loops, over numbers that stay in the cache.
+#define BATCH 256
+
+struct batch {
+    struct scanner columns[EVENT_COLUMN_COUNT];
+    uint64_t numbers[EVENT_COLUMN_COUNT][BATCH]; // stay 0 for an absent column
+};
+
+/** Returns the numbers' bits, combined. */
+static uint64_t expand(struct batch *batch, enum event_column id, uint32_t count)
 {
-    return columns[column].next ? scan_varint(&columns[column]) : 0;
+    struct scanner *column = &batch->columns[id];
+    uint64_t *numbers = batch->numbers[id], bits = 0;
+    if (!column->next)
+        return 0;
+    const uint8_t *next = column->next, *end = next + column->left;
+    for (uint32_t i = 0; i < count;) {
+        uint64_t word = 0x80;
+        if (end - next >= 8 && count - i >= 8)
+            memcpy(&word, next, sizeof(word));
+        if (!(word & 0x8080808080808080)) {
+#pragma GCC unroll 8
+            for (int byte = 0; byte < 8; byte++)
+                numbers[i + byte] = next[byte];
+            i += 8;
+            next += 8;
+            continue;
+        }
+        // Nearly all others take one byte or two, in no order that a branch could predict.
+        for (uint32_t stop = MIN(i + 8, count); i < stop; i++) {
+            if (end - next >= 2 && !(next[0] & next[1] & 0x80)) {
+                uint32_t is_long = next[0] >> 7;
+                numbers[i] = (next[0] & 0x7f) | ((uint32_t)next[1] << 7 & -is_long);
+                next += 1 + is_long;
+                continue;
+            }
+            struct scanner rest = {.next = next, .left = end - next};
+            bits |= numbers[i] = scan_varint(&rest);
+            column->failed |= rest.failed;
+            next = rest.next;
+        }
+    }
+    column->next = next;
+    column->left = end - next;
+    return bits;
 }
 
-static inline uint32_t take_id(struct scanner *columns, enum event_column column)
-{
-    return columns[column].next ? scan_at_most(&columns[column], UINT32_MAX) : 0;
-}
+/** The spans that have begun and not ended, and the clock that their ends advance. */
+struct open_spans {
+    struct event **stack;
+    uint32_t depth;
+    uint32_t next_end, ends_left; // in the batch, and not yet expanded
+    uint64_t clock;
+};
 
-static inline int64_t take_time(struct scanner *columns, enum event_column low, uint64_t *clock)
+static inline int64_t tick(uint64_t *clock, const struct batch *batch, enum event_column low,
+                           uint32_t at)
 {
-    *clock += take(columns, low);
-    *clock += (uint64_t)unzigzag(take(columns, low + 1)) << LOW_BITS;
+    *clock +=
+        batch->numbers[low][at] + ((uint64_t)unzigzag(batch->numbers[low + 1][at]) << LOW_BITS);
     return (int64_t)*clock;
 }
 
-static inline bool close_event(struct event *event, int64_t end, const struct chunk_header *header)
+static inline bool close_events(struct open_spans *open, uint64_t count, struct batch *batch,
+                                const struct chunk_header *header)
 {
-    if (end < event->start || end > header->end)
+    if (count > open->depth)
         return false;
-    event->duration = end - event->start;
+    for (; count; count--) {
+        if (open->next_end == BATCH) {
+            uint32_t taken = MIN(open->ends_left, BATCH);
+            expand(batch, COLUMN_END_LOW, taken);
+            expand(batch, COLUMN_END_HIGH, taken);
+            open->ends_left -= taken;
+            open->next_end = 0;
+        }
+        struct event *event = open->stack[--open->depth];
+        int64_t end = tick(&open->clock, batch, COLUMN_END_LOW, open->next_end++);
+        if (end < event->start || end > header->end)
+            return false;
+        event->duration = end - event->start;
+    }
     return true;
 }
 
-static bool read_columns(struct scanner *columns, const struct chunk_header *header,
-                         struct event *events, struct event **open)
+/** All but the ends, which come in another order. False if an id has over 32 bits. */
+static bool expand_batch(struct batch *batch, uint32_t count)
 {
-    uint64_t clock = header->start, last_value = 0, last_link = 0;
+    uint64_t id_bits = 0;
+    for (int id = 0; id < EVENT_COLUMN_COUNT; id++) {
+        uint64_t bits =
+            id == COLUMN_END_LOW || id == COLUMN_END_HIGH ? 0 : expand(batch, id, count);
+        id_bits |= id >= COLUMN_SYMBOL && id <= COLUMN_ARGS ? bits : 0;
+    }
+    return id_bits <= UINT32_MAX;
+}
+
+static bool read_columns(struct batch *batch, const struct chunk_header *header,
+                         struct event *events, struct event **stack)
+{
+    struct open_spans open = {
+        .stack = stack, .next_end = BATCH, .ends_left = header->count, .clock = header->start};
+    uint64_t last_value = 0, last_link = 0;
     int64_t earliest = header->start;
-    uint32_t depth = 0;
-    for (struct event *event = events; event < events + header->count; event++) {
-        for (uint64_t closed = take(columns, COLUMN_CLOSED); closed; closed--)
-            if (!depth ||
-                !close_event(open[--depth], take_time(columns, COLUMN_END_LOW, &clock), header))
-                return false;
-        open[depth++] = event;
-        event->start = take_time(columns, COLUMN_START_LOW, &clock);
-        uint64_t kind = take(columns, COLUMN_KIND);
-        if (event->start < earliest || kind >= 64 || !(header->kinds & KIND_BIT(kind)))
+    for (uint32_t i = 0; i < header->count; i++) {
+        uint32_t at = i % BATCH;
+        if ((!at && !expand_batch(batch, MIN(header->count - i, BATCH))) ||
+            !close_events(&open, batch->numbers[COLUMN_CLOSED][at], batch, header))
             return false;
-        earliest = event->start;
+        int64_t start = tick(&open.clock, batch, COLUMN_START_LOW, at);
+        uint64_t kind = batch->numbers[COLUMN_KIND][at];
+        if (start < earliest || kind >= 64 || !(header->kinds & KIND_BIT(kind)))
+            return false;
+        struct event *event = open.stack[open.depth++] = &events[i];
+        event->start = earliest = start;
         event->kind = kind;
         event->track = header->track;
-        event->flags = take(columns, COLUMN_FLAGS);
-        event->symbol = take_id(columns, COLUMN_SYMBOL);
-        event->site = take_id(columns, COLUMN_SITE);
-        event->stack = take_id(columns, COLUMN_STACK);
-        event->args = take_id(columns, COLUMN_ARGS);
-        event->value = decode_sparse(take(columns, COLUMN_VALUE), &last_value);
-        event->link = decode_sparse(take(columns, COLUMN_LINK), &last_link);
+        event->flags = batch->numbers[COLUMN_FLAGS][at];
+        event->symbol = batch->numbers[COLUMN_SYMBOL][at];
+        event->site = batch->numbers[COLUMN_SITE][at];
+        event->stack = batch->numbers[COLUMN_STACK][at];
+        event->args = batch->numbers[COLUMN_ARGS][at];
+        event->value = decode_sparse(batch->numbers[COLUMN_VALUE][at], &last_value);
+        event->link = decode_sparse(batch->numbers[COLUMN_LINK][at], &last_link);
     }
-    while (depth)
-        if (!close_event(open[--depth], take_time(columns, COLUMN_END_LOW, &clock), header))
-            return false;
+    if (!close_events(&open, open.depth, batch, header))
+        return false;
     for (int i = 0; i < EVENT_COLUMN_COUNT; i++)
-        if (columns[i].failed || columns[i].left)
+        if (batch->columns[i].failed || batch->columns[i].left)
             return false;
     return true;
 }
@@ -218,19 +289,19 @@ static bool read_columns(struct scanner *columns, const struct chunk_header *hea
 struct error *events_decode(struct event_codec *codec, struct chunk_reader *chunk,
                             struct event *events)
 {
-    struct scanner columns[EVENT_COLUMN_COUNT] = {0};
+    struct batch batch = {0};
     for (int i = 0; i < EVENT_COLUMN_COUNT; i++) {
         struct buffer *column = &codec->columns[i];
         struct error *error = chunk_column(chunk, i, column);
         if (error)
             return error;
         if (column->size)
-            columns[i] = (struct scanner){.next = column->data, .left = column->size};
+            batch.columns[i] = (struct scanner){.next = column->data, .left = column->size};
     }
     struct event **open = (void *)buffer_room(&codec->scratch, chunk->header.count * sizeof(*open));
     if (!open)
         return error_no_memory();
-    return read_columns(columns, &chunk->header, events, open) ? NULL : chunk_damaged(chunk);
+    return read_columns(&batch, &chunk->header, events, open) ? NULL : chunk_damaged(chunk);
 }
 
 void event_codec_free(struct event_codec *codec)
