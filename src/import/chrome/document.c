@@ -69,7 +69,10 @@ static void report_damage(struct reader *reader, const struct damage *damage)
 /** A quote in a text can end the entry early, and what follows gives that away. */
 static inline bool is_followed_well(const char *after)
 {
-    return after && *after != '"';
+    if (!after || *after == ',')
+        return after != NULL;
+    after = json_skip_space(after);
+    return *after == ',' || *after == ']' || *after == '{' || !*after;
 }
 
 static bool read_entry(struct reader *reader)
@@ -80,7 +83,13 @@ static bool read_entry(struct reader *reader)
     do
         after = entry_parse(reader->parser, window->next, window->end, entry);
     while (!after && window_want(window, WINDOW_LIMIT));
-    if (!is_followed_well(after) && !(after = entry_salvage(window->next, window->end, entry)))
+    if (!is_followed_well(after)) {
+        bool parsed = after != NULL;
+        after = entry_salvage(window->next, window->end, entry);
+        if (!after && parsed) // it is what follows that is damaged
+            after = entry_parse(reader->parser, window->next, window->end, entry);
+    }
+    if (!after)
         return false;
     events_add_entry(reader);
     report_damage(reader, &entry->scan.damage);

@@ -64,6 +64,9 @@ static const char *recognise(const char *head)
         {"\x1f\x8b", "it is gzipped twice; unpack it first"},
         {"\x89TAP", "it is a gzipped .tap file; unpack it first"},
         {"SQLite format 3", "it is a gzipped database; unpack it first"},
+        {"```", "it begins with a Markdown fence; delete all before the JSON"},
+        {"//", "it begins with a comment, which JSON lacks; delete it"},
+        {"/*", "it begins with a comment, which JSON lacks; delete it"},
         {"version https://git-lfs", "it is a Git LFS pointer; run 'git lfs pull'"},
     };
     for (size_t i = 0; i < COUNT_OF(known); i++)
@@ -80,7 +83,7 @@ static struct error *refuse(const struct reader *reader, const char *advice)
         cause = "its gzip data is damaged before any event";
     else if (!window_offset(window, window->end))
         cause = "it is empty";
-    else if (reader->job->repairs.of[REPAIR_TRUNCATED].count)
+    else if (reader->job->repairs.of[REPAIR_TRUNCATED].count && !reader->categories.count)
         cause = "it ends before any event";
     else if (window_offset(window, window->next) > 0 && window->next == window->end)
         cause = "its JSON has no 'traceEvents'";
@@ -139,7 +142,7 @@ struct error *import_chrome(struct import_job *job, int fd)
     bool is_trace = document_read(reader);
     if (reader->refusal)
         return TAKE(reader->refusal);
-    if (reader->window.zlib_error == Z_ERRNO)
+    if (reader->window.os_errno)
         return error_os(reader->window.os_errno, "cannot read '%s'", job->path);
     if (!reader->failed && (!is_trace || (!reader->event_count && reader->list_is_cut))) {
         error = refuse(reader, advice);

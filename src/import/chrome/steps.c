@@ -142,7 +142,8 @@ static uint32_t steps_track(struct reader *reader, uint32_t index)
 void steps_finish(struct reader *reader)
 {
     keep_outer_batches(reader);
-    bool from_batches = !reader->steps.count;
+    // A lone batch is the whole trace, with nothing to compare it with.
+    bool from_batches = !reader->steps.count && reader->batches.count > 1;
     for (size_t i = 0; from_batches && i < reader->batches.count; i++) {
         struct placed_event step = reader->batches.items[i].range;
         step.event.kind = EVENT_STEP;

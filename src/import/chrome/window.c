@@ -5,24 +5,58 @@
 
 #define READ_SIZE (128 << 10) // stays in the processor's cache until it is parsed
 #define CAPACITY (2 * WINDOW_LIMIT + READ_SIZE)
+#define GZIP_MAGIC "\x1f\x8b"
+#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 
 struct error *window_open(struct window *window, int fd)
 {
-    *window = (struct window){.file = gzdopen(fd, "r"), .bytes = malloc(CAPACITY + WINDOW_PADDING)};
-    if (!window->file)
-        close(fd);
-    if (!window->file || !window->bytes)
+    *window = (struct window){.fd = fd, .bytes = malloc(CAPACITY + WINDOW_PADDING)};
+    char head[2];
+    bool is_gzip = pread(fd, head, 2, 0) == 2 && memcmp(head, GZIP_MAGIC, 2) == 0;
+    if (!window->bytes || (is_gzip && (!(window->packed = malloc(READ_SIZE)) ||
+                                       inflateInit2(&window->inflater, GZIP_WINDOW_BITS) != Z_OK)))
         return error_no_memory();
-    gzbuffer(window->file, READ_SIZE / 2);
     window->next = window->end = window->bytes;
-    window_fill(window, 1);
+    window_fill(window, WINDOW_PADDING);
     return NULL;
 }
 
 void window_close(struct window *window)
 {
-    gzclose(window->file);
+    close(window->fd);
+    inflateEnd(&window->inflater);
+    free(window->packed);
     free(window->bytes);
+}
+
+static size_t read_plain(struct window *window, void *out)
+{
+    ssize_t got = read(window->fd, out, READ_SIZE);
+    window->ended = got <= 0;
+    window->os_errno = got < 0 ? errno : 0;
+    return MAX(got, 0);
+}
+
+// Not gzread, which on an error gives up what it had inflated before it.
+static size_t read_packed(struct window *window, char *out)
+{
+    z_stream *stream = &window->inflater;
+    if (!stream->avail_in) {
+        stream->next_in = window->packed;
+        stream->avail_in = read_plain(window, window->packed);
+    }
+    if (!window->in_member && (window->ended || *stream->next_in != (uint8_t)*GZIP_MAGIC)) {
+        window->ended = true; // like gzip, pass over any padding
+        return 0;
+    }
+    stream->next_out = (uint8_t *)out;
+    stream->avail_out = READ_SIZE;
+    int status = inflate(stream, Z_NO_FLUSH);
+    size_t got = READ_SIZE - stream->avail_out;
+    window->in_member = status != Z_STREAM_END;
+    window->zlib_error = window->in_member ? status : inflateReset(stream);
+    window->ended = window->zlib_error != Z_OK;
+    return got;
 }
 
 void window_fill(struct window *window, size_t wanted)
@@ -35,14 +69,8 @@ void window_fill(struct window *window, size_t wanted)
         used = 0;
     }
     char *next = window->bytes + used;
-    while (held < wanted && !window->ended) {
-        int got = gzread(window->file, next + held, READ_SIZE);
-        held += MAX(got, 0);
-        window->ended = got <= 0;
-        window->os_errno = errno;
-    }
-    if (window->ended)
-        gzerror(window->file, &window->zlib_error);
+    while (held < wanted && !window->ended)
+        held += window->packed ? read_packed(window, next + held) : read_plain(window, next + held);
     memset(next + held, 0, WINDOW_PADDING);
     window->next = next;
     window->end = next + held;

@@ -17,7 +17,10 @@ struct window {
     char *bytes;
     const char *next, *end; // what is in view; the reader moves `next`
     int64_t base;           // the offset of bytes[0] in the file
-    gzFile file;
+    int fd;
+    uint8_t *packed; // bytes for the inflater; NULL if the file is plain
+    z_stream inflater;
+    bool in_member; // a gzip file may be several, joined
     bool ended;     // `end` is the end of the file
     int zlib_error; // why it ended; Z_OK at its true end
     int os_errno;
