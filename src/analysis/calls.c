@@ -5,6 +5,8 @@
 
 #define BACKWARD_PREFIX "autograd::engine::evaluate_function"
 
+#define BLOCK_ORIGINS 16
+
 struct open_span {
     int64_t start, end;
     int64_t covered; // its children so far reach up to here
@@ -15,12 +17,18 @@ struct open_span {
 
 struct span_stack {
     VECTOR(struct open_span) spans;
+    uint32_t last_call;
 };
 
 struct thread {
     uint32_t track;
     struct span_stack python, operators;
     struct layer_clock layers;
+};
+
+/** Sequence numbers run on, so neighbours share a block and a lookup. */
+struct origin_block {
+    struct origin origins[BLOCK_ORIGINS];
 };
 
 struct walk {
@@ -30,7 +38,8 @@ struct walk {
     bool uses_gpu, has_python;
     struct map traits; // by symbol and kind
     struct map call_by_path;
-    struct map forward_origins; // by sequence number
+    struct map block_numbers; // by sequence number / BLOCK_ORIGINS
+    VECTOR(struct origin_block) forward_origins;
     struct map thread_by_track;
     VECTOR(struct thread) threads;
     struct thread *last_thread;
@@ -101,6 +110,12 @@ static bool add_call(struct walk *walk, uint32_t parent, const struct event *eve
     return vector_push(&walk->calls->tree, call);
 }
 
+static bool is_call_of(const struct call *call, uint32_t parent, const struct event *event)
+{
+    return call->parent == parent && call->symbol == event->symbol && call->site == event->site &&
+           call->track == event->track && call->kind == event->kind;
+}
+
 /** 0 when out of memory. */
 static uint32_t find_call(struct walk *walk, uint32_t parent, const struct event *event)
 {
@@ -114,9 +129,7 @@ static uint32_t find_call(struct walk *walk, uint32_t parent, const struct event
             *id = walk->calls->tree.count;
             return add_call(walk, parent, event) ? *id : 0;
         }
-        const struct call *call = &walk->calls->tree.items[*id];
-        if (call->parent == parent && call->symbol == event->symbol && call->site == event->site &&
-            call->track == event->track && call->kind == event->kind)
+        if (is_call_of(&walk->calls->tree.items[*id], parent, event))
             return *id;
     }
 }
@@ -126,10 +139,16 @@ static bool enter(struct walk *walk, struct span_stack *stack, const struct even
 {
     int64_t end = event_end(event);
     struct open_span *parent = enclosing(stack, event->start, end);
-    uint32_t id = find_call(walk, parent ? parent->call : 0, event);
+    uint32_t caller = parent ? parent->call : 0;
+    // Jobs repeat themselves: what followed the last call before mostly does again.
+    uint32_t id = walk->calls->tree.items[stack->last_call].successor;
+    if (!id || !is_call_of(&walk->calls->tree.items[id], caller, event))
+        id = find_call(walk, caller, event);
     if (!id)
         return false;
     struct call *tree = walk->calls->tree.items;
+    tree[stack->last_call].successor = id;
+    stack->last_call = id;
     tree[id].count++;
     tree[id].total = time_add(tree[id].total, event->duration);
     tree[id].self = time_add(tree[id].self, event->duration);
@@ -164,6 +183,17 @@ static struct origin origin_at(const struct walk *walk, struct thread *thread,
     return (struct origin){python->call, has_own_code ? call->place : call->site};
 }
 
+/** Zeroed if no forward operator had that sequence number. NULL when out of memory. */
+static struct origin *forward_origin(struct walk *walk, uint64_t sequence)
+{
+    uint64_t *number = map_slot(&walk->block_numbers, sequence / BLOCK_ORIGINS);
+    if (!number || (!*number && !vector_push(&walk->forward_origins, (struct origin_block){0})))
+        return NULL;
+    if (!*number)
+        *number = walk->forward_origins.count;
+    return &walk->forward_origins.items[*number - 1].origins[sequence % BLOCK_ORIGINS];
+}
+
 static bool find_operator_origin(struct walk *walk, struct thread *thread,
                                  const struct event *event)
 {
@@ -175,15 +205,18 @@ static bool find_operator_origin(struct walk *walk, struct thread *thread,
     if (event->kind != EVENT_OPERATOR || !event->value)
         return true;
 
+    struct origin *forward = forward_origin(walk, event->value);
+    if (!forward)
+        return false;
     if (event->flags & EVENT_BACKWARD || walk->calls->tree.items[span->call].evaluates_backward) {
-        const uint64_t *forward = map_find(&walk->forward_origins, event->value);
-        if (forward)
-            span->origin = (struct origin){*forward >> 32, (uint32_t)*forward};
+        if (forward->python || forward->site)
+            span->origin = *forward;
         span->in_backward = true;
     }
     // Several operators may see one number; the last of them is the one that uses it up.
-    return span->in_backward || map_put(&walk->forward_origins, event->value,
-                                        map_pair(span->origin.python, span->origin.site));
+    if (!span->in_backward)
+        *forward = span->origin;
+    return true;
 }
 
 /** Where a span was called. An operator has been entered already, and is its own place. */
@@ -300,7 +333,8 @@ static void scoped_walk(struct walk *walk)
     vector_free(&walk->threads);
     map_free(&walk->traits);
     map_free(&walk->call_by_path);
-    map_free(&walk->forward_origins);
+    map_free(&walk->block_numbers);
+    vector_free(&walk->forward_origins);
     map_free(&walk->thread_by_track);
 }
 

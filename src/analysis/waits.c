@@ -29,7 +29,7 @@ bool is_wait(const struct trace *trace, const struct call *call)
         return true;
     const struct symbol *symbol = &trace->symbols.items[call->symbol];
     if (call->kind == EVENT_C_CALL)
-        return is_blocking_builtin(symbol->name);
+        return call->layer == LAYER_BLOCKED;
     // Likewise in an imported trace, which does not say what was running when it began.
     return call->count == 1 &&
            call->self > SILENT_SHARE * (trace->window.end - trace->window.start) &&

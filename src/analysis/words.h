@@ -12,16 +12,11 @@
 #define CONTAINS(text, ...) contains_any(text, WORDS(__VA_ARGS__))
 #define STARTS_WITH(text, ...) starts_with_any(text, WORDS(__VA_ARGS__))
 
-static inline bool contains_any(const char *text, const char *const *words)
-{
-    while (*words && !strcasestr(text, *words))
-        words++;
-    return *words;
-}
+bool contains_any(const char *text, const char *const *words);
 
 static inline bool starts_with_any(const char *text, const char *const *words)
 {
-    while (*words && strncmp(text, *words, strlen(*words)) != 0)
+    while (*words && (*text != **words || strncmp(text, *words, strlen(*words)) != 0))
         words++;
     return *words;
 }
@@ -33,13 +28,4 @@ static inline bool ends_with(const char *text, const char *end)
 }
 
 /** Whether the first `size` bytes of `text` are one of the words in a list parted by spaces. */
-static inline bool is_listed(const char *text, size_t size, const char *list)
-{
-    while (*list) {
-        size_t word = strcspn(list, " ");
-        if (word == size && memcmp(list, text, size) == 0)
-            return true;
-        list += word + (list[word] == ' ');
-    }
-    return false;
-}
+bool is_listed(const char *text, size_t size, const char *list);
