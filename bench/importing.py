@@ -104,7 +104,9 @@ def compare(trace: Path, python: Path, rounds: int) -> bool:
     for _ in range(rounds):
         for name, measure in contenders.items():
             costs[name].append(measure())
-    print(f"{trace.name}: {trace.stat().st_size / 1e6:.0f} MB, {tap.stat().st_size / 1e6:.2f} as .tap")
+    print(
+        f"{trace.name}: {trace.stat().st_size / 1e6:.0f} MB, {tap.stat().st_size / 1e6:.2f} as .tap"
+    )
     loads, on_json, hta, on_tap = (show(name, measured) for name, measured in costs.items())
     return all(
         [

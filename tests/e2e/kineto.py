@@ -47,7 +47,9 @@ def training(steps=3):
 
 def encode(events, **header):
     lines = ",\n".join(json.dumps(event) for event in events)
-    return f'{json.dumps({"schemaVersion": 1} | header)[:-1]}, "traceEvents": [\n{lines}\n]}}'.encode()
+    return (
+        f'{json.dumps({"schemaVersion": 1} | header)[:-1]}, "traceEvents": [\n{lines}\n]}}'.encode()
+    )
 
 
 def write(contents, name="trace.json", **header):

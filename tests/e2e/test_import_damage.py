@@ -42,8 +42,12 @@ def test_a_name_that_breaks_the_json_is_kept(written, name, places):
 
 
 def test_raw_quotes_in_arguments_and_the_header():
-    text = encode([op("a", 0, 1, code="X", n=2), op("b", 2, 1)], path="X", distributedInfo={"rank": 5})
-    path = write(text.replace(b'"code": "X"', b'"code": "f("x")"').replace(b'h": "X", "d', b'h": "C:\\", "d'))
+    text = encode(
+        [op("a", 0, 1, code="X", n=2), op("b", 2, 1)], path="X", distributedInfo={"rank": 5}
+    )
+    path = write(
+        text.replace(b'"code": "X"', b'"code": "f("x")"').replace(b'h": "X", "d', b'h": "C:\\", "d')
+    )
     assert counts(path) == {"a": 1, "b": 1}
     assert repairs(path).keys() == {"raw_quote", "unreadable"}
     assert report(path)["processes"][0]["rank"] == 5
@@ -129,7 +133,10 @@ def test_files_without_a_rank_hide_nothing():
     paths = write(training(1), "a.json"), write(training(2), "b.json")
     summary = report(*paths)
     assert sorted(pick(summary["devices"], "busy_us", "rank")) == [(30, None), (60, None)]
-    assert pick(summary["repairs"], "kind", "file") == [("no_rank", "a.json"), ("no_rank", "b.json")]
+    assert pick(summary["repairs"], "kind", "file") == [
+        ("no_rank", "a.json"),
+        ("no_rank", "b.json"),
+    ]
 
 
 LAST = step(3, 300, 100)
@@ -161,7 +168,9 @@ def test_random_damage_costs_only_the_entries_that_it_hits():
         assert report(write(bytes(text)))["events"] >= 995
 
 
-@pytest.mark.parametrize("unit", [b'{"ts":[', b'{"name":"a', b'{"name":"\\"', b"]", b'{"ts":1,"args":{'])
+@pytest.mark.parametrize(
+    "unit", [b'{"ts":[', b'{"name":"a', b'{"name":"\\"', b"]", b'{"ts":1,"args":{']
+)
 def test_megabytes_of_nonsense_are_passed_over(unit):
     head, tail = THOUSAND[:VICTIM], THOUSAND[THOUSAND.index(b"\n", VICTIM) :]
     assert report(write(head + b'",' + unit * 300_000 + tail))["events"] >= 990

@@ -40,7 +40,14 @@ def write(name="report.sqlite", **tables):
 
 
 def test_a_report_with_every_table():
-    copy = {"start": 60_000, "end": 64_000, "bytes": 4096, "copyKind": 1, "srcKind": 0, "dstKind": 2}
+    copy = {
+        "start": 60_000,
+        "end": 64_000,
+        "bytes": 4096,
+        "copyKind": 1,
+        "srcKind": 0,
+        "dstKind": 2,
+    }
     path = write(
         CUPTI_ACTIVITY_KIND_RUNTIME=[call(3000, 1, 1, 0), call(22_000, 2, 2, 1)],
         CUPTI_ACTIVITY_KIND_KERNEL=[kernel(5000, 15_000, 1), kernel(25_000, 45_000, 2)],
@@ -64,7 +71,10 @@ def test_a_report_with_every_table():
     assert pick(summary["processes"], "pid", "rank", "command") == [(77, 6, "python")]
     assert pick(summary["devices"], "name", "compute_us", "memory_us") == [("H100", 35, 5)]
     assert (summary["events"], summary["repairs"]) == (12, [])
-    assert pick(stats(path, "kernels"), "name", "total_us") == [(STRINGS[0], 30), ("CUDA graph 3", 5)]
+    assert pick(stats(path, "kernels"), "name", "total_us") == [
+        (STRINGS[0], 30),
+        ("CUDA graph 3", 5),
+    ]
     assert set(pick(stats(path, "ops"), "name", "count", "gpu_us")) == {
         ("aten::mm", 2, 30),
         ("forward", 1, 30),
