@@ -14,11 +14,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 import synthetic_trace
+from synthetic_trace import ENTRIES_PER_STEP
 
 GPUTAP = Path(__file__).resolve().parents[1] / "build" / "gputap"
 CACHE = Path(
@@ -94,7 +96,7 @@ def judge(name: str, value: float, target: float, at_most: bool = False) -> bool
 def compare(trace: Path, python: Path, rounds: int) -> bool:
     tap = trace.parent.with_suffix(".tap")
     run(GPUTAP, "import", trace, "-o", tap, "-f")
-    contenders = {
+    contenders: dict[str, Callable[[], Cost]] = {
         "json.loads": lambda: run_rival(python, JSON_LOADS, trace),
         "report on JSON": lambda: run(GPUTAP, "report", trace)[0],
         "HolisticTraceAnalysis": lambda: run_rival(python, HTA, trace),
@@ -140,7 +142,7 @@ def scale(folder: Path, gigabytes: float, rounds: int) -> bool:
     print("import, then report:")
     small, large = (
         show(
-            f"{path.stat().st_size / 1e9:.2f} GB, {steps * synthetic_trace.ENTRIES_PER_STEP:,} entries",
+            f"{path.stat().st_size / 1e9:.2f} GB, {steps * ENTRIES_PER_STEP:,} entries",
             costs[steps],
         )
         for steps, path in traces.items()

@@ -87,7 +87,8 @@ def operators(steps: int) -> Iterator[str]:
         for depth, name in enumerate((outer, inner, "empty")):
             args = (
                 f'"External id": {4 * number + depth + 2},"Record function id": 0, '
-                f'"Sequence number": {number}, "Fwd thread id": 0, "Concrete Inputs": ["", "", ""], '
+                f'"Sequence number": {number}, "Fwd thread id": 0, '
+                '"Concrete Inputs": ["", "", ""], '
                 '"Input type": ["c10::BFloat16", "c10::BFloat16", "c10::BFloat16"], '
                 f'"Input Strides": [[{512 * width}, {width}, 1], [{width}, 1], [1]], '
                 f'"Input Dims": [[8, 512, {width}], [4096, {width}], [4096]], '
@@ -123,7 +124,8 @@ def gpu_activity(steps: int) -> Iterator[str]:
         args = (
             f'{ids}, "queued": 0, "device": 0, "context": 1, "stream": {stream}, '
             f'"correlation": {link}, "registers per thread": {32 + 8 * index}, "shared memory": 0, '
-            f'"blocks per SM": 7.757576, "warps per SM": 31.030304, "grid": [{128 << index}, 1, 1], '
+            '"blocks per SM": 7.757576, "warps per SM": 31.030304, '
+            f'"grid": [{128 << index}, 1, 1], '
             '"block": [128, 1, 1], "est. achieved occupancy %": 48'
         )
         begin, call = start + 36_000 + jitter, start + 24_000 + jitter

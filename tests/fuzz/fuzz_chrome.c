@@ -1,6 +1,7 @@
 // The input is read as a file, and then as edits to a valid one, which reach further.
 
 #include "../unit/sample_trace.h"
+#include "base/bytes.h"
 #include "base/embed.h"
 #include "import/import.h"
 #include "trace/cursor.h"

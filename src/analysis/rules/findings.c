@@ -109,7 +109,7 @@ static void grade(struct verdict *verdict)
     if (lead->lost != UNKNOWN)
         verdict->weight = verdict->lost;
     else if (lead->severity == SEVERITY_CRITICAL)
-        verdict->weight = 2.0 * TIME_LIMIT; // the whole run is lost
+        verdict->weight = 2 * (double)TIME_LIMIT; // the whole run is lost
     else
         verdict->weight = lead->severity == SEVERITY_WARNING ? SPIKE_WEIGHT * period : -1;
 }
