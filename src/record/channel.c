@@ -117,6 +117,12 @@ bool channel_answered(const struct channel *channel)
     return channel->shared->reply.capture == channel->capture;
 }
 
+void channel_time_updates(struct channel *channel, int64_t time)
+{
+    channel->shared->request.pace_until = time;
+    wake_probe(channel);
+}
+
 void channel_request(struct channel *channel, enum wire_phase phase)
 {
     uint32_t current = channel->shared->request.phase;

@@ -29,6 +29,9 @@ void channel_begin(struct channel *channel, uint32_t sources, const char *step_e
 /** Whether the probe's reply is about our capture. */
 bool channel_answered(const struct channel *channel);
 
+/** After a capture, has the probe time updates until `time` on the job's clock; 0 ends that. */
+void channel_time_updates(struct channel *channel, int64_t time);
+
 // These two are safe beside the others, from any thread.
 
 /** Ignored if a later phase was asked for. */

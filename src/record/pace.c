@@ -63,8 +63,7 @@ static void take_median(struct recording *recording, struct rhythm rhythm)
 
 static void time_until(struct recording *recording, int64_t time)
 {
-    recording->channel->shared->request.pace_until = time ? time - recording->clock_offset : 0;
-    channel_beat(recording->channel);
+    channel_time_updates(recording->channel, time ? time - recording->clock_offset : 0);
 }
 
 void pace_measure(recording_list *recordings, int64_t patience)
