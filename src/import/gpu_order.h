@@ -7,6 +7,7 @@
 #include "trace/times.h"
 
 #define GPU_ORDER_SLOTS (1 << 17)
+#define GPU_ORDER_PAGE (1 << 10)
 
 struct gpu_order_slot {
     int64_t start, offset;
@@ -14,9 +15,17 @@ struct gpu_order_slot {
     uint32_t process;
 };
 
+/** A zeroed one is empty. Its pages are made as they are needed. */
 struct gpu_order {
-    struct gpu_order_slot *slots; // GPU_ORDER_SLOTS, zeroed
+    struct gpu_order_slot *pages[GPU_ORDER_SLOTS / GPU_ORDER_PAGE];
+    bool failed; // memory ran out
 };
+
+static inline void gpu_order_free(struct gpu_order *order)
+{
+    for (size_t i = 0; i < COUNT_OF(order->pages); i++)
+        free(order->pages[i]);
+}
 
 /** `event` is an API call or GPU work. */
 static inline void gpu_order_check(struct gpu_order *order, const struct event *event,
@@ -25,7 +34,12 @@ static inline void gpu_order_check(struct gpu_order *order, const struct event *
     if (!event->link)
         return;
     bool is_launch = event_is(event, API_KINDS);
-    struct gpu_order_slot *slot = &order->slots[event->link % GPU_ORDER_SLOTS];
+    struct gpu_order_slot **page = &order->pages[event->link % GPU_ORDER_SLOTS / GPU_ORDER_PAGE];
+    if (!*page && !(*page = calloc(GPU_ORDER_PAGE, sizeof(**page)))) {
+        order->failed = true;
+        return;
+    }
+    struct gpu_order_slot *slot = &(*page)[event->link % GPU_ORDER_PAGE];
     uint32_t tag = (uint32_t)(event->link / GPU_ORDER_SLOTS + 1) << 1 | is_launch;
     bool is_counterpart = slot->tag == (tag ^ 1) && slot->process == process;
     if (is_counterpart && (is_launch ? slot->start < event->start : event->start < slot->start))

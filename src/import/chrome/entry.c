@@ -8,7 +8,7 @@
 #define GAP_WORDS 6
 #define GAP_SIZE (GAP_WORDS * sizeof(uint64_t))
 #define MAX_SIBLINGS 16
-#define MAX_GAPS 4096
+#define MAX_GAPS 1536
 
 _Static_assert(GAP_SIZE <= 64, "a comparison stays within the padding");
 

@@ -42,7 +42,7 @@ static void reader_free(struct reader *reader)
     vector_free(&reader->at_zero);
     vector_free(&reader->steps);
     vector_free(&reader->batches);
-    free(reader->gpu_order.slots);
+    gpu_order_free(&reader->gpu_order);
     free(reader);
 }
 DEFINE_SCOPED(reader, reader_free)
@@ -113,8 +113,9 @@ static void finish(struct reader *reader)
 
 static bool ran_out_of_memory(const struct reader *reader)
 {
-    return reader->failed || reader->scratch.failed || reader->texts.failed ||
-           reader->row_names.failed || reader->window.zlib_error == Z_MEM_ERROR;
+    return reader->failed || reader->gpu_order.failed || reader->scratch.failed ||
+           reader->texts.failed || reader->row_names.failed ||
+           reader->window.zlib_error == Z_MEM_ERROR;
 }
 
 struct error *import_chrome(struct import_job *job, int fd)
@@ -134,8 +135,7 @@ struct error *import_chrome(struct import_job *job, int fd)
     reader->latest = reader->recording_end = INT64_MIN;
     reader->last_start = reader->last_operator = reader->last_launch = INT64_MIN;
     reader->parser = entry_parser_new();
-    reader->gpu_order.slots = calloc(GPU_ORDER_SLOTS, sizeof(*reader->gpu_order.slots));
-    if (!reader->parser || !reader->gpu_order.slots)
+    if (!reader->parser)
         return error_no_memory();
 
     const char *advice = recognise(reader->window.next);

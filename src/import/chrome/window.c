@@ -3,18 +3,21 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/vector.h"
+
 #define READ_SIZE (128 << 10) // stays in the processor's cache until it is parsed
-#define CAPACITY (2 * WINDOW_LIMIT + READ_SIZE)
 #define GZIP_MAGIC "\x1f\x8b"
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 
 struct error *window_open(struct window *window, int fd)
 {
-    *window = (struct window){.fd = fd, .bytes = malloc(CAPACITY + WINDOW_PADDING)};
+    *window = (struct window){.fd = fd};
     char head[2];
     bool is_gzip = pread(fd, head, 2, 0) == 2 && memcmp(head, GZIP_MAGIC, 2) == 0;
-    if (!window->bytes || (is_gzip && (!(window->packed = malloc(READ_SIZE)) ||
-                                       inflateInit2(&window->inflater, GZIP_WINDOW_BITS) != Z_OK)))
+    window->capacity = READ_SIZE + READ_SIZE / 2;
+    if (!(window->bytes = malloc(window->capacity)) ||
+        (is_gzip && (!(window->packed = malloc(READ_SIZE)) ||
+                     inflateInit2(&window->inflater, GZIP_WINDOW_BITS) != Z_OK)))
         return error_no_memory();
     window->next = window->end = window->bytes;
     window_fill(window, WINDOW_PADDING);
@@ -59,6 +62,16 @@ static size_t read_packed(struct window *window, char *out)
     return got;
 }
 
+static bool make_room(struct window *window, size_t taken)
+{
+    size_t wanted = taken + READ_SIZE + WINDOW_PADDING;
+    if (wanted > window->capacity && !vector_grow(&window->bytes, &window->capacity, wanted, 1)) {
+        window->os_errno = ENOMEM;
+        window->ended = true;
+    }
+    return !window->ended;
+}
+
 void window_fill(struct window *window, size_t wanted)
 {
     size_t used = window->next - window->bytes, held = window->end - window->next;
@@ -68,9 +81,11 @@ void window_fill(struct window *window, size_t wanted)
         window->base += used;
         used = 0;
     }
+    while (held < wanted && !window->ended && make_room(window, used + held)) {
+        char *room = window->bytes + used + held;
+        held += window->packed ? read_packed(window, room) : read_plain(window, room);
+    }
     char *next = window->bytes + used;
-    while (held < wanted && !window->ended)
-        held += window->packed ? read_packed(window, next + held) : read_plain(window, next + held);
     memset(next + held, 0, WINDOW_PADDING);
     window->next = next;
     window->end = next + held;

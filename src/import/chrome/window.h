@@ -15,6 +15,7 @@
 
 struct window {
     char *bytes;
+    size_t capacity;
     const char *next, *end; // what is in view; the reader moves `next`
     int64_t base;           // the offset of bytes[0] in the file
     int fd;

@@ -116,7 +116,7 @@ static void scoped_database(struct database *database)
     map_free(&database->process_numbers);
     vector_free(&database->tracks);
     interner_free(&database->track_numbers);
-    free(database->gpu_order.slots);
+    gpu_order_free(&database->gpu_order);
 }
 
 static struct error *open_database(struct database *database)
@@ -166,13 +166,12 @@ struct error *import_nsys(struct import_job *job)
     struct error *error = open_database(&database);
     if (error)
         return error;
-    if (!(database.gpu_order.slots = calloc(GPU_ORDER_SLOTS, sizeof(*database.gpu_order.slots))))
-        return error_no_memory();
     database.host = trace_writer_host(job->writer, &(struct trace_host){0});
     read_strings(&database);
     database_read_events(&database);
     database_describe(&database);
     note_damage(&database);
-    bool failed = database.failed || database.scratch.failed || database.status == SQLITE_NOMEM;
+    bool failed = database.failed || database.gpu_order.failed || database.scratch.failed ||
+                  database.status == SQLITE_NOMEM;
     return failed ? error_no_memory() : NULL;
 }
