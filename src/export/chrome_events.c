@@ -203,6 +203,15 @@ static void print_arrow_end(struct process_export *export, uint32_t track, int64
                   is_head ? ",\"bp\":\"e\"" : "");
 }
 
+/** Off a thread, a range is none of the job's own calls, and must not read back as one. */
+static const char *category_of(const struct trace *trace, const struct event *event)
+{
+    enum track_type type = trace->tracks.items[event->track].type;
+    if (event->kind != EVENT_RANGE || type == TRACK_THREAD)
+        return styles[event->kind].category;
+    return type == TRACK_STREAM ? "gpu_user_annotation" : "overhead";
+}
+
 static void print_event(struct process_export *export, const struct event *event)
 {
     if (event->kind == EVENT_FLOW) {
@@ -217,7 +226,7 @@ static void print_event(struct process_export *export, const struct event *event
         print_microseconds(out, event->duration);
     }
     buffer_text(out, ",\"cat\":\"");
-    buffer_text(out, styles[event->kind].category);
+    buffer_text(out, category_of(export->chrome->trace, event));
     buffer_text(out, *phase == 'i' ? "\",\"s\":\"t\"" : "\"");
     print_name(export, event);
     print_args(export, event);

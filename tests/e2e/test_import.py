@@ -117,6 +117,8 @@ def test_arguments_keep_their_values():
 
 def test_ranges_on_the_gpu_are_neither_steps_nor_operators():
     path = write([*training(1), span("gpu_user_annotation", "ProfilerStep#0", 20, 30, None, 0, 7)])
+    exported(path)
+    assert stats("out.json", "steps") == stats(path, "steps")
     assert pick(stats(path, "steps"), "duration_us") == [(100,)]
     assert pick(stats(path, "ops"), "name") == [("aten::mm",)]
     assert pick(stats(path, "gpu_ranges"), "name", "stream", "duration_us") == [
