@@ -49,9 +49,9 @@ static struct error *add_prefetch_waits(struct evidence *evidence, const struct 
 {
     SCOPED(spans) struct spans waits = {0};
     struct error *error = read_main_thread(evidence, EVENT_PYTHON, is_queue_wait, &waits);
-    spans_intersect(&waits, prefetching);
     struct suspects *input = &evidence->episodes[ROLE_INPUT];
     VECTOR_EACH (wait, &waits.list)
+        if (spans_within(prefetching, *wait) > span_length(*wait) / 2)
         evidence_note(evidence, input,
                       (struct suspect){.span = *wait, .limit = span_length(*wait)});
     vector_sort(&input->list, by_start);

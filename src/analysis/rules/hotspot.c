@@ -70,7 +70,12 @@ static const struct frame *innermost(struct thread *thread, int64_t time, int64_
     const struct frame *python = running(&thread->python, time);
     const struct frame *native = running(&thread->native, time);
     *until = MIN(python ? python->span.end : TIME_LIMIT, native ? native->span.end : TIME_LIMIT);
-    return !python || (native && native->span.start >= python->span.start) ? native : python;
+    if (!python || !native)
+        return python ? python : native;
+    // Spans that began before the recording all start with it.
+    if (native->span.start == python->span.start)
+        return native->span.end <= python->span.end ? native : python;
+    return native->span.start > python->span.start ? native : python;
 }
 
 static void charge(struct search *search, const struct frame *frame, struct span span)
