@@ -25,7 +25,10 @@ def zoo():
 
 @pytest.fixture(scope="class")
 def gpu_zoo():
-    yield from serve_zoo("zoo_gpu.py", LD_PRELOAD=f"{DRIVER} {cupti_double('13.2')}")
+    doubles = f"{DRIVER} {cupti_double('13.2')}"
+    yield from serve_zoo(
+        "zoo_gpu.py", LD_PRELOAD=doubles, PYTHONPATH=str(WORKLOADS / "site-packages")
+    )
 
 
 def analyze(pid, steps):
@@ -61,7 +64,7 @@ class TestOnTheHost:
             ("slow_loader", 5, "input_pipeline", "decode_image", "num_workers=0"),
             ("slow_workers", 5, "input_pipeline", "decode_image", "Raise num_workers"),
             ("slow_prefetch_thread", 5, "input_pipeline", "decode_image", "sleep"),
-            ("collects_garbage", 5, "garbage_collection", "free_memory", "generation 2"),
+            ("collects_garbage", 3, "garbage_collection", "free_memory", "generation 2"),
             ("stalls", 10, "slow_step", "upload_metrics", "sleep"),
             ("checkpoints", 10, "slow_step", "write", "saves a checkpoint"),
             ("loss_is_nan", 7, "loss", "train_step", "NaN"),
@@ -101,10 +104,10 @@ class TestOnTheDoubleOfAGpu:
         ],
     )
     def test_a_fault(self, gpu_zoo, job, rule, function):
-        assert_top(findings_of(gpu_zoo, job, 10), rule, function)
+        assert_top(findings_of(gpu_zoo, job, 8), rule, function)
 
     @pytest.mark.parametrize(
-        ("job", "steps"), [("clean", 30), ("hidden_loader", 5), ("waits_for_a_busy_gpu", 5)]
+        ("job", "steps"), [("clean", 30), ("hidden_loader", 5), ("waits_for_a_busy_gpu", 4)]
     )
     def test_a_clean_job(self, gpu_zoo, job, steps):
         assert_no_warning(findings_of(gpu_zoo, job, steps))

@@ -52,8 +52,8 @@ static struct error *add_prefetch_waits(struct evidence *evidence, const struct 
     struct suspects *input = &evidence->episodes[ROLE_INPUT];
     VECTOR_EACH (wait, &waits.list)
         if (spans_within(prefetching, *wait) > span_length(*wait) / 2)
-        evidence_note(evidence, input,
-                      (struct suspect){.span = *wait, .limit = span_length(*wait)});
+            evidence_note(evidence, input,
+                          (struct suspect){.span = *wait, .limit = span_length(*wait)});
     vector_sort(&input->list, by_start);
     evidence->failed |= waits.failed;
     return error;

@@ -34,10 +34,15 @@ static void add_wait(struct evidence *evidence, struct host_waits *waits, struct
 
 static void list_waits(struct evidence *evidence, struct host_waits *waits)
 {
-    VECTOR_EACH (episode, &evidence->activity->episodes)
-        if (episode->role == ROLE_SYNC)
-            add_wait(evidence, waits,
-                     (struct host_wait){suspect_of_episode(episode), episode->track, true, {0}});
+    VECTOR_EACH (episode, &evidence->activity->episodes) {
+        struct suspect suspect = suspect_of_episode(episode);
+        // A free waits for the GPU first. The idle time within it is the allocator's.
+        bool frees = episode->role == ROLE_ALLOCATION &&
+                     CONTAINS(evidence_name(evidence, episode->symbol), "Free");
+        suspect.limit -= frees ? spans_within(&evidence->starved, suspect.span) : 0;
+        if (episode->role == ROLE_SYNC || (frees && suspect.limit))
+            add_wait(evidence, waits, (struct host_wait){suspect, episode->track, true, {0}});
+    }
     VECTOR_EACH (work, &evidence->activity->work) {
         struct copy_route route = copy_route_of(evidence, work);
         struct span call = {work->launch.start, work->launch.end};

@@ -100,6 +100,11 @@ static struct error *examine(struct inquiry *inquiry, uint32_t process)
         if ((*rule)->examine)
             (*rule)->examine(inquiry, &evidence);
     discount_recording(inquiry, &evidence, first);
+    // The overhead is an estimate; where it is too high, the findings show how much time was real.
+    int64_t blamed = 0;
+    for (size_t i = first; i < inquiry->findings.count; i++)
+        blamed = time_add(blamed, MAX(0, inquiry->findings.items[i].lost));
+    inquiry->subjects[process].time = MAX(inquiry->subjects[process].time, blamed);
     inquiry->failed |= evidence.failed || evidence.starved.failed || evidence.queued.failed ||
                        evidence.exposed.failed || evidence.slow_compute.failed;
     return NULL;

@@ -2,7 +2,24 @@
 #include "analysis/rules/gaps.h"
 #include "analysis/rules/rule.h"
 
-#define FEWEST_GAPS 10 // in a step
+#define FEWEST_GAPS 10         // in a step
+#define LONGEST_PAUSE 20000000 // ns
+
+/** Whether a gap lies amid the short ones of one line's launches: the thread lost its core there.
+ */
+static bool is_pause_in_loop(const struct evidence *evidence, const struct suspect *gap)
+{
+    const struct suspects *gaps = &evidence->gaps;
+    if (gap->limit > LONGEST_PAUSE || !gap->origin.python || gap == gaps->list.items ||
+        gap == vector_last(&gaps->list))
+        return false;
+    for (int side = -1; side <= 1; side += 2)
+        if (gap[side].limit >= LONG_GAP ||
+            blamed_line(evidence, gap[side].origin) != blamed_line(evidence, gap->origin) ||
+            gap[side].op != gap->op)
+            return false;
+    return true;
+}
 
 /** The line whose launches end the most idle time. */
 static uint32_t costliest_line(const struct evidence *evidence, const struct claim *claim)
@@ -29,7 +46,7 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
 {
     SCOPED(suspects) struct suspects gaps = {0};
     VECTOR_EACH (gap, &evidence->gaps.list)
-        if (gap->limit < LONG_GAP)
+        if (gap->limit < LONG_GAP || is_pause_in_loop(evidence, gap))
             evidence_note(evidence, &gaps, *gap);
     if (gaps.list.count < FEWEST_GAPS * (size_t)evidence_periods(evidence))
         return;

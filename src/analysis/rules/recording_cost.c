@@ -1,21 +1,36 @@
 // Hooks slow the host, and a slow host starves the GPU. That is not the job's fault.
 #include "analysis/rules/rule.h"
 
-/** The share of the host's events, and so of the hooks' cost, that lies in episodes of each role.
- */
-static void share_by_role(const struct evidence *evidence, const uint8_t *roles, double *shares)
+// Nanoseconds: about the least that any tracer adds to a call.
+#define LEAST_CALL_COST 200
+
+/** Counts the calls that lie in episodes of each role. False when out of memory. */
+static bool count_by_role(const struct evidence *evidence, double *counts)
 {
     const struct calls *calls = &evidence->activity->calls;
-    double total = evidence->activity->api_calls;
-    for (size_t id = 1; id < calls->tree.count; id++) {
+    SCOPED(memory)
+    uint8_t *roles = calloc(calls->tree.count, 1); // of each call's outermost episode
+    counts[ROLE_NONE] = evidence->activity->api_calls;
+    for (size_t id = 1; roles && id < calls->tree.count; id++) {
         const struct call *call = &calls->tree.items[id];
-        if (call->track != evidence->main_track && call->track != evidence->helper_track)
-            continue;
-        shares[roles[id]] += call->count;
-        total += call->count;
+        roles[id] = roles[call->parent] ? roles[call->parent] : call->role;
+        if (call->track == evidence->main_track || call->track == evidence->helper_track)
+            counts[roles[id]] += call->count;
     }
-    for (int role = 0; role < ROLE_COUNT; role++)
-        shares[role] /= MAX(total, 1);
+    return roles;
+}
+
+/** With no step timed unrecorded, a loader that is all tiny calls is given the benefit of doubt. */
+static void doubt_loader(struct inquiry *inquiry, size_t first, double calls)
+{
+    for (size_t i = first; i < inquiry->findings.count; i++) {
+        struct finding *finding = &inquiry->findings.items[i];
+        if (finding->rule != &input_pipeline_rule || calls * LEAST_CALL_COST < finding->lost / 3.0)
+            continue;
+        finding->severity = SEVERITY_INFO;
+        SAY(finding, " It makes so many calls that tracing them may account for that; record "
+                     "without Python stacks to check.");
+    }
 }
 
 /** Returns how much of `amount` the rule's finding took. */
@@ -39,22 +54,18 @@ static int64_t discount(struct inquiry *inquiry, size_t first, const struct rule
 void discount_recording(struct inquiry *inquiry, const struct evidence *evidence, size_t first)
 {
     int64_t overhead = inquiry->subjects[evidence->process].overhead, left = overhead;
-    if (!overhead)
+    double counts[ROLE_COUNT] = {0}, total = 1;
+    inquiry->failed |= !count_by_role(evidence, counts);
+    if (!overhead) {
+        doubt_loader(inquiry, first, counts[ROLE_INPUT]);
         return;
-    const struct calls *calls = &evidence->activity->calls;
-    SCOPED(memory)
-    uint8_t *roles = calloc(calls->tree.count, 1); // of each call's outermost episode
-    inquiry->failed |= !roles;
-    if (!roles)
-        return;
-    for (size_t id = 1; id < calls->tree.count; id++) {
-        const struct call *call = &calls->tree.items[id];
-        roles[id] = roles[call->parent] ? roles[call->parent] : call->role;
     }
-    double shares[ROLE_COUNT] = {0};
-    share_by_role(evidence, roles, shares);
-    left -= discount(inquiry, first, &input_pipeline_rule, overhead * shares[ROLE_INPUT]);
-    left -= discount(inquiry, first, &recompilation_rule, overhead * shares[ROLE_COMPILE]);
+    // The hooks' cost lies where their events do.
+    for (int role = 0; role < ROLE_COUNT; role++)
+        total += counts[role];
+    left -= discount(inquiry, first, &input_pipeline_rule, overhead * (counts[ROLE_INPUT] / total));
+    left -=
+        discount(inquiry, first, &recompilation_rule, overhead * (counts[ROLE_COMPILE] / total));
 
     const struct rule *const host_bound[] = {&launch_bound_rule,  &host_sync_rule,
                                              &gpu_gaps_rule,      &gpu_time_util_rule,

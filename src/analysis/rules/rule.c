@@ -116,7 +116,8 @@ uint32_t blamed_line(const struct evidence *evidence, struct origin origin)
     const struct calls *calls = &evidence->activity->calls;
     const struct symbol *symbols = evidence->trace->symbols.items;
     const struct call *caller = &calls->tree.items[calls->tree.items[origin.python].parent];
-    if (calls->tree.items[origin.python].kind == EVENT_GC && caller->kind == EVENT_C_CALL && caller->site)
+    if (calls->tree.items[origin.python].kind == EVENT_GC && caller->kind == EVENT_C_CALL &&
+        caller->site)
         origin.site = caller->site;
     uint32_t line = calls_line_of(calls, evidence->trace, origin);
     if (is_users_code(&symbols[line]))

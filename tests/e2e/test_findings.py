@@ -1,0 +1,316 @@
+"""`analyze` on traces of known contents, and on real ones. Times are microseconds."""
+
+import json
+import random
+import re
+
+import pytest
+from harness import ROOT, gputap, public_data, report
+from traces import ALL_REDUCE, GEMM, RELU, TRAIN, Trace
+
+LOADER = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
+FP32_GEMM = "ampere_sgemm_128x64_tn"
+
+
+class Job:
+    """A host thread that feeds one stream, in simulated time."""
+
+    def __init__(self, trace=None, rank=-1, gpu="NVIDIA H100", **args):
+        self.trace = trace or Trace()
+        process = self.trace.process(100 + max(rank, 0), rank, **args)
+        process.device(0, gpu)
+        self.host, self.stream, self.steps = process.thread(1), process.stream(), process.steps()
+        self.network = process.stream(20)
+        self.now = self.free_at = self.step_start = self.link = self.number = 0
+
+    def spend(self, kind, symbol, duration, **fields):
+        self.host.add(kind, symbol, self.now, self.now + duration, **fields)
+        self.now += duration
+
+    def call(self, function, duration):
+        self.spend("python", (function, TRAIN, 10), duration)
+
+    def launch(self, name, duration, kind="kernel", api="cudaLaunchKernel"):
+        self.link += 1
+        self.spend("runtime", api, 5, link=self.link)
+        start = max(self.now, self.free_at)
+        self.free_at = start + duration
+        self.stream.add(kind, name, start, self.free_at, link=self.link)
+
+    def sync(self):
+        self.spend("runtime", "cudaStreamSynchronize", max(self.free_at - self.now, 1))
+
+    def end_step(self, **args):
+        self.steps.add("step", None, self.step_start, self.now, args, value=self.number)
+        self.step_start, self.number = self.now, self.number + 1
+
+    def analyze(self, *options):
+        self.trace.window(0, max(self.now, self.free_at))
+        return analyze(self.trace.write(), *options)
+
+
+def analyze(trace, *options):
+    return json.loads(gputap("analyze", trace, "--json", *options).stdout)
+
+
+def losses(findings):
+    return {finding["rule"]: finding["lost_us"] for finding in findings if finding["lost_us"]}
+
+
+def warnings(findings):
+    return [finding["rule"] for finding in findings if finding["severity"] != "info"]
+
+
+def test_only_the_idle_time_of_a_loader_is_lost_and_a_collection_in_it_counts_once():
+    job = Job()
+    for _ in range(4):
+        job.launch(GEMM, 4000)
+        job.host.add("gc", "garbage collection (generation 2)", job.now + 8000, job.now + 10_000)
+        job.spend("range", LOADER, 10_000)
+        job.end_step()
+    findings = job.analyze()
+    assert losses(findings) == {"input_pipeline": 4000, "garbage_collection": 2000}
+    assert findings[0]["share"] == pytest.approx(4000 / 10_005)
+    assert report("test.tap")["findings"] == findings
+    lines = gputap("report", "test.tap").stdout.splitlines()
+    assert lines[2].startswith("Findings") and "Loses 4.00 ms a step (40%)" in lines[3]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "host_work", "expected"),
+    [
+        (50_000, 100, {}),
+        (5000, 3000, {"host_sync": 3005}),
+        # Without the sync the host would have been only 2 ms ahead.
+        (2000, 9000, {"host_sync": 2000, "gpu_gaps": 7005}),
+    ],
+)
+def test_a_sync_loses_the_idle_time_that_the_hosts_lead_would_have_hidden(
+    kernel, host_work, expected
+):
+    job = Job()
+    for _ in range(4):
+        job.launch(GEMM, kernel)
+        job.sync()
+        job.call("prepare", host_work)
+        job.end_step()
+    assert losses(job.analyze()) == pytest.approx(expected, abs=5)
+
+
+@pytest.mark.parametrize(
+    ("unrecorded", "lost"), [({}, 9500), ({"unrecorded_step_ns": 6_000_000}, 5000)]
+)
+def test_the_cost_of_recording_is_taken_off(unrecorded, lost):
+    assert losses(launch_bound(**unrecorded).analyze()) == pytest.approx(
+        {"launch_bound": lost}, abs=50
+    )
+
+
+def test_a_job_that_only_recording_makes_launch_bound_draws_no_warning():
+    assert warnings(launch_bound(unrecorded_step_ns=1_000_000).analyze()) == []
+
+
+def launch_bound(**args):
+    job = Job(**args)
+    for _ in range(3):
+        for _ in range(100):
+            job.now += 100
+            job.launch(RELU, 10)
+        job.end_step()
+    return job
+
+
+@pytest.mark.parametrize("unrecorded", [{}, {"unrecorded_step_ns": 1_050_000}])
+def test_a_loader_that_only_recording_makes_slow_draws_no_warning(unrecorded):
+    job = Job(**unrecorded)
+    for _ in range(3):
+        start = job.now
+        for _ in range(1000):
+            job.spend("c_call", "abs", 0.5)
+        job.host.add("python", ("__next__", "torch/utils/data/dataloader.py", 1), start, job.now)
+        job.spend("operator", "aten::mm", 1000)
+        job.end_step()
+    assert warnings(job.analyze()) == []
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_time_is_blamed_twice(seed):
+    chance = random.Random(seed)
+    job = Job()
+    copies = ["HtoD (Pageable -> Device)", "HtoD (Pinned -> Device)", "DtoH (Device -> Pageable)"]
+    acts = [
+        lambda time: job.launch(chance.choice([FP32_GEMM, ALL_REDUCE, RELU]), time),
+        lambda time: job.launch(f"Memcpy {chance.choice(copies)}", time, "copy", "cudaMemcpy"),
+        lambda time: [job.launch(RELU, 1) for _ in range(20)],
+        lambda time: job.spend("runtime", "cudaFree", time),
+        lambda time: job.call("prepare", time),
+        lambda time: job.sync(),
+    ]
+    overlays = [("range", LOADER), ("gc", "collection"), ("range", "compile (dynamo_timed)")]
+    for _ in range(6):
+        for _ in range(chance.choice([10, 10, 10, 60])):
+            start = job.now
+            chance.choice(acts)(chance.choice([10, 500, 3000]))
+            for kind, name in chance.sample(overlays, chance.choice([0, 0, 0, 1, 3])):
+                job.host.add(kind, name, start, job.now)
+        job.end_step()
+    findings = job.analyze()
+    lost = [finding["lost_us"] for finding in findings if finding["lost_us"]]
+    assert len(lost) > 3 and lost == sorted(lost, reverse=True)
+    assert job.now / 6 / 2 < sum(lost) <= job.now / 6
+
+
+def ranks(loading, computing):
+    """Four steps of ranks that load, compute and meet in an all-reduce of 1 ms."""
+    trace = Trace()
+    slowest = max(map(sum, zip(loading, computing)))
+    for rank, (load, compute) in enumerate(zip(loading, computing)):
+        job = Job(trace, rank)
+        for _ in range(4):
+            job.spend("range", LOADER, load)
+            job.launch(GEMM, compute)
+            job.launch(ALL_REDUCE, slowest - load - compute + 1000)
+            job.sync()
+            job.end_step()
+    return job.analyze()
+
+
+def test_one_fault_on_many_ranks_is_one_finding():
+    top, *others = ranks([9000] * 4, [10_000] * 4)
+    assert (top["rule"], top["ranks"], top["lost_us"]) == ("input_pipeline", "0-3", 9000)
+    assert warnings(others) == []
+
+
+@pytest.mark.parametrize(
+    ("loading", "computing", "cause"),
+    [
+        ([1, 1, 9001, 1], [10_000] * 4, "input pipeline"),
+        ([1] * 4, [10_000, 10_000, 19_000, 10_000], "Its kernels take 19.0 ms"),
+    ],
+)
+def test_a_late_rank_is_blamed_once_and_not_those_who_wait(loading, computing, cause):
+    findings = ranks(loading, computing)
+    assert losses(findings) == {"late_rank": 9000, "exposed_communication": 1000}
+    assert findings[0]["rank"] == 2 and cause in findings[0]["evidence"]
+
+
+def test_overlapped_communication_loses_nothing():
+    job = Job()
+    for _ in range(3):
+        job.launch(GEMM, 10_000)
+        job.network.add("kernel", ALL_REDUCE, job.now + 4000, job.now + 12_000)
+        job.now += 12_000
+        job.end_step()
+    assert losses(job.analyze()) == {"exposed_communication": 2000}
+
+
+@pytest.mark.parametrize(
+    ("gpu", "expected"), [("NVIDIA A100", {"tensor_cores": 5000}), ("Tesla P100", {})]
+)
+def test_tensor_cores_are_missed_only_where_there_are_some(gpu, expected):
+    job = Job(gpu=gpu)
+    job.launch(FP32_GEMM, 10_000)
+    assert losses(job.analyze()) == expected
+
+
+def test_a_gap_in_a_trace_without_steps_or_python():
+    job = Job()
+    job.launch(GEMM, 100_000)
+    job.now += 700_000
+    job.launch(GEMM, 100_000)
+    (gaps,) = job.analyze("-r", "gpu_gaps")
+    assert (gaps["lost_us"], gaps["steps"], gaps["location"]) == (600_005, 0, None)
+    (use,) = job.analyze("-r", "gpu_time_util")
+    assert "busy 25%" in use["evidence"] and use["lost_us"] < 10
+
+
+def steps_with(name, values, **args):
+    job = Job(**args)
+    for value in values:
+        job.now += 1000
+        job.end_step(**{name: float(value)})
+    return [(finding["rule"], finding["severity"]) for finding in job.analyze()]
+
+
+def test_numbers_that_spike_or_break():
+    falling = [10 / (1 + step) for step in range(30)]
+    assert steps_with("loss", falling) == []
+    assert steps_with("loss", [*falling, 9, 9, 9]) == [("loss", "warning")]
+    assert steps_with("loss", [1, "nan"]) == [("loss", "critical")]
+    assert steps_with("grad_norm", [1, 1, "inf", 1]) == [("grad_norm", "critical")]
+    assert steps_with("grad_norm", [1, 1, "inf", 1], step_boundary="GradScaler.step") == []
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_noise_of_small_batches_is_no_spike(seed):
+    chance = random.Random(seed)
+    assert steps_with("loss", [chance.gammavariate(2, 0.5) for _ in range(60)]) == []
+
+
+def test_a_prefill_is_no_slow_step():
+    job = Job()
+    for tokens in [8, 8, 8, 4000, 8, 8]:
+        job.call("execute", 500_000 if tokens > 8 else 10_000)
+        job.end_step(tokens=tokens, requests=8)
+    assert losses(job.analyze()) == {}
+
+
+def test_rules_go_by_nsyss_names_too_and_all_are_documented():
+    job = Job()
+    job.launch("Memcpy HtoD (Pageable -> Device)", 1000, "copy", "cudaMemcpyAsync")
+    job.launch("Memcpy HtoD (Pinned -> Device)", 1000, "copy", "cudaMemcpy")
+    job.launch(GEMM, 1000)
+    job.sync()
+    job.now += 10
+    job.launch(GEMM, 1000)
+    aliases = {
+        "cuda_memcpy_async": "pageable_copy",
+        "cuda_memcpy_sync": "blocking_copy",
+        "cuda_memset_sync": "blocking_copy",
+        "cuda_api_sync": "host_sync",
+    }
+    for alias, rule in aliases.items():
+        assert [finding["rule"] for finding in job.analyze("-r", alias)] == [rule]
+
+    message = gputap("analyze", "test.tap", "-r", "slow", status=2).stderr
+    names = set(re.findall(r"\w+", message.splitlines()[0].split("one of")[1]))
+    assert names > {*aliases, "gpu_gaps", "gpu_time_util"}
+    manual, usage = (ROOT / "docs" / "findings.md").read_text(), gputap("analyze", "-h").stdout
+    assert [name for name in names if f"`{name}`" not in manual] == []
+    assert {name for name in names if name not in usage} == set(aliases)
+
+
+def test_a_trace_with_nothing_to_find():
+    assert gputap("analyze", Trace().write()).stdout.startswith("No findings")
+    assert analyze("test.tap") == []
+
+
+def test_names_cannot_drive_the_terminal():
+    job = Job()
+    job.launch(GEMM, 10)
+    job.call("\x1b[2Jwipe", 50_000)
+    job.launch(GEMM, 10)
+    assert "\x1b[2Jwipe" in job.analyze()[0]["location"]
+    assert "\x1b" not in gputap("analyze", "test.tap").stdout
+
+
+@pytest.mark.parametrize(
+    ("trace", "expected"),
+    [
+        ("kineto/v100-resnet50-2021-workers0.json.gz", ["input_pipeline", "tensor_cores"]),
+        ("kineto/h100-bert-small.json.gz", ["launch_bound"]),
+        ("kineto/b200-eager-rank0.json.gz", ["launch_bound"]),
+        ("kineto/v100-ddp-ns-resolution.json.gz", ["tensor_cores"]),
+        ("kineto/mi300x-ddp-resnet-checkpointing-rank0.json.gz", ["exposed_communication"]),
+        ("kineto/h100-qwen-0.5b.json.gz", []),
+        ("kineto/vllm-decode-full-graph.json.gz", []),
+        ("kineto/mi300x-sglang-decode.json.gz", []),  # waits 463 ms for work that it does not hold
+        ("kineto/a100-alexnet-stream-sync.json.gz", []),  # nearly all start-up
+        ("nsys/h100-2gpu-nccl.sqlite", ["pageable_copy"]),
+    ],
+)
+def test_real_traces(trace, expected):
+    findings = analyze(public_data(trace))
+    assert warnings(findings) == expected
+    assert not expected or findings[0]["rule"] == expected[0]
+    assert sum(finding["share"] or 0 for finding in findings) <= 1
