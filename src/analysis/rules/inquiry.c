@@ -55,14 +55,14 @@ static void measure_waits(struct evidence *evidence, struct subject *subject)
     subject->typical_step = waits.items[waits.count / 2].step;
 }
 
-/** What recording added to all the steps together. */
+/** What recording added to all the steps together; UNKNOWN if it was not measured. */
 static int64_t measure_overhead(struct evidence *evidence)
 {
     const struct trace *trace = evidence->trace;
     const struct arg *unrecorded = trace_arg(trace, trace->processes.items[evidence->process].args,
                                              "unrecorded_step_ns", ARG_INTEGER);
     if (!unrecorded || unrecorded->integer <= 0)
-        return 0;
+        return UNKNOWN;
     SCOPED(vector) VECTOR(int64_t) durations = {0};
     VECTOR_EACH (row, &evidence->steps.rows)
         evidence->failed |= !vector_push(&durations, row->step->duration);
@@ -82,7 +82,9 @@ static void describe(struct evidence *evidence, struct subject *subject)
     subject->communicates = evidence->collectives.list.count;
     subject->steps = evidence->steps.rows.count;
     subject->extent = (struct span){scope->list.items[0].start, vector_last(&scope->list)->end};
-    subject->overhead = measure_overhead(evidence);
+    int64_t overhead = measure_overhead(evidence);
+    subject->knows_overhead = overhead != UNKNOWN;
+    subject->overhead = MAX(0, overhead);
     subject->time = MAX(1, spans_length(scope) - subject->overhead);
     if (subject->communicates)
         measure_waits(evidence, subject);

@@ -62,7 +62,7 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
         TIME(evidence->kernel_time / MAX(evidence->kernel_count, 1)));
     const struct trace *trace = evidence->trace;
     if (trace->parts.items[evidence->process].kinds & KIND_BIT(EVENT_PYTHON) &&
-        !finding->subject->overhead)
+        !finding->subject->knows_overhead)
         SAY(finding, " Tracing Python slows the host, so this is an upper bound.");
     finding->advice =
         "Launch fewer, larger kernels: CUDA graphs (torch.compile(mode=\"reduce-overhead\")), "

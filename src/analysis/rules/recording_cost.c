@@ -56,7 +56,7 @@ void discount_recording(struct inquiry *inquiry, const struct evidence *evidence
     int64_t overhead = inquiry->subjects[evidence->process].overhead, left = overhead;
     double counts[ROLE_COUNT] = {0}, total = 1;
     inquiry->failed |= !count_by_role(evidence, counts);
-    if (!overhead) {
+    if (!inquiry->subjects[evidence->process].knows_overhead) {
         doubt_loader(inquiry, first, counts[ROLE_INPUT]);
         return;
     }

@@ -20,6 +20,7 @@ struct subject {
     struct span extent;
     int64_t time;     // that was judged, less `overhead`
     int64_t overhead; // what recording added
+    bool knows_overhead;
     // In a period: a step, or all the time if there are none.
     struct {
         int64_t low, median, high; // quartiles
