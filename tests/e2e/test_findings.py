@@ -5,7 +5,7 @@ import random
 import re
 
 import pytest
-from harness import ROOT, gputap, public_data, report
+from harness import ROOT, gputap, public_data, report, stats
 from traces import ALL_REDUCE, GEMM, RELU, TRAIN, Trace
 
 LOADER = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
@@ -314,3 +314,13 @@ def test_real_traces(trace, expected):
     assert warnings(findings) == expected
     assert not expected or findings[0]["rule"] == expected[0]
     assert sum(finding["share"] or 0 for finding in findings) <= 1
+
+
+def test_the_findings_of_eight_real_ranks_fit_in_their_step():
+    folder = public_data("kineto/v100-dlrm-8rank")
+    findings = analyze(folder)
+    assert findings[0]["rule"] == "launch_bound"
+    assert [finding["rank"] for finding in findings if finding["rule"] == "late_rank"] == [7]
+    assert sum(losses(findings).values()) <= max(
+        row["duration_us"] for row in stats(folder, "steps")
+    )

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import statistics
 from pathlib import Path
 
 import pytest
@@ -79,6 +80,12 @@ class TestOnTheHost:
             findings = [finding for finding in findings if finding["severity"] != "info"]
         top = assert_top(findings, rule, function)
         assert words in top["evidence"] + top["advice"]
+
+    def test_a_loader_that_is_slow_only_while_recorded(self, zoo):
+        findings = findings_of(zoo, "python_heavy", 8)
+        loading = statistics.mean(step["input_us"] for step in stats("trace.tap", "steps"))
+        blamed = sum(row["lost_us"] for row in findings if row["rule"] == "input_pipeline")
+        assert blamed < 0.8 * loading
 
     def test_a_clean_job(self, zoo):
         findings = findings_of(zoo, "clean", 40)

@@ -46,7 +46,7 @@ class Trainer:
         self.optimizer = torch.optim.SGD(self.model.parameters(), lr=0.001)
 
     def train_step(self, batch=INPUTS, distort=lambda loss: loss):
-        loss = (self.model(batch) - TARGETS).square().mean()
+        loss = (self.model(batch) - TARGETS[: len(batch)]).square().mean()
         distort(loss).backward()
         self.update()
 
@@ -178,11 +178,14 @@ def python_heavy():
 
     class Tokens(Batches):
         def __getitem__(self, index):
-            for token in range(40000):
+            for token in range(100_000):
                 abs(token)
             return INPUTS
 
-    return train_on(DataLoader(Tokens(), batch_size=None))
+    trainer = Trainer()
+    for batch in DataLoader(Tokens(), batch_size=None):
+        time.sleep(0.02)  # in place of most arithmetic, whose time varies
+        yield trainer.train_step(batch[:1])
 
 
 def serve(jobs):

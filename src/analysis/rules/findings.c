@@ -76,23 +76,44 @@ static void print_ranges(int32_t *numbers, size_t count, struct buffer *out)
     }
 }
 
+/** Sums over findings, of which means are taken. */
+struct sums {
+    double lost, share;
+    size_t count;
+};
+
+static void add_to(struct sums *sums, const struct finding *finding)
+{
+    sums->lost += (double)finding->lost / subject_periods(finding->subject);
+    sums->share += share_of(finding);
+    sums->count++;
+}
+
 static struct verdict join(const struct inquiry *inquiry, struct finding *lead)
 {
     struct verdict verdict = {.lead = lead};
     SCOPED(vector) VECTOR(int32_t) ranks = {0};
-    double lost = 0;
+    struct sums alike = {0}, job = {0};
     VECTOR_EACH (finding, &inquiry->findings) {
-        if (finding->rule != lead->rule || share_of(finding) < share_of(lead) / 3 ||
+        if (finding->rule != lead->rule || (finding->lost == UNKNOWN) != (lead->lost == UNKNOWN))
+            continue;
+        if (finding->subject->communicates)
+            add_to(&job, finding);
+        if (share_of(finding) < share_of(lead) / 3 ||
             (lead->lost == UNKNOWN && finding->severity != lead->severity))
             continue;
         int32_t rank = inquiry->trace->processes.items[finding->subject->process].rank;
         verdict.ranks.failed |= rank >= 0 && !vector_push(&ranks, rank);
-        verdict.processes++;
-        verdict.share += share_of(finding);
-        lost += (double)finding->lost / subject_periods(finding->subject);
+        add_to(&alike, finding);
     }
-    verdict.share /= verdict.processes;
-    verdict.lost = lost / verdict.processes;
+    // A fault of most of a job's ranks is averaged over all of them, so that such means add up.
+    job.count = 0;
+    for (size_t process = 0; process < inquiry->trace->processes.count; process++)
+        job.count += inquiry->subjects[process].communicates;
+    struct sums sums = lead->subject->communicates && alike.count > job.count / 2 ? job : alike;
+    verdict.processes = alike.count;
+    verdict.share = sums.share / sums.count;
+    verdict.lost = sums.lost / sums.count;
     if (ranks.count)
         print_ranges(ranks.items, ranks.count, &verdict.ranks);
     return verdict;

@@ -23,9 +23,8 @@ static void report_held_work(struct inquiry *inquiry, struct evidence *evidence,
     struct finding *finding = finding_add(inquiry, &gpu_gaps_rule, evidence->process, UNKNOWN);
     finding->severity = SEVERITY_INFO;
     finding->title = "GPU gaps in which work had been launched, and did not start";
-    SAY(finding, "%s, the longest of %s, make up %.0f%% of the time.",
-        RATE(evidence, claim->count, "such gap"), TIME(claim->worst_cost),
-        percent(claim->total, spans_length(&evidence->scope)));
+    SAY(finding, "%s, of up to %s: %.0f%% of the time.", RATE(evidence, claim->count, "such gap"),
+        TIME(claim->worst_cost), percent(claim->total, spans_length(&evidence->scope)));
     finding->advice =
         "The GPU probably ran work that the trace lacks: another process's, a graph's "
         "kernels, or what was launched before the recording. If not, a stream waited for an event.";
@@ -65,6 +64,8 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
 
 static struct error *explain(const struct trace *trace, struct finding *finding)
 {
+    if (finding->lost == UNKNOWN)
+        return NULL;
     struct hotspot hotspot;
     struct error *error = explain_scene(trace, finding, "the host", &hotspot);
     if (!hotspot.time &&

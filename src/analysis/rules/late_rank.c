@@ -46,8 +46,7 @@ static int64_t lost_per_period(const struct inquiry *inquiry, const struct subje
 
 /**
  * Lateness is one loss, however it shows: as the others' waiting, and as whatever the late rank
- * loses beyond what its peer does. Takes it off those findings, and returns the rule that gave
- * most.
+ * loses beyond what its peer does. Takes it off those findings, and returns any that gave half.
  */
 static const struct finding *take_over(struct inquiry *inquiry, const struct subject *late,
                                        const struct subject *peer, int64_t lateness,
@@ -72,8 +71,8 @@ static const struct finding *take_over(struct inquiry *inquiry, const struct sub
         if (finding->subject == late || finding->rule != &exposed_communication_rule)
             continue;
         int64_t waited = finding->subject->collective_wait.median - late->collective_wait.median;
-        finding->lost -=
-            MIN(finding->lost, MIN(waited, lateness) * subject_periods(finding->subject));
+        int64_t periods = subject_periods(finding->subject);
+        finding->lost -= MIN(finding->lost / periods, MIN(waited, lateness)) * periods;
         SAY(finding, " Waiting for the late rank is not counted here.");
     }
     return cause;

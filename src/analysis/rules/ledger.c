@@ -1,5 +1,10 @@
 #include "analysis/rules/ledger.h"
 
+static bool has_place(const struct suspect *suspect)
+{
+    return suspect->op || suspect->origin.python;
+}
+
 static void charge(struct claim *claim, const struct suspect *suspect, int64_t cost)
 {
     claim->total += cost;
@@ -14,7 +19,12 @@ static void charge(struct claim *claim, const struct suspect *suspect, int64_t c
                                     : suspect->name;
     uint64_t *sum = map_slot(&claim->cost_by_origin, origin);
     claim->taken.failed |= !sum;
-    if (sum && (int64_t)(*sum += cost) > claim->usual_cost) {
+    if (!sum)
+        return;
+    *sum += cost;
+    // Work launched before the recording has no place to blame.
+    int placed = COMPARE(has_place(suspect), has_place(&claim->usual));
+    if (placed > 0 || (!placed && (int64_t)*sum > claim->usual_cost)) {
         claim->usual = *suspect;
         claim->usual_cost = *sum;
     }
