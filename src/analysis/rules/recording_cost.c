@@ -46,6 +46,9 @@ static int64_t discount(struct inquiry *inquiry, size_t first, const struct rule
             SAY(finding, " Of this, %s a step is the cost of recording, and is not counted.",
                 TIME(taken / subject_periods(finding->subject)));
         finding->lost -= taken;
+        // A small difference of two large and noisy figures proves nothing.
+        if (finding->lost < taken / 2 && finding->lost < finding->subject->time / 3)
+            finding->severity = SEVERITY_INFO;
         return taken;
     }
     return 0;
