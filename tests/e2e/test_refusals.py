@@ -233,4 +233,4 @@ def test_low_memory_ends_a_capture_and_refuses_the_next(start):
 
 
 def has_python_calls(trace):
-    return "poll_input" in gputap("stats", trace, "-r", "python", status=None).stdout
+    return "poll_input" in gputap("stats", trace, "-r", "python", "--json", status=None).stdout
