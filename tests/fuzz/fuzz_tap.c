@@ -4,7 +4,9 @@
 
 #include "../unit/sample_trace.h"
 #include "analysis/analysis.h"
+#include "analysis/diff_screen.h"
 #include "analysis/screen.h"
+#include "analysis/sql/sql.h"
 #include "base/embed.h"
 #include "export/export.h"
 #include "trace/clip.h"
@@ -107,17 +109,55 @@ static void put_together(struct edits edits, bool with_index, struct buffer *fil
     apply(edits, 0, PART_FILE, file, 0);
 }
 
+static struct export_request request_for(const struct scratch_file *file, enum measure measure)
+{
+    return (struct export_request){
+        .fd = dup(file->fd), .path = "out", .rank = UNKNOWN, .measure = measure};
+}
+
 static void export_is_strict_json(const struct trace *trace)
 {
     SCOPED(scratch_file) struct scratch_file file = scratch_file_new(NULL, 0);
     SCOPED(error)
-    struct error *error =
-        export_chrome(trace, (struct export_request){dup(file.fd), "out.json", UNKNOWN});
+    struct error *error = export_chrome(trace, request_for(&file, MEASURE_CPU));
     json_t *parsed = json_load_file(file.path, 0, NULL);
     if (!error && !parsed)
         abort();
     json_decref(parsed);
 }
+
+static void export_others(const struct trace *trace)
+{
+    SCOPED(scratch_file) struct scratch_file file = scratch_file_new(NULL, 0);
+    error_free(export_perfetto(trace, request_for(&file, MEASURE_CPU)));
+    error_free(export_folded(trace, request_for(&file, MEASURE_GPU)));
+    error_free(export_pprof(trace, request_for(&file, MEASURE_CPU)));
+}
+
+static void compare(const struct trace *trace)
+{
+    struct diff_side all = {.trace = trace, .rank = UNKNOWN}, one = all;
+    one.rank = trace->processes.count ? vector_last(&trace->processes)->rank : UNKNOWN;
+    SCOPED(diff) struct diff diff = {0};
+    SCOPED(buffer) struct buffer text = {0};
+    SCOPED(error) struct error *error = diff_compare(all, one, &diff);
+    if (!error)
+        error = diff_screen_render((struct diff_screen){&diff, trace, "a", "b", 80, 8}, &text);
+}
+
+static void join(const struct trace *trace)
+{
+    static const char sql[] = "SELECT * FROM events a LEFT JOIN events b ON b.track = a.track AND "
+                              "b.end_us >= a.start_us LEFT JOIN kernels k ON k.id = b.id";
+    SCOPED(query) struct query *query = NULL;
+    SCOPED(table) struct table *rows = NULL;
+    SCOPED(error) struct error *error = query_open(trace, sql, NULL, &query);
+    if (!error)
+        error = query_next(query, 100, &rows);
+}
+
+static void (*const tools[])(const struct trace *) = {export_is_strict_json, export_others, compare,
+                                                      join};
 
 static void clip_opens(const char *path)
 {
@@ -137,11 +177,11 @@ static void use(const struct trace *trace, const char *path, int how)
     if (how == 0)
         error_free(screen_render(trace, 80, &text));
     else if (how == 1)
-        export_is_strict_json(trace);
-    else if (how == 2)
         clip_opens(path);
+    else if (how < 2 + (int)COUNT_OF(tools))
+        tools[how - 2](trace);
     else
-        error_free(reports[how - 3].run(trace, &table));
+        error_free(reports[how - 2 - COUNT_OF(tools)].run(trace, &table));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -155,7 +195,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     put_together(edits, data[0] & 1, &bytes);
     SCOPED(scratch_file) struct scratch_file file = scratch_file_new(bytes.data, bytes.size);
 
-    int uses = 3;
+    int uses = 2 + COUNT_OF(tools);
     for (const struct report *report = reports; report->name; report++)
         uses++;
     SCOPED(trace) struct trace *trace = NULL;
