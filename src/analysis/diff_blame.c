@@ -11,7 +11,8 @@
 
 /** How the work of a lane grew, all entries together. */
 struct lane_work {
-    double host, gpu, communication;
+    double host, helpers, gpu;
+    double host_waits, communication;
 };
 
 static void add_up_work(const struct ledger *ledger, struct lane_work *work)
@@ -22,8 +23,11 @@ static void add_up_work(const struct ledger *ledger, struct lane_work *work)
             continue; // its caller has its time
         work[part->lane].host += part->growth[SPENT_ON_HOST];
         work[part->lane].gpu += part->growth[SPENT_ON_GPU];
+        work[part->lane].helpers += part->growth[SPENT_HELPING];
         if (kind == EVENT_KERNEL)
             work[part->lane].communication += part->growth[SPENT_WAITING_FOR_OTHERS];
+        else
+            work[part->lane].host_waits += part->growth[SPENT_WAITING_FOR_OTHERS];
     }
 }
 
@@ -34,18 +38,19 @@ static double unexplained(double change, double explanation)
                       : fmin(0, change - fmin(0, explanation));
 }
 
-/** A longer wait costs nothing unless the whole got longer. */
-static double within(double change, double slowdown)
+/** The part of a change that had an effect. */
+static double within(double change, double effect)
 {
-    return change - unexplained(change, slowdown);
+    return change - unexplained(change, effect);
 }
 
 static void blame_lanes(struct ledger *ledger, const struct lane_work *work, double slowdown)
 {
     double most = 0, least = 0;
     for (size_t i = 0; i < ledger->lane_count; i++) {
-        most = fmax(most, fmax(work[i].host, work[i].gpu));
-        least = fmin(least, fmin(work[i].host, work[i].gpu));
+        double host = work[i].host + within(work[i].helpers, work[i].host_waits);
+        most = fmax(most, fmax(host, work[i].gpu));
+        least = fmin(least, fmin(host, work[i].gpu));
     }
     VECTOR_EACH (part, &ledger->lanes) {
         const double *growth = part->growth;
@@ -55,6 +60,7 @@ static void blame_lanes(struct ledger *ledger, const struct lane_work *work, dou
                                     unexplained(others, others > 0 ? most : least),
                                 slowdown);
         double blamed = growth[SPENT_ON_HOST] + growth[SPENT_ON_GPU] +
+                        within(growth[SPENT_HELPING], work[part->lane].host_waits) +
                         unexplained(growth[SPENT_CALLING_GPU], gpu) + waiting;
         struct entry *entry = &ledger->entries.items[part->entry];
         entry->waiting +=

@@ -236,6 +236,9 @@ static void judge_host_costs(struct reading *reading, uint32_t process)
         bool drives_job =
             process == reading->lane->leader && driver == &reading->threads[cost->track];
         cost->spending = host_spending(reading->trace, cost, drives_job);
+        if (cost->spending == SPENT_ON_HOST && process != reading->lane->leader &&
+            !reading->whole_window)
+            cost->spending = SPENT_HELPING;
     }
 }
 

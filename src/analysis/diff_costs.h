@@ -6,6 +6,7 @@
 /** What a cost's own time is spent on. */
 enum spending {
     SPENT_ON_HOST,
+    SPENT_HELPING, // by another process of the rank, which matters only if it is waited for
     SPENT_ON_GPU,
     SPENT_CALLING_GPU, // an API call, which blocks when the GPU is behind
     SPENT_WAITING_FOR_GPU,

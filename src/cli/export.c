@@ -1,6 +1,7 @@
 #include "export/export.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "base/map.h"
@@ -73,14 +74,7 @@ static struct error *parse_options(int argc, char **argv, struct export_options 
         else
             chosen->force = true;
     }
-    if (error)
-        return error;
-    if (!chosen->format)
-        return error_new(ERROR_USAGE, "choose a format with --format: " FORMAT_NAMES);
-    if (chosen->has_measure && !chosen->format->has_measure)
-        return error_new(ERROR_USAGE, "--measure is for pprof and folded; %s has everything",
-                         chosen->format->name);
-    return *chosen->request.path ? NULL : error_new(ERROR_USAGE, "name the output file with -o");
+    return error;
 }
 
 static bool has_rank(const struct trace *trace, int32_t rank)
@@ -158,7 +152,7 @@ static struct error *write_folder(const struct trace *trace, struct export_optio
 static bool names_folder(const char *path)
 {
     struct stat status;
-    return path[strlen(path) - 1] == '/' || (stat(path, &status) == 0 && S_ISDIR(status.st_mode));
+    return fnmatch("*/", path, 0) == 0 || (stat(path, &status) == 0 && S_ISDIR(status.st_mode));
 }
 
 static struct error *run_export(int argc, char **argv, enum exit_status *status)
@@ -167,7 +161,16 @@ static struct error *run_export(int argc, char **argv, enum exit_status *status)
     struct export_options options = {.request = {.path = "", .rank = UNKNOWN}};
     SCOPED(trace) struct trace *trace = NULL;
     struct error *error = parse_options(argc, argv, &options);
-    if (error || (error = cli_open_traces(argc, argv, &trace)))
+    if (error)
+        return error;
+    if (!options.format)
+        return error_new(ERROR_USAGE, "choose a format with --format: " FORMAT_NAMES);
+    if (options.has_measure && !options.format->has_measure)
+        return error_new(ERROR_USAGE, "--measure is for pprof and folded; %s has everything",
+                         options.format->name);
+    if (!*options.request.path)
+        return error_new(ERROR_USAGE, "name the output file with -o");
+    if ((error = cli_open_traces(argc, argv, &trace)))
         return error;
     if (options.request.rank != UNKNOWN && !has_rank(trace, options.request.rank))
         return error_new(ERROR_NOT_FOUND, "the trace has no rank %d; 'gputap report' lists them",

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "cli/new_file.h"
 #include "cli/traces.h"
 
 static struct error *copy_file(int from, int to, const char *path)
@@ -42,9 +43,7 @@ static struct error *run_import(int argc, char **argv, enum exit_status *status)
                          "name a .json, .json.gz or .sqlite file, or a folder of them");
     if (!*path)
         return error_new(ERROR_USAGE, "name the output file with -o");
-    SCOPED(fd) int output = -1;
-    // An existing file is refused before the long work, and given up only after it.
-    if (!force && access(path, F_OK) == 0 && (error = cli_create_output(path, force, &output)))
+    if ((error = new_file_check(path, force))) // before the long work
         return error;
 
     signal(SIGXFSZ, SIG_IGN); // a limit on file size should fail the write, not kill us
@@ -56,11 +55,16 @@ static struct error *run_import(int argc, char **argv, enum exit_status *status)
     if (trace_has_file(trace, path))
         return error_new(ERROR_FAILED, "'%s' is the trace itself; choose another -o", path);
     cli_tell_repairs(trace);
-    if ((output < 0 && (error = cli_create_output(path, force, &output))) ||
-        (error = copy_file(converted, output, path)))
+    SCOPED(new_file) struct new_file file = {0};
+    if ((error = new_file_open(path, force, &file)))
+        return error;
+    SCOPED(fd) int output = file.fd;
+    if ((error = copy_file(converted, output, path)))
         return error;
     if (close(take_fd(&output)) != 0)
         return error_os(errno, "cannot write '%s'", path);
+    if ((error = new_file_commit(&file)))
+        return error;
     cli_say("gputap: wrote %" PRIu64 " events to %s", trace->events, path);
     return NULL;
 }

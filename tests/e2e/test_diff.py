@@ -120,6 +120,21 @@ def test_a_slow_network_is_blamed_when_no_rank_is_late():
     assert (cause(rows), rows[0]["blamed_us"]) == (ALL_REDUCE, 700)
 
 
+@pytest.mark.parametrize(("main_call", "name"), [("poll", "augment"), ("sleep", "fetch")])
+def test_a_worker_is_blamed_only_if_it_is_waited_for(main_call, name):
+    trace = Trace()
+    job, worker = trace.process(100), trace.process(101).thread(101)
+    main, steps = job.thread(100), job.steps()
+    for number, (start, end) in enumerate([(0, 100), (100, 600)]):
+        steps.add("step", None, start, end, value=number)
+        main.add("python", ("fetch", TRAIN, 1), start, end)
+        main.add("c_call", main_call, start + 1, end - 1)
+    worker.add("python", ("augment", TRAIN, 9), 110, 590)
+    rows = diff(trace.write(), "--baseline", 0, "--comparison", 1)
+    assert (cause(rows), rows[0]["blamed_us"]) == (name, 400)
+    assert {"augment", "fetch"} & {row["name"] for row in rows if row["blamed_us"]} == {name}
+
+
 def test_growth_spread_over_many_operators_is_blamed_on_the_new_call():
     rows = diff(run("a.tap", [{}, {"evaluate": 2000}]))
     assert (cause(rows), rows[0]["delta_count"]) == ("evaluate", 1)

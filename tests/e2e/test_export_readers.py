@@ -9,7 +9,6 @@ import subprocess
 from collections import Counter, defaultdict
 from pathlib import Path
 
-import pytest
 from harness import CACHE, PATIENCE, ROOT, gputap, public_data, python
 from traces import FLOW_END, GEMM, GEMM_BACKWARD, LINEAR, REAL_VALUE, TRAIN, Trace, training
 
@@ -32,7 +31,7 @@ def hta(*folders):
     return [json.loads(line.split(" ", 1)[1]) for line in lines if line.startswith("figures")]
 
 
-def test_hta_reads_each_rank_of_a_capture():
+def test_hta_reads_a_folder_of_ranks():
     gputap("export", training(ranks=(0, 1)), "--format", "chrome", "-o", "ranks/")
     (rows,) = hta("ranks")
     # It leaves out the last step, and rounds the kernels that meet at half a microsecond inward.

@@ -1,4 +1,4 @@
-"""query, and the SQLite export, which is also the reference for what pushing filters down must give."""
+"""query, and the SQLite export, on which plain SQLite shows what a query must give."""
 
 import csv
 import json
@@ -102,11 +102,11 @@ def test_filters_and_joins_give_what_plain_sqlite_gives():
 
     def condition():
         time = chance.choice([*chance.sample(times, 8), "1e300", "-1e300", "'500'", "'x'", "NULL"])
-        return chance.choice(
-            3 * [f"o.{chance.choice(['start_us', 'end_us'])} {chance.choice(['<', '<=', '=', '>=', '>'])} {time}"]
-            + ["o.kind = 'range'", "o.kind = 'none'", "o.name = 7"]
-            + ["o.rank = '1'", "o.track IN (0, 1, 5)", "o.pid = 100.0", "o.process = 0.5", "o.step = 2"]
-        )  # fmt: skip
+        column = chance.choice(["start_us", "end_us"])
+        timed = f"{column} {chance.choice(['<', '<=', '=', '>=', '>'])} {time}"
+        named = ["kind = 'range'", "kind = 'none'", "name = 7", "step = 2"]
+        placed = ["rank = '1'", "track IN (0, 1, 5)", "pid = 100.0", "process = 0.5"]
+        return "o." + chance.choice(4 * [timed] + named + placed)
 
     joins = [
         "k.operator_id = o.id",
@@ -118,9 +118,8 @@ def test_filters_and_joins_give_what_plain_sqlite_gives():
     ]
     found = 0
     for _ in range(120):
-        tables = chance.choice(
-            ["operators o", f"kernels k {chance.choice(['', 'CROSS', 'LEFT'])} JOIN operators o ON {chance.choice(joins)}"]
-        )  # fmt: skip
+        join = f"{chance.choice(['', 'CROSS', 'LEFT'])} JOIN operators o ON {chance.choice(joins)}"
+        tables = chance.choice(["operators o", f"kernels k {join}"])
         where = chance.choice([" AND ", " OR "]).join(
             condition() for _ in range(chance.randint(1, 3))
         )

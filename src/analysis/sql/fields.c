@@ -99,7 +99,7 @@ static struct cell value_of(const struct event *event)
 }
 
 static struct cell own_field(const struct trace *trace, const struct event_row *row,
-                             enum field field, struct buffer *scratch)
+                             enum field field)
 {
     const struct event *event = &row->event;
     const struct symbol *symbol = &trace->symbols.items[event->symbol];
@@ -126,8 +126,6 @@ static struct cell own_field(const struct trace *trace, const struct event_row *
         return integer(track->process);
     case FIELD_TRACK:
         return integer(event->track);
-    case FIELD_ARGS:
-        return cell_text(args_as_json(trace, event->args, scratch));
     case FIELD_VALUE:
     case FIELD_BYTES:
         return value_of(event);
@@ -180,6 +178,12 @@ struct error *field_read(struct relations *relations, const struct event_row *ro
         const struct event *step;
         error = relations_step(relations, &row->event, &step);
         *out = step ? integer(step->value) : cell_null();
+    } else if (field == FIELD_ARGS) {
+        char **text = &relations->args_texts[row->event.args];
+        const char *made = *text ? NULL : args_as_json(trace, row->event.args, scratch);
+        if (made && !(*text = strdup(made)))
+            return error_no_memory();
+        *out = cell_text(*text);
     } else if (field == FIELD_LOCATION) {
         uint32_t line;
         error = relations_line(relations, &row->event, &line);
@@ -189,7 +193,7 @@ struct error *field_read(struct relations *relations, const struct event_row *ro
         error = relations_launcher(relations, &row->event, &launcher);
         *out = launcher ? launcher_field(trace, launcher, field) : cell_null();
     } else {
-        *out = own_field(trace, row, field, scratch);
+        *out = own_field(trace, row, field);
     }
     return !error && scratch->failed ? error_no_memory() : error;
 }

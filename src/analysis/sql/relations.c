@@ -10,7 +10,7 @@ struct process_relations {
 
 struct nested_span nesting_around(struct nesting *nesting, const struct event *event)
 {
-    uint64_t *top = map_find(&nesting->top_by_track, event->track);
+    uint64_t *top = nesting->spans.items ? map_find(&nesting->top_by_track, event->track) : NULL;
     while (top && *top) {
         size_t number = *top;
         struct nested_span *span = &nesting->spans.items[number - 1];
@@ -48,7 +48,8 @@ struct error *relations_open(const struct trace *trace, struct relations *relati
 {
     relations->trace = trace;
     relations->processes = calloc(trace->processes.count + 1, sizeof(*relations->processes));
-    return relations->processes ? NULL : error_no_memory();
+    relations->args_texts = calloc(trace->args.count, sizeof(*relations->args_texts));
+    return relations->processes && relations->args_texts ? NULL : error_no_memory();
 }
 
 void relations_free(struct relations *relations)
@@ -60,6 +61,9 @@ void relations_free(struct relations *relations)
         scoped_calls(&process->calls);
         scoped_step_list(&process->steps);
     }
+    for (size_t i = 0; relations->args_texts && i < relations->trace->args.count; i++)
+        free(relations->args_texts[i]);
+    free(relations->args_texts);
     free(relations->processes);
 }
 

@@ -16,6 +16,7 @@ struct process_relations;
 struct relations {
     const struct trace *trace;
     struct process_relations *processes;
+    char **args_texts; // by args id, once made
 };
 
 struct error *relations_open(const struct trace *trace, struct relations *relations);
