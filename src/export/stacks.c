@@ -56,6 +56,19 @@ static void advance(struct stacks *stacks, struct thread *thread, int64_t time)
     thread->now = time;
 }
 
+/** Whether the span's own time, between the calls within it, is a wait. */
+static bool blocks(const struct trace *trace, const struct event *span)
+{
+    if (span->kind == EVENT_C_CALL)
+        return is_blocking_builtin(trace->symbols.items[span->symbol].name);
+    struct call call = {.kind = span->kind,
+                        .symbol = span->symbol,
+                        .count = 1,
+                        .self = span->duration,
+                        .was_innermost = span->flags & EVENT_OPEN_START};
+    return event_is(span, PYTHON_KINDS) && is_wait(trace, &call);
+}
+
 static struct error *add_thread(const struct trace *trace, uint32_t track, bool drives_job,
                                 uint32_t root, struct stacks *stacks)
 {
@@ -69,14 +82,10 @@ static struct error *add_thread(const struct trace *trace, uint32_t track, bool 
         while (outer && thread.spans.items[outer - 1].end < event_end(event))
             outer = thread.spans.items[outer - 1].outer;
         struct running *caller = outer ? &thread.spans.items[outer - 1] : NULL;
-        struct call call = {.kind = event->kind,
-                            .symbol = event->symbol,
-                            .was_innermost = event->flags & EVENT_OPEN_START};
-        if (caller && call.was_innermost)
+        if (caller && event->flags & EVENT_OPEN_START)
             caller->is_idle = false;
-        struct running span = {
-            event_end(event), find_node(stacks, caller ? caller->node : root, event->symbol), outer,
-            !drives_job && event_is(event, PYTHON_KINDS) && is_wait(trace, &call)};
+        uint32_t node = find_node(stacks, caller ? caller->node : root, event->symbol);
+        struct running span = {event_end(event), node, outer, !drives_job && blocks(trace, event)};
         if (!span.node || !vector_push(&thread.spans, span))
             return error_no_memory();
     }
