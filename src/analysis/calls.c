@@ -6,6 +6,7 @@
 #define BACKWARD_PREFIX "autograd::engine::evaluate_function"
 
 #define BLOCK_ORIGINS 16
+#define HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
 
 struct open_span {
     int64_t start, end;
@@ -37,7 +38,8 @@ struct walk {
     const struct call_observer *observer;
     bool uses_gpu, has_python;
     struct map traits; // by symbol and kind
-    struct map call_by_path;
+    uint32_t *buckets; // chains of calls, by the hash of their paths; far smaller than a map
+    size_t bucket_count;
     struct map block_numbers; // by sequence number / BLOCK_ORIGINS
     VECTOR(struct origin_block) forward_origins;
     struct map thread_by_track;
@@ -116,22 +118,48 @@ static bool is_call_of(const struct call *call, uint32_t parent, const struct ev
            call->track == event->track && call->kind == event->kind;
 }
 
+static uint32_t *bucket_of(const struct walk *walk, uint32_t parent, uint32_t symbol,
+                           uint32_t track, uint32_t site)
+{
+    uint64_t hash = map_pair(symbol, parent) * HASH_FACTOR + map_pair(track, site);
+    hash = (hash ^ hash >> 32) * HASH_FACTOR;
+    return &walk->buckets[hash >> 32 & (walk->bucket_count - 1)];
+}
+
+static void chain_call(struct walk *walk, uint32_t id)
+{
+    struct call *call = &walk->calls->tree.items[id];
+    uint32_t *bucket = bucket_of(walk, call->parent, call->symbol, call->track, call->site);
+    call->next_in_bucket = *bucket;
+    *bucket = id;
+}
+
+static bool grow_buckets(struct walk *walk)
+{
+    free(walk->buckets);
+    walk->bucket_count = MAX(4 * walk->bucket_count, 256);
+    if (!(walk->buckets = calloc(walk->bucket_count, sizeof(*walk->buckets))))
+        return false;
+    for (uint32_t id = 1; id < walk->calls->tree.count; id++)
+        chain_call(walk, id);
+    return true;
+}
+
 /** 0 when out of memory. */
 static uint32_t find_call(struct walk *walk, uint32_t parent, const struct event *event)
 {
-    uint64_t key =
-        map_pair(parent, event->symbol) * 0x9e3779b97f4a7c15 + map_pair(event->track, event->site);
-    for (;; key++) {
-        uint64_t *id = map_slot(&walk->call_by_path, key);
-        if (!id)
-            return 0;
-        if (!*id) {
-            *id = walk->calls->tree.count;
-            return add_call(walk, parent, event) ? *id : 0;
-        }
-        if (is_call_of(&walk->calls->tree.items[*id], parent, event))
-            return *id;
-    }
+    uint32_t new_id = walk->calls->tree.count;
+    if (new_id > walk->bucket_count && !grow_buckets(walk))
+        return 0;
+    const struct call *tree = walk->calls->tree.items;
+    for (uint32_t id = *bucket_of(walk, parent, event->symbol, event->track, event->site); id;
+         id = tree[id].next_in_bucket)
+        if (is_call_of(&tree[id], parent, event))
+            return id;
+    if (!add_call(walk, parent, event))
+        return 0;
+    chain_call(walk, new_id);
+    return new_id;
 }
 
 /** Counts the span and makes it the innermost. False when out of memory. */
@@ -332,7 +360,7 @@ static void scoped_walk(struct walk *walk)
     }
     vector_free(&walk->threads);
     map_free(&walk->traits);
-    map_free(&walk->call_by_path);
+    free(walk->buckets);
     map_free(&walk->block_numbers);
     vector_free(&walk->forward_origins);
     map_free(&walk->thread_by_track);

@@ -18,6 +18,7 @@ struct call {
     uint32_t place;      // the innermost symbol on the path that has a file
     uint32_t holder;     // the innermost nn.Module call or range on the path
     uint32_t successor;  // the call that came after it most lately
+    uint32_t next_in_bucket;
     uint8_t kind;
     uint8_t role;       // enum role
     uint8_t layer;      // enum layer

@@ -37,12 +37,6 @@ struct gpu_time {
 /** Work comes by start. */
 void gpu_time_cover(struct gpu_time *time, int64_t start, int64_t end, enum work_class class);
 
-static inline void gpu_time_add(struct gpu_time *time, const struct event *work,
-                                enum work_class class)
-{
-    gpu_time_cover(time, work->start, event_end(work), class);
-}
-
 /** Time with communication and no compute. */
 static inline int64_t gpu_time_exposed_communication(const struct gpu_time *time)
 {
