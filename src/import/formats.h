@@ -11,6 +11,7 @@ struct import_job {
     struct trace_writer *writer;
     bool has_company;  // other files are read with it, so a rank matters
     size_t args_bytes; // of distinct arguments in the writer so far
+    uint32_t newest_args;
     struct repairs repairs;
 };
 

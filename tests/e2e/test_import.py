@@ -3,10 +3,11 @@
 import gzip
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import gputap, report, stats
+from harness import PATIENCE, WORKLOADS, gputap, python, report, stats
 from kineto import PID, T0, encode, kernel, launch, op, pick, repairs, span, step, training, write
 
 EXPORT = ("export", "--format", "chrome", "-o", "out.json", "-f")
@@ -24,7 +25,7 @@ def exported(path):
 
 
 def test_a_trace_is_read_with_its_rank_devices_and_python():
-    python = [
+    calls = [
         span("python_function", "my (old) job/train.py(12): main", 0, 90),
         span("python_function", "nn.Module: Linear_0", 5, 40),
         span("python_function", "<built-in method item of Tensor object at 0x7f01>", 50, 5),
@@ -33,7 +34,7 @@ def test_a_trace_is_read_with_its_rank_devices_and_python():
         {"ph": "M", "name": "process_name", "pid": PID, "args": {"name": "python3"}},
     ]
     path = write(
-        training() + python,
+        training() + calls,
         distributedInfo={"rank": 3, "world_size": 8},
         deviceProperties=[{"id": 0, "name": "H100"}, {"id": 1, "name": "unused"}],
         host_name="node7",
@@ -51,6 +52,18 @@ def test_a_trace_is_read_with_its_rank_devices_and_python():
         ("nn.Module: Linear_0", None, None, 1),
         ("Tensor.item", None, None, 2),
     }
+
+
+@pytest.mark.parametrize("torch", ["torch-oldest", "torch-newest"])
+def test_what_torch_itself_writes(torch):
+    job = [python(torch), WORKLOADS / "torch_profiled.py", "trace.json"]
+    subprocess.run(job, check=True, timeout=PATIENCE)
+    assert [row["complete"] for row in stats("trace.json", "steps")] == [True, True, True, False]
+    assert dict(pick(stats("trace.json", "ops"), "name", "count"))["aten::addmm"] == 3
+    calls = dict(pick(stats("trace.json", "python"), "name", "count"))
+    assert calls["train_step"] == calls["nn.Module: Linear_0"] == 3
+    assert len(report("trace.json")["processes"]) == 1
+    assert any("quoted" in row["name"] for row in stats("trace.json", "ops"))
 
 
 def as_in_2021(event):

@@ -62,6 +62,17 @@ def test_a_mangled_entry_costs_only_itself(rest):
     assert report(path)["complete"]
 
 
+def test_limits():
+    many = op("many", 0, 1, **{f"key{n}": n for n in range(300)})
+    path = write([many, op("huge", 2, 1, text="x" * (9 << 20)), op("fine", 4, 1)])
+    assert counts(path) == {"many": 1, "fine": 1}
+    assert repairs(path).keys() == {"too_many_args", "unreadable"}
+    path = write(span(f"category{n}", "a", n, 1) for n in range(10_001))
+    assert "over 10000 categories" in gputap("report", path, status=1).stderr
+    path = write(span("cpu_op", "a", n, 1, tid=n) for n in range(100_001))
+    assert "over 100000 threads" in gputap("report", path, status=1).stderr
+
+
 def test_commas_and_trailing_data():
     text = encode(training()).replace(b"},\n", b"}\n", 1).replace(b"\n]}", b",\n]}")
     path = write(text.replace(b'"correlation": 3}', b'"correlation": 3,}', 1) + b"\nDone.")

@@ -68,8 +68,13 @@ uint32_t args_define(struct reader *reader, const struct entry_arg *written, siz
     for (size_t i = 0; i < count; i++)
         if (strcmp(args[i].key, "Input dims") == 0)
             args[i].key = "Input Dims";
-    reader->job->args_bytes += texts->size + BYTES_PER_LIST + count * BYTES_PER_ARG;
-    return trace_writer_args(reader->writer, args, count);
+    // Ranks repeat each other's lists, and the writer keeps one of each.
+    struct import_job *job = reader->job;
+    uint32_t id = trace_writer_args(reader->writer, args, count);
+    if (id > job->newest_args)
+        job->args_bytes += texts->size + BYTES_PER_LIST + count * BYTES_PER_ARG;
+    job->newest_args = MAX(job->newest_args, id);
+    return id;
 }
 
 /** The innermost frame of an old file's "Call stack" that is not an installed package's. */
