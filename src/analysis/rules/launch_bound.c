@@ -14,7 +14,7 @@ static bool is_pause_in_loop(const struct evidence *evidence, const struct suspe
         gap == vector_last(&gaps->list))
         return false;
     for (int side = -1; side <= 1; side += 2)
-        if (gap[side].limit >= LONG_GAP ||
+        if (span_length(gap[side].span) >= LONG_GAP ||
             blamed_line(evidence, gap[side].origin) != blamed_line(evidence, gap->origin) ||
             gap[side].op != gap->op)
             return false;
@@ -44,14 +44,16 @@ static uint32_t costliest_line(const struct evidence *evidence, const struct cla
 
 static void examine(struct inquiry *inquiry, struct evidence *evidence)
 {
-    SCOPED(suspects) struct suspects gaps = {0};
-    VECTOR_EACH (gap, &evidence->gaps.list)
-        if (gap->limit < LONG_GAP || is_pause_in_loop(evidence, gap))
-            evidence_note(evidence, &gaps, *gap);
-    if (gaps.list.count < FEWEST_GAPS * (size_t)evidence_periods(evidence))
+    size_t count = 0;
+    VECTOR_EACH (gap, &evidence->gaps.list) {
+        bool is_launching = span_length(gap->span) < LONG_GAP || is_pause_in_loop(evidence, gap);
+        gap->limit = is_launching ? gap->limit : 0;
+        count += is_launching;
+    }
+    if (count < FEWEST_GAPS * (size_t)evidence_periods(evidence))
         return;
     SCOPED(claim) struct claim claim = {0};
-    claim_from(&evidence->starved, &gaps, &claim);
+    claim_from(&evidence->starved, &evidence->gaps, &claim);
     struct finding *finding = finding_of_claim(inquiry, &launch_bound_rule, evidence, &claim);
     if (!finding)
         return;

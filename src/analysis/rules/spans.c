@@ -4,9 +4,8 @@ void spans_add(struct spans *set, int64_t start, int64_t end)
 {
     if (end <= start)
         return;
-    struct span *last = set->list.count ? vector_last(&set->list) : NULL;
-    if (last && start <= last->end)
-        last->end = MAX(last->end, end);
+    if (set->list.count && start <= vector_last(&set->list)->end)
+        vector_last(&set->list)->end = MAX(vector_last(&set->list)->end, end);
     else
         set->failed |= !vector_push(&set->list, (struct span){start, end});
 }
