@@ -128,6 +128,8 @@ static void print_operator_members(struct process_export *export, const struct e
     print_member(export->out, "\"External id\":", enter(export, &export->operators, event));
     if (event->kind == EVENT_OPERATOR && event->value > 0)
         print_member(export->out, ",\"Sequence number\":", event->value - 1);
+    if (event->flags & EVENT_BACKWARD)
+        buffer_text(export->out, ",\"Fwd thread id\":1");
 }
 
 static void print_api_members(struct process_export *export, const struct event *event)
@@ -186,6 +188,8 @@ static void print_args(struct process_export *export, const struct event *event)
         print_gpu_members(export, event);
     else
         print_value(export->out, event);
+    if (event->flags & EVENT_OPEN_END)
+        buffer_text(export->out, ",\"finished\":false");
     // Each member of a counter's args would be drawn as a series.
     if (event->args && event->kind != EVENT_COUNTER)
         chrome_print_args(export->chrome, event->args);

@@ -167,6 +167,8 @@ CUT_STEPS = {
 def test_a_cut_step_is_listed_as_such(how):
     path = write(CUT_STEPS[how])
     assert pick(stats(path, "steps"), "step", "complete") == [(n, n < 3) for n in range(4)]
+    gputap("export", path, "--format", "chrome", "-o", "out.json")
+    assert stats("out.json", "steps") == stats(path, "steps")
     assert repairs(path)["cut_step"] == (1, len(encode(training())) - 1)
 
 

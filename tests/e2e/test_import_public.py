@@ -102,12 +102,17 @@ def test_a_folder_of_eight_ranks():
 
 @pytest.mark.parametrize(
     "name",
-    ["kineto/h100-bert-small.json.gz", "kineto/v100-dlrm-8rank", "nsys/h100-2gpu-nccl.sqlite"],
+    [
+        "kineto/h100-bert-small.json.gz",
+        "kineto/mi300x-ddp-resnet-checkpointing-rank0.json.gz",
+        "kineto/v100-dlrm-8rank",
+        "nsys/h100-2gpu-nccl.sqlite",
+    ],
 )
 def test_our_export_of_a_real_trace_reads_back(name):
     path = public_data(name)
     gputap("export", path, "--format", "chrome", "-o", "out.json.gz")
-    for table in ("kernels", "ops", "python", "steps", "gpu_ranges"):
+    for table in ("kernels", "ops", "python", "modules", "steps", "gpu_ranges"):
         assert stats("out.json.gz", table) == stats(path, table)
     assert report("out.json.gz")["devices"] == report(path)["devices"]
 
