@@ -141,7 +141,7 @@ static void print_api_members(struct process_export *export, const struct event 
     if (!event->link)
         return;
     print_member(export->out, ",\"correlation\":", export->link_base + event->link);
-    if (!find_launch(export, event))
+    if (!map_find(&export->launch_by_link, event->link))
         export->out->failed |=
             !vector_push(&export->launches, launch) ||
             !map_put(&export->launch_by_link, event->link, export->launches.count - 1);
