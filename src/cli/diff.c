@@ -197,6 +197,29 @@ static bool trips_gate(const char *what, int64_t before, int64_t after, double l
     return true;
 }
 
+static bool has_steps(const struct trace *trace)
+{
+    VECTOR_EACH (parts, &trace->parts)
+        if (parts->kinds & KIND_BIT(EVENT_STEP))
+            return true;
+    return false;
+}
+
+/** A gate must not pass because something is missing. NULL, or what is. */
+static const char *gate_obstacle(const struct diff *diff, const struct trace *baseline,
+                                 const struct trace *comparison)
+{
+    if (!baseline->events || !comparison->events)
+        return "a trace has no events";
+    if (!diff->baseline.steps && !(baseline->complete && comparison->complete))
+        return "a trace is cut short before the end of a whole step";
+    if (!diff->baseline.steps && has_steps(baseline) != has_steps(comparison))
+        return "only one trace has steps";
+    if (!diff->baseline.gpu != !diff->comparison.gpu)
+        return "only one side has GPU work";
+    return NULL;
+}
+
 static void apply_gate(const struct diff *diff, double limit, enum exit_status *status)
 {
     bool by_steps = diff->baseline.steps;
@@ -245,6 +268,10 @@ static struct error *run_diff(int argc, char **argv, enum exit_status *status)
         (error = diff_compare(side_of(first, baseline), side_of(later, comparison), &diff)) ||
         (error = print_diff(&diff, later, &options)))
         return error;
+    const char *obstacle = isfinite(options.limit) ? gate_obstacle(&diff, first, later) : NULL;
+    if (obstacle)
+        return error_new(ERROR_FAILED, "--fail-above cannot judge: %s; record both sides alike",
+                         obstacle);
     apply_gate(&diff, options.limit, status);
     return NULL;
 }

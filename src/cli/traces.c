@@ -4,7 +4,25 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 
+#include "base/map.h"
 #include "import/import.h"
+#include "import/inputs.h"
+
+static void tell_repeated_ranks(const struct trace *trace)
+{
+    SCOPED(map) struct map seen = {0};
+    VECTOR_EACH (process, &trace->processes) {
+        uint64_t *count = process->rank == UNKNOWN
+                              ? NULL
+                              : map_slot(&seen, map_pair(process->rank, process->pid));
+        if (count && ++*count > 1) {
+            cli_say("gputap: rank %d is in several files; any that hold the same recording, as an "
+                    "export does, count twice",
+                    process->rank);
+            return;
+        }
+    }
+}
 
 struct error *cli_open_traces(int argc, char **argv, struct trace **out)
 {
@@ -13,9 +31,16 @@ struct error *cli_open_traces(int argc, char **argv, struct trace **out)
                                       "or a folder of them");
     signal(SIGXFSZ, SIG_IGN); // a limit on file size should fail a conversion, not kill us
     struct error *error = import_open((const char *const *)argv + optind, argc - optind, out);
-    if (!error)
-        cli_tell_repairs(*out);
-    return error;
+    if (error)
+        return error;
+    for (int i = optind; i < argc; i++)
+        if (inputs_hides_some(argv[i]))
+            cli_say(
+                "gputap: reading only the .tap files of '%s'; name its other traces to read them",
+                argv[i]);
+    cli_tell_repairs(*out);
+    tell_repeated_ranks(*out);
+    return NULL;
 }
 
 void cli_tell_repairs(const struct trace *trace)

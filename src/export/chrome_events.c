@@ -91,6 +91,14 @@ static struct launch *find_launch(struct process_export *export, const struct ev
     return index ? &export->launches.items[*index] : NULL;
 }
 
+static void print_python_name(struct buffer *out, const struct symbol *symbol)
+{
+    print_json_escaped(out, symbol->file);
+    print_member(out, "(", symbol->line);
+    buffer_text(out, "): ");
+    print_json_escaped(out, symbol->name);
+}
+
 static void print_name(struct process_export *export, const struct event *event)
 {
     const struct symbol *symbol = &export->chrome->trace->symbols.items[event->symbol];
@@ -102,12 +110,9 @@ static void print_name(struct process_export *export, const struct event *event)
         buffer_text(out, "<built-in function ");
         print_json_escaped(out, symbol->name);
         buffer_text(out, ">");
+    } else if (event->kind == EVENT_PYTHON && *symbol->name) {
+        print_python_name(out, symbol);
     } else {
-        if (event->kind == EVENT_PYTHON) {
-            print_json_escaped(out, symbol->file);
-            print_member(out, "(", symbol->line);
-            buffer_text(out, "): ");
-        }
         print_json_escaped(out, *symbol->name ? symbol->name : styles[event->kind].category);
     }
     buffer_text(out, "\"");
@@ -130,6 +135,11 @@ static void print_operator_members(struct process_export *export, const struct e
         print_member(export->out, ",\"Sequence number\":", event->value - 1);
     if (event->flags & EVENT_BACKWARD)
         buffer_text(export->out, ",\"Fwd thread id\":1");
+    if (event->site) {
+        buffer_text(export->out, ",\"Call stack\":\"");
+        print_python_name(export->out, &export->chrome->trace->symbols.items[event->site]);
+        buffer_text(export->out, "\"");
+    }
 }
 
 static void print_api_members(struct process_export *export, const struct event *event)

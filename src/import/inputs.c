@@ -114,6 +114,22 @@ static struct error *add_folder(struct inputs *inputs, const char *path,
     return error;
 }
 
+static bool folder_has(const char *path, int (*is_wanted)(const struct dirent *))
+{
+    DIR *folder = opendir(path);
+    const struct dirent *entry = NULL;
+    while (folder && (entry = readdir(folder)) && !is_wanted(entry))
+        continue;
+    if (folder)
+        closedir(folder);
+    return entry;
+}
+
+bool inputs_hides_some(const char *path)
+{
+    return folder_has(path, is_tap_name) && folder_has(path, is_foreign_name);
+}
+
 struct error *inputs_add(struct inputs *inputs, const char *path, bool wants_tap)
 {
     struct stat status;

@@ -27,4 +27,7 @@ struct inputs {
 /** Adds a file, or a folder's: its .tap files if it has any and `wants_tap`, or else the others. */
 struct error *inputs_add(struct inputs *inputs, const char *path, bool wants_tap);
 
+/** Whether `path` is a folder with other traces that its .tap files hide. */
+bool inputs_hides_some(const char *path);
+
 void scoped_inputs(struct inputs *inputs);

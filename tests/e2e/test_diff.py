@@ -168,6 +168,13 @@ def test_gate():
     )
 
 
+def test_the_gate_does_not_pass_an_empty_trace():
+    with open("empty.json", "w") as file:
+        file.write('{"traceEvents": []}')
+    done = gputap("diff", run("a.tap", [{}]), "empty.json", "--fail-above", 5, status=1)
+    assert "no events" in done.stderr
+
+
 def test_without_steps_all_is_compared_and_recursion_counts_once():
     for path, length in (("a.tap", 100), ("b.tap", 300)):
         trace = Trace()

@@ -235,3 +235,11 @@ def test_reading_leaves_no_file_behind():
 def test_what_is_no_trace_gets_its_cause(name, contents, message):
     done = gputap("report", write(contents, name), status=1)
     assert f"'{name}'" in done.stderr and message in done.stderr and done.stdout == ""
+
+
+def test_an_operators_line_survives_an_export():
+    caller = op("aten::mm", 10, 20, **{"Call stack": "/job/train.py(7): main"})
+    path = write([caller, launch(1, 15), kernel("sgemm", 20, 30, 1)])
+    gputap("export", path, "--format", "chrome", "-o", "out.json")
+    for trace in (path, "out.json"):
+        assert stats(trace, "kernels")[0]["location"] == "/job/train.py:7 in main"

@@ -62,6 +62,14 @@ def test_a_mangled_entry_costs_only_itself(rest):
     assert report(path)["complete"]
 
 
+@pytest.mark.parametrize("stray", [b"]", b"]]", b"]}", b",],"])
+def test_a_stray_bracket_ends_nothing(stray):
+    end = THOUSAND.index(b",\n", VICTIM)
+    path = write(THOUSAND[:end] + stray + THOUSAND[end:])
+    assert counts(path) == {"fine": 998, "VICTIM": 2}
+    assert repairs(path)["unreadable"][0] == 1
+
+
 def test_limits():
     many = op("many", 0, 1, **{f"key{n}": n for n in range(300)})
     path = write([many, op("huge", 2, 1, text="x" * (9 << 20)), op("fine", 4, 1)])
@@ -138,6 +146,34 @@ def test_zero_timestamps_change_no_figure(length):
     assert all(damaged[key] == clean[key] for key in ("duration_us", "events", "devices"))
     assert repairs("trace.json") == {"zero_timestamp": (1200, len(encode(training())) - 1)}
     assert ("kernel", 1203, 3) in pick(stats("trace.json", "categories"), "name", "count", "kept")
+
+
+def test_gpu_work_at_zero_is_set_aside_on_a_young_clock_too():
+    kernels = [kernel("k", 1e6 + 20 * n - T0, 10) for n in range(3)]
+    path = write([*kernels, kernel("k", -T0, 5)])
+    assert pick(report(path)["devices"], "idle_us", "busy_us") == [(20, 30)]
+    assert repairs(path).keys() == {"zero_timestamp"}
+
+
+@pytest.mark.parametrize("order", [("kernel", "cuda_runtime"), ("cuda_runtime", "kernel")])
+def test_a_step_whose_gpu_work_is_cut_off_is_not_whole(order):
+    layout = ["user_annotation", "cpu_op", *order]
+    events = sorted(training(8), key=lambda event: layout.index(event["cat"]))
+    whole = write(events, "whole.json")
+    for kept in range(16, len(events), 3):
+        path = write(encode(events[: kept + 1], deviceProperties=[{"id": 0, "name": "GPU"}])[:-20])
+        assert [row["complete"] for row in stats(path, "steps")] == [False] * 8
+        assert {row["severity"] for row in report(path)["findings"]} <= {"info"}
+        assert "cut short" in gputap("diff", whole, path, "--fail-above", 5, status=1).stderr
+
+
+def test_a_folder_says_what_it_hides_or_repeats():
+    Path("run").mkdir()
+    write(training(), "run/a.json", distributedInfo={"rank": 0})
+    gputap("export", "run", "--format", "chrome", "-o", "run/again.json")
+    assert "rank 0 is in several files" in gputap("report", "run").stderr
+    gputap("import", "run/a.json", "-o", "run/a.tap")
+    assert "only the .tap files" in gputap("report", "run").stderr
 
 
 def test_files_without_a_rank_hide_nothing():

@@ -106,6 +106,14 @@ def test_a_cut_database_keeps_its_first_rows():
     assert repairs(path) == {"truncated": (1, size)}
 
 
+def test_a_table_whose_definition_is_damaged_is_reported():
+    path = write(CUPTI_ACTIVITY_KIND_KERNEL=[kernel(10, 15, 0)])
+    assert repairs(path) == {}
+    table = b" CUPTI_ACTIVITY_KIND_KERNEL"
+    path.write_bytes(path.read_bytes().replace(b"TABLE" + table, b"TXBLE" + table))
+    assert repairs(path).keys() == {"damaged_table"}
+
+
 def test_another_database_is_refused():
     with contextlib.closing(sqlite3.connect("shop.sqlite")) as database:
         database.execute("CREATE TABLE orders (id)")

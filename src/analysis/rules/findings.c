@@ -135,6 +135,15 @@ static void grade(struct verdict *verdict)
         verdict->weight = lead->severity == SEVERITY_WARNING ? SPIKE_WEIGHT * period : -1;
 }
 
+/** Without a whole step to go by, what a cut file lacks looks like idle time. */
+static void doubt_if_cut(const struct trace *trace, struct finding *finding)
+{
+    if (trace->complete || finding->subject->steps || finding->lost == UNKNOWN)
+        return;
+    finding->severity = SEVERITY_INFO;
+    SAY(finding, " The trace is cut short and has no whole step: missing events may be the cause.");
+}
+
 static int heaviest_first(const void *left, const void *right)
 {
     const struct verdict *a = left, *b = right;
@@ -192,6 +201,7 @@ struct error *findings_of_rule(const struct trace *trace, const char *only, stru
         }
         if ((*rule)->explain && (error = (*rule)->explain(trace, lead)))
             return error;
+        doubt_if_cut(trace, lead);
         grade(verdict);
     }
     vector_sort(&verdicts.list, heaviest_first);

@@ -42,6 +42,15 @@ static bool ends_list(const struct window *window)
     return *after == '}' && window->ended && json_skip_space(after + 1) == window->end;
 }
 
+/** Whether the window is at a bracket with more entries after it. */
+static bool is_stray_bracket(const struct window *window)
+{
+    const char *after = window->next;
+    while (*after == ']' || *after == '}' || *after == ',' || *after == '[')
+        after = json_skip_space(after + 1);
+    return *window->next == ']' && entry_begins(after);
+}
+
 /** Moves on to the next entry or the end of the list. False at the end of the file. */
 static bool find_entry(struct window *window)
 {
@@ -128,9 +137,10 @@ static bool read_list(struct reader *reader)
             reader_repair(reader, REPAIR_TRUNCATED, window->next);
             return false;
         }
-        if ((byte == ']' && commas) || (byte == '{' && commas != wanted))
+        bool is_end = byte == ']' && !is_stray_bracket(window);
+        if ((is_end && commas) || (byte == '{' && commas != wanted))
             reader_repair(reader, REPAIR_COMMA, window->next);
-        if (byte == ']') {
+        if (is_end) {
             window->next++;
             reader->list_is_cut = false;
             return true;

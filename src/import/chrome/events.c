@@ -38,10 +38,10 @@ static void check_gpu_order(struct reader *reader, const struct placed_event *pl
     struct row *row = &reader->rows.items[placed->row];
     struct repairs *repairs = &reader->job->repairs;
     gpu_order_check(&reader->gpu_order, event, row->process, placed->offset, repairs);
+    if (!reader->first_gpu_offset)
+        reader->first_gpu_offset = placed->offset;
     if (event_is(event, API_KINDS)) {
         reader->launcher = row->process;
-        if (!reader->first_launch_offset)
-            reader->first_launch_offset = placed->offset;
         reader->last_launch = MAX(reader->last_launch, event->start);
     }
     overlap_check(&row->last_kernel, event, placed->offset, repairs);
@@ -265,8 +265,14 @@ void events_finish(struct reader *reader)
         }
     }
     bool begins_at_zero = reader->earliest < NEAR_ZERO || reader->earliest == INT64_MAX;
+    // GPU work at 0 has lost its time if it lies further from all else than that is long.
+    bool is_apart =
+        reader->earliest != INT64_MAX && reader->earliest > reader->latest - reader->earliest;
+    int64_t rest_begins = reader->earliest;
     VECTOR_EACH (placed, &reader->at_zero) {
-        if (begins_at_zero && placed->event.start > -NEAR_ZERO)
+        bool is_stray = is_apart && event_is(&placed->event, LAUNCHED_KINDS) &&
+                        event_end(&placed->event) < rest_begins / 100;
+        if (begins_at_zero && placed->event.start > -NEAR_ZERO && !is_stray)
             keep_event(reader, placed);
         else
             repairs_add(repairs, REPAIR_ZERO_TIMESTAMP, placed->offset);

@@ -137,7 +137,7 @@ struct reader {
     VECTOR(struct batch) batches;
     int64_t earliest, latest, recording_end;
     int64_t last_start, last_operator, last_launch; // starts
-    int64_t last_operator_offset, first_launch_offset;
+    int64_t last_operator_offset, first_gpu_offset;
     bool list_is_cut;
     bool in_epilogue; // the last entry was of those that Kineto writes after all events
     struct gpu_order gpu_order;

@@ -113,9 +113,9 @@ static bool outlasts_file(const struct reader *reader, const struct event *step)
         return reader->recording_end != INT64_MIN && event_end(step) > reader->recording_end;
     if (event_end(step) > reader->last_start)
         return true;
-    // Kineto writes all operators, and only then the launches with their GPU work.
-    bool launches_come_last = reader->last_operator_offset < reader->first_launch_offset;
-    return launches_come_last && event_end(step) > reader->last_launch;
+    // Kineto writes all operators, and only then CUPTI's buffers, in no order of time.
+    return reader->first_gpu_offset ? reader->last_operator_offset < reader->first_gpu_offset
+                                    : reader->facts.devices.count > 0;
 }
 
 /** Stopping the profiler ends the step that its last step() began, before any work. */

@@ -143,6 +143,16 @@ static struct error *open_database(struct database *database)
     return NULL;
 }
 
+/** With a writable schema, SQLite passes over a table whose definition is damaged. */
+static void check_schema(struct database *database)
+{
+    SCOPED(rows)
+    struct rows rows = rows_open(database, "sqlite_master", (const char *[]){"type", "name", NULL});
+    while (rows_next(database, &rows))
+        if (strcmp(rows_text(&rows, 0), "table") == 0 && !has_table(database, rows_text(&rows, 1)))
+            note_status(database, SQLITE_CORRUPT);
+}
+
 /** SQLite's header gives the size of a page at byte 16, and their number at byte 28. */
 static void note_damage(struct database *database)
 {
@@ -167,6 +177,7 @@ struct error *import_nsys(struct import_job *job)
     if (error)
         return error;
     database.host = trace_writer_host(job->writer, &(struct trace_host){0});
+    check_schema(&database);
     read_strings(&database);
     database_read_events(&database);
     database_describe(&database);
