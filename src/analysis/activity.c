@@ -34,13 +34,15 @@ static struct error *read_work(const struct trace *trace, uint32_t process, stru
     struct cursor *events = cursor_open(trace, select_process(trace, process, GPU_WORK_KINDS));
     for (const struct event *event; (event = cursor_next(events));) {
         struct linked_work linked = {event->link, activity->work.count};
-        struct gpu_work work = {.start = event->start,
-                                .end = event_end(event),
-                                .symbol = event->symbol,
-                                .track = event->track,
-                                .args = event->args,
-                                .kind = event->kind,
-                                .class = work_class_of(trace, event, &classes)};
+        struct gpu_work work = {
+            .start = event->start,
+            .end = event_end(event),
+            .symbol = event->symbol,
+            .track = event->track,
+            .args = event->args,
+            .bytes = event->kind == EVENT_COPY ? MIN(MAX(event->value, 0), UINT32_MAX) : 0,
+            .kind = event->kind,
+            .class = work_class_of(trace, event, &classes)};
         if (!vector_push(&activity->work, work) ||
             (event->link && !vector_push(&reading->by_link, linked)))
             return error_no_memory();

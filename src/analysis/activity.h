@@ -13,9 +13,10 @@ struct gpu_work {
     int64_t start, end;
     struct launch launch; // zeroed unless has_launch
     uint32_t symbol, track, args;
-    uint32_t step; // the index of the step that launched it, or NO_STEP
-    uint8_t kind;  // enum event_kind
-    uint8_t class; // enum work_class
+    uint32_t step;  // the index of the step that launched it, or NO_STEP
+    uint32_t bytes; // of a copy, up to UINT32_MAX; 0 if unknown
+    uint8_t kind;   // enum event_kind
+    uint8_t class;  // enum work_class
     bool has_launch;
 };
 

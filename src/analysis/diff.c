@@ -187,6 +187,14 @@ static struct error *compare(struct diff_side baseline, struct diff_side compari
     diff->comparison.gpu = rounded(ledger.gpu[COMPARISON]);
     if (cause)
         diff->cause = describe_cause(&ledger, cause);
+    int64_t slowdown = diff->comparison.duration - diff->baseline.duration;
+    const struct entry *added = cause && slowdown > 0 ? ledger_added_call(&ledger, slowdown) : NULL;
+    if (added) {
+        diff->cause.added.symbol = added->symbol[COMPARISON];
+        diff->cause.added.growth = rounded(added->total[COMPARISON] - added->total[BASELINE]);
+        diff->cause.added.baseline_count = added->count[BASELINE];
+        diff->cause.added.comparison_count = added->count[COMPARISON];
+    }
     return wants_rows ? make_rows(&ledger, cause, &diff->rows) : NULL;
 }
 

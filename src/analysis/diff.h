@@ -25,6 +25,13 @@ struct diff_cause {
     int64_t growth;   // that it is blamed for, on that rank
     int64_t baseline, comparison;
     double baseline_count, comparison_count;
+    /** The user's function or range that is new or runs more often, and holds most of the growth.
+     */
+    struct {
+        uint32_t symbol; // 0 if there is none
+        int64_t growth;
+        double baseline_count, comparison_count;
+    } added;
 };
 
 struct diff_totals {

@@ -95,8 +95,7 @@ static bool is_better_caller(const struct entry *a, const struct entry *b)
     return a->seen[BASELINE] != b->seen[BASELINE] ? !a->seen[BASELINE] : a->depth > b->depth;
 }
 
-/** Growth that is spread thin, as by an evaluation, is blamed on the call that brought it. */
-static struct entry *find_added_call(struct ledger *ledger, double slowdown)
+struct entry *ledger_added_call(struct ledger *ledger, double slowdown)
 {
     const struct symbol *symbols = ledger->scopes[COMPARISON]->trace->symbols.items;
     struct entry *best = NULL;
@@ -131,7 +130,8 @@ static const struct entry *find_cause(struct ledger *ledger, const struct lane_w
             best = entry;
     double least = LEAST_CAUSE * baseline;
     if (slowdown > least && (!best || best->blamed < LEAST_SOLE_SHARE * slowdown)) {
-        struct entry *call = find_added_call(ledger, slowdown);
+        // Growth that is spread thin, as by an evaluation, is blamed on the call that brought it.
+        struct entry *call = ledger_added_call(ledger, slowdown);
         if (call) {
             call->blamed = call->total[COMPARISON] - call->total[BASELINE];
             call->builtin = 0;

@@ -59,4 +59,7 @@ struct error *ledger_fill(struct ledger *ledger);
 /** Shares out the blame, and finds the root cause, which may be NULL. */
 struct error *ledger_blame(struct ledger *ledger, const struct entry **cause);
 
+/** After ledger_blame: the user's call that is new or more frequent and took most of `slowdown`. */
+struct entry *ledger_added_call(struct ledger *ledger, double slowdown);
+
 void scoped_ledger(struct ledger *ledger);

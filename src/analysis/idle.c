@@ -1,7 +1,8 @@
 #include "analysis/idle.h"
 
-#define USUAL_LATENCY 30000 // between queued kernels; HolisticTraceAnalysis's limit
-#define CLOCK_SLACK 5000    // by which a wait may seem to end before the work that it waited for
+#define USUAL_LATENCY 30000     // between queued kernels; HolisticTraceAnalysis's limit
+#define LONGEST_LATENCY 1000000 // work that begins later after its launch call was held up
+#define CLOCK_SLACK 5000 // by which a wait may seem to end before the work that it waited for
 
 /** Part of an episode. */
 struct stretch {
@@ -101,7 +102,9 @@ static void explain_late_launch(const struct search *search, struct device_state
         report_part(search, gap, MIN(delay->end, launched), (enum idle_cause)delay->episode->role,
                     delay->episode);
     }
-    report_part(search, gap, next->start, otherwise, sync);
+    bool was_held = next->start - next->launch.end >= LONGEST_LATENCY;
+    report_part(search, gap, was_held ? next->launch.end : next->start, otherwise, sync);
+    report_part(search, gap, next->start, IDLE_DEPENDENCY, NULL);
 }
 
 static void explain(const struct search *search, struct device_state *device, struct idle_gap *gap)

@@ -30,12 +30,12 @@ class Job:
     def call(self, function, duration):
         self.spend("python", (function, TRAIN, 10), duration)
 
-    def launch(self, name, duration, kind="kernel", api="cudaLaunchKernel"):
+    def launch(self, name, duration, kind="kernel", api="cudaLaunchKernel", **fields):
         self.link += 1
         self.spend("runtime", api, 5, link=self.link)
         start = max(self.now, self.free_at)
         self.free_at = start + duration
-        self.stream.add(kind, name, start, self.free_at, link=self.link)
+        self.stream.add(kind, name, start, self.free_at, link=self.link, **fields)
 
     def sync(self):
         self.spend("runtime", "cudaStreamSynchronize", max(self.free_at - self.now, 1))
@@ -160,19 +160,24 @@ def test_no_time_is_blamed_twice(seed):
     assert job.now / 6 / 2 < sum(lost) <= job.now / 6
 
 
-def ranks(loading, computing):
+def add_ranks(trace, loading, computing, start=0, first_step=0, skew=0):
     """Four steps of ranks that load, compute and meet in an all-reduce of 1 ms."""
-    trace = Trace()
     slowest = max(map(sum, zip(loading, computing)))
     for rank, (load, compute) in enumerate(zip(loading, computing)):
         job = Job(trace, rank)
+        job.now = job.step_start = start + rank * skew
+        job.number = first_step
         for _ in range(4):
             job.spend("range", LOADER, load)
             job.launch(GEMM, compute)
             job.launch(ALL_REDUCE, slowest - load - compute + 1000)
             job.sync()
             job.end_step()
-    return job.analyze()
+    return job
+
+
+def ranks(loading, computing):
+    return add_ranks(Trace(), loading, computing).analyze()
 
 
 def test_one_fault_on_many_ranks_is_one_finding():
@@ -192,6 +197,122 @@ def test_a_late_rank_is_blamed_once_and_not_those_who_wait(loading, computing, c
     findings = ranks(loading, computing)
     assert losses(findings) == {"late_rank": 9000, "exposed_communication": 1000}
     assert findings[0]["rank"] == 2 and cause in findings[0]["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("start", "first_step", "skew"), [(60_000_000, 10, 0), (200_000, 0, 0), (200_000, 10, 150_000)]
+)
+def test_a_late_rank_is_found_in_one_of_several_recordings(start, first_step, skew):
+    trace = Trace()
+    add_ranks(trace, [1] * 4, [19_000] * 4, skew=skew)
+    job = add_ranks(trace, [1] * 4, [10_000, 10_000, 19_000, 10_000], start, first_step, skew)
+    findings = job.analyze()
+    assert losses(findings) == {"late_rank": 9000, "exposed_communication": 1000}
+    assert findings[0]["ranks"] == "2"
+
+
+@pytest.mark.parametrize(("jobs", "skew", "words"), [(2, 0, "twice"), (1, 5e6, "within a second")])
+def test_ranks_that_cannot_be_compared_are_said_to_be(jobs, skew, words):
+    trace = Trace()
+    for _ in range(jobs):
+        job = add_ranks(trace, [1, 1], [10_000, 19_000], skew=skew)
+    (finding,) = job.analyze("-r", "late_rank")
+    assert finding["lost_us"] is None and words in finding["evidence"]
+
+
+def on_a_cpu(extra):
+    """Ten steps of three 5 ms products, and whatever `extra(job, step)` adds."""
+    job = Job()
+    for step in range(10):
+        multiply(job, 3)
+        extra(job, step)
+        job.end_step()
+    return job.analyze()
+
+
+def multiply(job, times, function="forward"):
+    start = job.now
+    for _ in range(times):
+        job.now += 1
+        job.spend("operator", "aten::addmm", 4999)
+    if function:
+        job.host.add("python", (function, TRAIN, 20), start, job.now)
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        ("evaluate", "evaluate takes 200 ms more, and does not run otherwise"),
+        ("forward", "forward takes 200 ms more, in 2 calls against 1"),
+        (None, "The cause: aten::addmm"),
+    ],
+)
+def test_a_slow_step_names_what_runs_more_often(function, words):
+    top = on_a_cpu(lambda job, step: step == 5 and multiply(job, 40, function))[0]
+    assert (top["rule"], top["severity"], top["lost_us"]) == ("slow_step", "warning", 20_000)
+    assert words in top["evidence"] and "43 calls against 3" in top["evidence"]
+    assert "less often" in top["advice"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "symbol", "rule"),
+    [
+        ("python", ("save", "/venv/site-packages/torch/serialization.py", 1), "checkpoint"),
+        ("c_call", "time.sleep", "blocked_host"),
+        ("c_call", "<built-in method recv_into of socket object>", "blocked_host"),
+    ],
+)
+@pytest.mark.parametrize(("usual", "once"), [(15_000, 0), (0, 300_000), (15_000, 300_000)])
+def test_a_wait_in_every_step_is_told_from_one_in_a_slow_step(kind, symbol, rule, usual, once):
+    def wait(job, step):
+        if time := usual + once * (step == 5):
+            job.spend(kind, symbol, time)
+
+    findings = on_a_cpu(wait)
+    expected = {name: lost for name, lost in [(rule, usual), ("slow_step", once / 10)] if lost}
+    assert losses(findings) == expected
+    assert not usual or rule in warnings(findings)
+
+
+@pytest.mark.parametrize("memory", ["Pageable", "Pinned"])
+@pytest.mark.parametrize(
+    ("size", "evidence", "advice"),
+    [(8, "at most 8 bytes", "Keep scalars"), (5_000_000, "5,000,000 bytes", "non_blocking")],
+)
+def test_the_advice_on_a_copy_goes_by_its_size(memory, size, evidence, advice):
+    job = Job()
+    for _ in range(4):
+        job.launch(f"Memcpy HtoD ({memory} -> Device)", 1000, "copy", "cudaMemcpy", value=size)
+        job.launch(GEMM, 1000)
+        job.sync()
+        job.end_step()
+    top = job.analyze()[0]
+    assert evidence in top["evidence"] and advice in top["advice"]
+
+
+def test_gaps_within_graphs_lead_the_report():
+    job = Job()
+    for _ in range(4):
+        job.launch(GEMM, 1000, api="cudaGraphLaunch")
+        job.free_at += 9000
+        job.stream.add("kernel", GEMM, job.free_at - 1000, job.free_at, link=job.link)
+        job.sync()
+        job.end_step()
+    findings = job.analyze()
+    assert warnings(findings) == ["gpu_gaps"] and losses(findings) == {}
+    assert "80% of the time" in findings[0]["evidence"]
+    assert "GPU gaps in CUDA graphs" in gputap("report", "test.tap").stdout
+
+
+def test_the_host_is_not_the_cause_of_the_idle_time_after_its_launch():
+    job = Job()
+    job.launch(GEMM, 10)
+    job.now, job.free_at = 100, 50_105
+    job.launch(GEMM, 10)
+    (finding,) = job.analyze()
+    assert "had been launched" in finding["title"]
+    causes = {row["cause"]: row["total_us"] for row in stats("test.tap", "idle")}
+    assert causes == {"host": 90, "dependency": 50_000}
 
 
 def test_overlapped_communication_loses_nothing():
@@ -306,6 +427,7 @@ def test_names_cannot_drive_the_terminal():
         ("kineto/vllm-decode-full-graph.json.gz", []),
         ("kineto/mi300x-sglang-decode.json.gz", []),  # waits 463 ms for work that it does not hold
         ("kineto/a100-alexnet-stream-sync.json.gz", []),  # nearly all start-up
+        ("kineto/a100-train-cudagraphs-rank0.json.gz", ["gpu_gaps", "exposed_communication"]),
         ("nsys/h100-2gpu-nccl.sqlite", ["pageable_copy"]),
     ],
 )

@@ -3,6 +3,7 @@
 Rank 1 has the fault that the file named `fault` in the working directory names.
 """
 
+import ctypes
 import os
 import time
 from pathlib import Path
@@ -28,7 +29,8 @@ class Shard(torch.utils.data.Dataset):
 
 
 def compute(batch):
-    time.sleep(0.1)  # in place of arithmetic, for which the ranks would compete
+    # In place of arithmetic, for which the ranks would compete. Unlike time.sleep, it is opaque.
+    ctypes.CDLL(None).usleep(100_000)
     return model(batch)
 
 

@@ -23,6 +23,7 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
     finding->advice =
         "Copy from pinned memory with non_blocking=True (cudaMemcpyAsync, cudaMemsetAsync), "
         "on a stream of its own and a step ahead, so that it overlaps the computation.";
+    say_copy_size(finding, &claim);
 }
 
 const struct rule blocking_copy_rule = {

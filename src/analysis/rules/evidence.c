@@ -105,6 +105,7 @@ static void set_scope(struct evidence *evidence, struct span activity)
     // Where a step is one function's call, its input is fetched between steps.
     add_suspects(scope, &evidence->episodes[ROLE_INPUT], window);
     add_suspects(scope, &evidence->episodes[ROLE_COMPILE], window);
+    add_suspects(scope, &evidence->episodes[ROLE_CHECKPOINT], window);
 }
 
 static struct error *read_whole_steps(struct evidence *evidence)

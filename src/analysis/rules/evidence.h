@@ -35,7 +35,8 @@ struct evidence {
     struct suspects syncs, pageable_waits, copy_waits; // on the host, each with the time after it
     uint64_t kernel_count;
     int64_t kernel_time;
-    bool failed; // memory ran out
+    bool failed;         // memory ran out
+    struct error *error; // of a rule that could not read the trace
 };
 
 /** Fills `evidence`, which has its trace and process and is otherwise zeroed. */

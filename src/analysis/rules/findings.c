@@ -132,7 +132,10 @@ static void grade(struct verdict *verdict)
     else if (lead->severity == SEVERITY_CRITICAL)
         verdict->weight = 2 * (double)TIME_LIMIT; // the whole run is lost
     else
-        verdict->weight = lead->severity == SEVERITY_WARNING ? SPIKE_WEIGHT * period : -1;
+        verdict->weight =
+            lead->severity == SEVERITY_WARNING
+                ? MAX(SPIKE_WEIGHT * period, (double)lead->doubted / subject_periods(lead->subject))
+                : -1;
 }
 
 /** Without a whole step to go by, what a cut file lacks looks like idle time. */

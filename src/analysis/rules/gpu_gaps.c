@@ -16,18 +16,54 @@ static void list_long(struct evidence *evidence, const struct spans *pool, struc
     }
 }
 
+/** How much of `gaps` ends with a node of a graph, which is work that shares its launch. */
+static int64_t time_before_graph_nodes(struct evidence *evidence, const struct spans *gaps)
+{
+    SCOPED(map) struct map nodes_by_launch = {0};
+    VECTOR_EACH (work, &evidence->activity->work) {
+        uint64_t *nodes = map_slot(&nodes_by_launch, work->launch.start);
+        evidence->failed |= !nodes;
+        if (nodes && work->has_launch)
+            ++*nodes;
+    }
+    int64_t time = 0, reach = -TIME_LIMIT;
+    VECTOR_EACH (work, &evidence->activity->work) {
+        const uint64_t *nodes = map_find(&nodes_by_launch, work->launch.start);
+        if (work->start > reach && work->has_launch && nodes && *nodes > 1)
+            time += spans_within(gaps, (struct span){reach, work->start});
+        reach = MAX(reach, work->end);
+    }
+    return time;
+}
+
 /** The GPU may well have been busy, so no time is counted as lost. */
 static void report_held_work(struct inquiry *inquiry, struct evidence *evidence,
                              const struct claim *claim)
 {
     struct finding *finding = finding_add(inquiry, &gpu_gaps_rule, evidence->process, UNKNOWN);
-    finding->severity = SEVERITY_INFO;
+    double share = percent(claim->total, spans_length(&evidence->scope));
+    // One such gap is usually work from before the recording. In every step, it skews all figures.
+    bool recurs = evidence->steps.rows.count > 1 && claim->count >= evidence->steps.rows.count &&
+                  claim->worst_cost <= claim->total / 2;
+    finding->severity =
+        recurs && share >= 100 * gpu_gaps_rule.warning_share ? SEVERITY_WARNING : SEVERITY_INFO;
+    finding->doubted = claim->total;
     finding->title = "GPU gaps in which work had been launched, and did not start";
-    SAY(finding, "%s, of up to %s: %.0f%% of the time.", RATE(evidence, claim->count, "such gap"),
-        TIME(claim->worst_cost), percent(claim->total, spans_length(&evidence->scope)));
+    SAY(finding, "%s, of up to %s: %.0f%% of the time. The host was ahead, so it is not the cause.",
+        RATE(evidence, claim->count, "such gap"), TIME(claim->worst_cost), share);
     finding->advice =
         "The GPU probably ran work that the trace lacks: another process's, a graph's "
         "kernels, or what was launched before the recording. If not, a stream waited for an event.";
+    int64_t in_graphs = time_before_graph_nodes(evidence, &claim->taken);
+    if (in_graphs <= claim->total / 2)
+        return;
+    finding->title = "GPU gaps in CUDA graphs: the trace probably lacks some of their kernels";
+    SAY(finding, " %.0f%% of that is before or between the nodes of a launched graph.",
+        percent(in_graphs, claim->total));
+    finding->advice =
+        "Do not take this time for idle, nor the kernel totals for complete. Record a few steps "
+        "with graphs off to see all kernels; if the gaps stay, a stream waits for an event or the "
+        "GPU is shared.";
 }
 
 static void examine(struct inquiry *inquiry, struct evidence *evidence)

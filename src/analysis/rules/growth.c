@@ -1,10 +1,33 @@
 #include "analysis/rules/growth.h"
 
+#define LEAST_FURTHER_CALLS 0.1 // of the usual number
+
 static struct diff_side side_of(const struct trace *trace, const struct subject *subject,
                                 const int64_t *step)
 {
     return (struct diff_side){trace, trace->processes.items[subject->process].rank, step,
                               subject->steps ? 1 : 0};
+}
+
+bool is_added_work(const struct diff_cause *cause)
+{
+    if (!cause->found || cause->kind == EVENT_GC)
+        return false;
+    if (!cause->baseline_count || cause->added.symbol)
+        return true;
+    // At their usual length, the further calls would make a good part of the growth.
+    double further = cause->comparison_count / cause->baseline_count - 1;
+    return !cause->waits && further >= LEAST_FURTHER_CALLS &&
+           further * cause->baseline >= cause->growth / 4.0;
+}
+
+static void say_growth(struct finding *finding, int64_t growth, double before, double after)
+{
+    SAY(finding, " takes %s more", TIME(growth));
+    if (!before)
+        SAY(finding, ", and does not run otherwise");
+    else if (after >= before * (1 + LEAST_FURTHER_CALLS))
+        SAY(finding, ", in %.0f calls against %.0f", after, before);
 }
 
 struct error *explain_growth(const struct trace *trace, struct finding *finding,
@@ -19,13 +42,18 @@ struct error *explain_growth(const struct trace *trace, struct finding *finding,
     if (error || !cause->found)
         return error;
     const struct symbol *symbols = trace->symbols.items;
-    SAY(finding, " The cause: %.100s",
+    SAY(finding, " The cause:");
+    if (cause->added.symbol && cause->added.symbol != cause->symbol) {
+        SAY(finding, " %.100s", symbols[cause->added.symbol].name);
+        say_growth(finding, cause->added.growth, cause->added.baseline_count,
+                   cause->added.comparison_count);
+        SAY(finding, ". Above all,");
+    }
+    SAY(finding, " %.100s",
         cause->kind == EVENT_KERNEL ? KERNEL(trace, cause->symbol) : symbols[cause->symbol].name);
     if (cause->builtin)
         SAY(finding, ", in %.100s,", symbols[cause->builtin].name);
-    SAY(finding, " takes %s more", TIME(cause->growth));
-    if (!cause->baseline_count)
-        SAY(finding, ", and does not run otherwise");
+    say_growth(finding, cause->growth, cause->baseline_count, cause->comparison_count);
     SAY(finding, "%s.",
         cause->waits ? "; it waits for something that the trace does not show" : "");
     finding->line = cause->place;

@@ -7,6 +7,8 @@ const struct rule *const rules[] = {
     &garbage_collection_rule,
     &allocator_churn_rule,
     &input_pipeline_rule,
+    &checkpoint_rule,
+    &blocked_host_rule,
     &slow_step_rule,
     &exposed_communication_rule,
     &pageable_copy_rule,
@@ -81,6 +83,7 @@ static void describe(struct evidence *evidence, struct subject *subject)
     subject->process = evidence->process;
     subject->communicates = evidence->collectives.list.count;
     subject->steps = evidence->steps.rows.count;
+    subject->first_step = subject->steps ? evidence->steps.rows.items[0].step->value : UNKNOWN;
     subject->extent = (struct span){scope->list.items[0].start, vector_last(&scope->list)->end};
     int64_t overhead = measure_overhead(evidence);
     subject->knows_overhead = overhead != UNKNOWN;
@@ -98,9 +101,11 @@ static struct error *examine(struct inquiry *inquiry, uint32_t process)
         return error || !evidence.failed ? error : error_no_memory();
     describe(&evidence, &inquiry->subjects[process]);
     size_t first = inquiry->findings.count;
-    for (const struct rule *const *rule = rules; *rule; rule++)
+    for (const struct rule *const *rule = rules; *rule && !evidence.error; rule++)
         if ((*rule)->examine)
             (*rule)->examine(inquiry, &evidence);
+    if (evidence.error)
+        return evidence.error;
     discount_recording(inquiry, &evidence, first);
     // The overhead is an estimate; where it is too high, the findings show how much time was real.
     int64_t blamed = 0;

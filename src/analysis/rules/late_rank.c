@@ -1,12 +1,9 @@
 // All ranks leave a collective together, so the one that waits least in it is the one that came
 // last. Waits are compared, not arrivals, which needs no agreement between the hosts' clocks.
+#include "analysis/rules/cohorts.h"
 #include "analysis/rules/growth.h"
 
 #define LEAST_SHARE 0.05
-
-struct ranks {
-    VECTOR(const struct subject *) list; // by their waits, least first
-};
 
 static int by_wait(const void *left, const void *right)
 {
@@ -14,25 +11,12 @@ static int by_wait(const void *left, const void *right)
     return COMPARE((*a)->collective_wait.median, (*b)->collective_wait.median);
 }
 
-/** False unless the processes that communicate are distinct ranks that ran at one time. */
-static bool list_ranks(struct inquiry *inquiry, struct ranks *ranks)
+static bool is_member(const struct cohort *cohort, const struct subject *subject)
 {
-    SCOPED(map) struct map seen = {0};
-    struct span shared = {-TIME_LIMIT, TIME_LIMIT};
-    for (uint32_t process = 0; process < inquiry->trace->processes.count; process++) {
-        const struct subject *subject = &inquiry->subjects[process];
-        int32_t rank = inquiry->trace->processes.items[process].rank;
-        if (!subject->communicates)
-            continue;
-        if (rank != UNKNOWN && map_find(&seen, rank))
-            return false;
-        inquiry->failed |= !map_put(&seen, rank, 1) || !vector_push(&ranks->list, subject);
-        shared = (struct span){MAX(shared.start, subject->extent.start),
-                               MIN(shared.end, subject->extent.end)};
-    }
-    vector_sort(&ranks->list, by_wait);
-    // Hosts' clocks may be a second apart.
-    return ranks->list.count > 1 && span_length(shared) > -1000000000;
+    VECTOR_EACH (member, &cohort->list)
+        if (*member == subject)
+            return true;
+    return false;
 }
 
 static int64_t lost_per_period(const struct inquiry *inquiry, const struct subject *subject,
@@ -48,9 +32,9 @@ static int64_t lost_per_period(const struct inquiry *inquiry, const struct subje
  * Lateness is one loss, however it shows: as the others' waiting, and as whatever the late rank
  * loses beyond what its peer does. Takes it off those findings, and returns any that gave half.
  */
-static const struct finding *take_over(struct inquiry *inquiry, const struct subject *late,
-                                       const struct subject *peer, int64_t lateness,
-                                       int64_t *unblamed)
+static const struct finding *take_over(struct inquiry *inquiry, const struct cohort *cohort,
+                                       const struct subject *late, const struct subject *peer,
+                                       int64_t lateness, int64_t *unblamed)
 {
     const struct finding *cause = NULL;
     int64_t left = lateness, most = lateness / 2;
@@ -68,7 +52,8 @@ static const struct finding *take_over(struct inquiry *inquiry, const struct sub
         most = MAX(most, taken);
     }
     VECTOR_EACH (finding, &inquiry->findings) {
-        if (finding->subject == late || finding->rule != &exposed_communication_rule)
+        if (finding->subject == late || finding->rule != &exposed_communication_rule ||
+            !is_member(cohort, finding->subject))
             continue;
         int64_t waited = finding->subject->collective_wait.median - late->collective_wait.median;
         int64_t periods = subject_periods(finding->subject);
@@ -78,19 +63,17 @@ static const struct finding *take_over(struct inquiry *inquiry, const struct sub
     return cause;
 }
 
-static void compare(struct inquiry *inquiry)
+static void compare_cohort(struct inquiry *inquiry, struct cohort *cohort)
 {
-    SCOPED(vector) struct ranks ranks = {0};
-    if (!list_ranks(inquiry, &ranks))
-        return;
-    const struct subject *late = ranks.list.items[0],
-                         *peer = ranks.list.items[(ranks.list.count + 1) / 2];
+    vector_sort(&cohort->list, by_wait);
+    const struct subject *late = cohort->list.items[0],
+                         *peer = cohort->list.items[(cohort->list.count + 1) / 2];
     int64_t periods = subject_periods(late), period = late->time / periods;
     int64_t lateness = MIN(period, peer->collective_wait.median - late->collective_wait.median);
     if (lateness <= LEAST_SHARE * period || peer->collective_wait.low <= late->collective_wait.high)
         return;
     int64_t unblamed;
-    const struct finding *cause = take_over(inquiry, late, peer, lateness, &unblamed);
+    const struct finding *cause = take_over(inquiry, cohort, late, peer, lateness, &unblamed);
     const char *cause_title = cause ? cause->title : NULL,
                *cause_advice = cause ? cause->advice : NULL;
 
@@ -122,10 +105,25 @@ static void compare(struct inquiry *inquiry)
     }
 }
 
+static void compare(struct inquiry *inquiry)
+{
+    const char *obstacle = cohorts_visit(inquiry, compare_cohort);
+    if (!obstacle)
+        return;
+    uint32_t process = 0;
+    while (!inquiry->subjects[process].communicates)
+        process++;
+    struct finding *finding = finding_add(inquiry, &late_rank_rule, process, UNKNOWN);
+    finding->severity = SEVERITY_INFO;
+    finding->title = "The ranks could not be compared";
+    SAY(finding, "%s", obstacle);
+    finding->advice = "Analyze the files of one run of one job, from hosts whose clocks are set.";
+}
+
 static struct error *explain(const struct trace *trace, struct finding *finding)
 {
     struct diff_cause cause;
-    return explain_growth(trace, finding, &cause);
+    return finding->baseline ? explain_growth(trace, finding, &cause) : NULL;
 }
 
 const struct rule late_rank_rule = {

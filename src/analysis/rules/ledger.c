@@ -1,5 +1,7 @@
 #include "analysis/rules/ledger.h"
 
+#define TINY_COPY 4096 // bytes
+
 static bool has_place(const struct suspect *suspect)
 {
     return suspect->op || suspect->origin.python;
@@ -12,6 +14,10 @@ static void charge(struct claim *claim, const struct suspect *suspect, int64_t c
     if (cost > claim->worst_cost) {
         claim->worst = *suspect;
         claim->worst_cost = cost;
+    }
+    if (suspect->bytes && suspect->bytes <= TINY_COPY) {
+        claim->tiny_cost += cost;
+        claim->largest_tiny = MAX(claim->largest_tiny, suspect->bytes);
     }
     uint64_t origin = suspect->origin.python
                           ? map_pair(suspect->origin.python, suspect->origin.site)

@@ -10,8 +10,9 @@ struct suspect {
     struct span span;
     int64_t limit; // the most that it can have cost
     struct origin origin;
-    uint32_t op;   // the operator or range around it; a call
-    uint32_t name; // a symbol
+    uint32_t op;    // the operator or range around it; a call
+    uint32_t name;  // a symbol
+    uint32_t bytes; // of a copy; 0 if unknown
 };
 
 struct suspects {
@@ -28,6 +29,8 @@ struct claim {
     struct map cost_by_origin; // the pair of an origin or, without Python, an operator or a name
     struct suspect usual;      // one from the origin that cost most
     int64_t usual_cost;
+    int64_t tiny_cost;     // of copies so small that their length is all waiting
+    uint32_t largest_tiny; // bytes
 };
 
 /** Moves the instants of `pool` that the suspects cover, up to the limit of each, to the claim. */
@@ -39,13 +42,14 @@ static inline struct suspect suspect_of_episode(const struct episode *episode)
                             episode->end - episode->start,
                             episode->origin,
                             episode->op,
-                            episode->symbol};
+                            episode->symbol,
+                            0};
 }
 
 static inline struct suspect suspect_of_work(const struct gpu_work *work, struct span span)
 {
-    return (struct suspect){span, span_length(span), work->launch.origin, work->launch.op,
-                            work->symbol};
+    return (struct suspect){span,         span_length(span), work->launch.origin, work->launch.op,
+                            work->symbol, work->bytes};
 }
 
 static inline void scoped_claim(struct claim *claim)

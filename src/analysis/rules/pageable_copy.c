@@ -23,6 +23,7 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
     finding->advice =
         "Pin the host's side (DataLoader(pin_memory=True), or tensor.pin_memory() once) "
         "and copy with non_blocking=True. Create constants on the GPU, once.";
+    say_copy_size(finding, &claim);
 }
 
 const struct rule pageable_copy_rule = {

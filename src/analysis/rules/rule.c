@@ -73,6 +73,26 @@ void say_operator(struct finding *finding, const struct evidence *evidence, uint
         SAY(finding, " within '%.80s'", range);
 }
 
+void say_copy_size(struct finding *finding, const struct claim *claim)
+{
+    if (claim->tiny_cost > claim->total / 2) {
+        SAY(finding,
+            " Copies of at most %" PRIu32
+            " bytes cause %.0f%% of it: the cost is the wait for the GPU, not the transfer.",
+            claim->largest_tiny, percent(claim->tiny_cost, claim->total));
+        finding->title = "Tiny copies between host and GPU force a sync";
+        finding->advice =
+            "Keep scalars and indices on the GPU. torch.tensor(x, device=...), .to(device) and "
+            "indexing with a list each wait for it: make the tensor once, outside the loop, or on "
+            "the GPU "
+            "(torch.full, torch.arange), or pass a plain Python number.";
+    } else if (claim->usual.bytes && claim->usual.bytes < UINT32_MAX) {
+        SAY(finding, " One such copy has ");
+        print_grouped(&finding->evidence, claim->usual.bytes);
+        SAY(finding, " bytes.");
+    }
+}
+
 void set_scene(struct finding *finding, const struct evidence *evidence, const struct claim *claim)
 {
     if (evidence->main_track == NO_TRACK)

@@ -16,7 +16,8 @@ enum severity {
 struct subject {
     uint32_t process;
     bool communicates;
-    int64_t steps; // whole ones; may be 0
+    int64_t steps;      // whole ones; may be 0
+    int64_t first_step; // its number
     struct span extent;
     int64_t time;     // that was judged, less `overhead`
     int64_t overhead; // what recording added
@@ -33,7 +34,8 @@ struct finding {
     const struct rule *rule;
     const struct subject *subject;
     enum severity severity;
-    int64_t lost; // in all the subject's steps together; UNKNOWN if it is no matter of time
+    int64_t lost;    // in all the subject's steps together; UNKNOWN if it is no matter of time
+    int64_t doubted; // time that may or may not be lost, by which a warning without `lost` ranks
     const char *title, *advice;
     struct buffer evidence;
     uint32_t line; // a symbol
@@ -66,10 +68,10 @@ struct rule {
 };
 
 extern const struct rule recompilation_rule, garbage_collection_rule, allocator_churn_rule,
-    input_pipeline_rule, pageable_copy_rule, blocking_copy_rule, slow_step_rule, host_sync_rule,
-    exposed_communication_rule, launch_bound_rule, gpu_gaps_rule, gpu_time_util_rule,
-    tensor_cores_rule, late_rank_rule, loss_rule, grad_norm_rule, costly_modules_rule,
-    costly_functions_rule;
+    input_pipeline_rule, checkpoint_rule, blocked_host_rule, pageable_copy_rule, blocking_copy_rule,
+    slow_step_rule, host_sync_rule, exposed_communication_rule, launch_bound_rule, gpu_gaps_rule,
+    gpu_time_util_rule, tensor_cores_rule, late_rank_rule, loss_rule, grad_norm_rule,
+    costly_modules_rule, costly_functions_rule;
 
 /** The pointer lasts until the next finding is added. */
 struct finding *finding_add(struct inquiry *inquiry, const struct rule *rule, uint32_t process,
@@ -88,6 +90,9 @@ void say_claim(struct finding *finding, const struct evidence *evidence, const s
 
 /** Says " in OPERATOR within RANGE", as far as they are known. */
 void say_operator(struct finding *finding, const struct evidence *evidence, uint32_t op);
+
+/** Says how large the copies are. If tiny ones cost most, replaces the title and the advice. */
+void say_copy_size(struct finding *finding, const struct claim *claim);
 
 /** Sets the scene to what was claimed in the step of the worst suspect. */
 void set_scene(struct finding *finding, const struct evidence *evidence, const struct claim *claim);

@@ -109,14 +109,14 @@ static struct error *explain(const struct trace *trace, struct finding *finding)
 {
     struct diff_cause cause;
     struct error *error = explain_growth(trace, finding, &cause);
-    bool is_new = cause.found && !cause.baseline_count && cause.kind != EVENT_GC &&
-                  finding->excess >= LEAST_NEW_WORK && cause.growth >= finding->excess / 5;
+    bool is_new = is_added_work(&cause) && finding->excess >= LEAST_NEW_WORK &&
+                  MAX(cause.growth, cause.added.growth) >= finding->excess / 5;
     bool is_stall = cause.found && cause.growth >= MAX(LEAST_STALL, finding->excess / 2) &&
                     cause.comparison / LEAST_STALL_RATIO >= cause.baseline;
     finding->severity = is_new || is_stall || finding->advice ? SEVERITY_WARNING : SEVERITY_INFO;
     if (finding->advice)
         return error;
-    if (is_new)
+    if (is_new || (is_added_work(&cause) && cause.growth >= finding->excess / 2))
         finding->advice = "Do that work less often, or on another thread or process.";
     else if (is_stall)
         finding->advice = "Find what that call depends on in this step: its input's size, a lock, "
