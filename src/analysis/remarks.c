@@ -80,7 +80,10 @@ void remark_on_slowdown(const struct table *summary, struct buffer *out)
     print_duration(out, table_cell(processes, worst, "median_step_us").integer);
     buffer_text(out, ", against ");
     print_duration(out, table_cell(processes, worst, "unrecorded_step_us").integer);
-    buffer_printf(out, " unrecorded (%+.0f%%)", 100 * most);
+    if (most < 0)
+        buffer_text(out, " unrecorded (lost in the noise)");
+    else
+        buffer_printf(out, " unrecorded (%+.0f%%)", 100 * most);
 }
 
 void remark_on_steps(const struct table *summary, struct buffer *out)
