@@ -129,14 +129,7 @@ struct diff_totals scope_totals(const struct scope *scope)
 
 static int64_t covered_until(const struct lane *lane, int64_t time)
 {
-    size_t begun = 0;
-    for (size_t limit = lane->stretches.count; begun < limit;) {
-        size_t middle = (begun + limit) / 2;
-        if (lane->stretches.items[middle].start <= time)
-            begun = middle + 1;
-        else
-            limit = middle;
-    }
+    size_t begun = vector_count_up_to(&lane->stretches, start, time);
     if (!begun)
         return 0;
     const struct stretch *last = &lane->stretches.items[begun - 1];

@@ -12,14 +12,7 @@ struct error *step_list_read(const struct trace *trace, uint32_t process, struct
 
 size_t step_list_find(const struct step_list *list, int64_t time)
 {
-    size_t begun = 0;
-    for (size_t limit = list->steps.count; begun < limit;) {
-        size_t middle = (begun + limit) / 2;
-        if (list->steps.items[middle].start <= time)
-            begun = middle + 1;
-        else
-            limit = middle;
-    }
+    size_t begun = vector_count_up_to(&list->steps, start, time);
     return begun && time < event_end(&list->steps.items[begun - 1]) ? begun - 1 : list->steps.count;
 }
 

@@ -43,3 +43,17 @@ static inline void scoped_vector(void *vector)
 {
     free(*(void **)vector);
 }
+
+/** How many items have a `field` of at most `value`, in a vector that is sorted by that field. */
+#define vector_count_up_to(vector, field, value)                                                   \
+    ({                                                                                             \
+        size_t low_ = 0;                                                                           \
+        for (size_t high_ = (vector)->count; low_ < high_;) {                                      \
+            size_t middle_ = (low_ + high_) / 2;                                                   \
+            if ((vector)->items[middle_].field <= (value))                                         \
+                low_ = middle_ + 1;                                                                \
+            else                                                                                   \
+                high_ = middle_;                                                                   \
+        }                                                                                          \
+        low_;                                                                                      \
+    })

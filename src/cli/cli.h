@@ -21,10 +21,8 @@ struct verb {
     struct error *(*run)(int argc, char **argv, enum exit_status *status);
 };
 
-extern const struct verb attach_verb, report_verb, stats_verb, diff_verb, query_verb, diff_verb,
-    query_verb, export_verb, doctor_verb;
-extern const struct verb import_verb;
-extern const struct verb analyze_verb;
+extern const struct verb attach_verb, report_verb, stats_verb, analyze_verb, diff_verb, query_verb,
+    import_verb, export_verb, doctor_verb;
 
 /**
  * getopt_long, with its complaints as errors. `letters` starts with ':'. *option is -1 after the

@@ -1,5 +1,6 @@
 #include "record/pace.h"
 
+#include "analysis/median.h"
 #include "base/clock.h"
 
 #define ENOUGH_STEPS 7
@@ -40,11 +41,6 @@ static bool has_enough(const struct recording *recording, struct rhythm rhythm, 
     return seen == WIRE_PACE_SIZE || (seen > ENOUGH_STEPS * rhythm.ranges && elapsed > ENOUGH_TIME);
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 static void take_median(struct recording *recording, struct rhythm rhythm)
 {
     const _Atomic int64_t *ends = recording->channel->shared->reply.pace;
@@ -55,10 +51,8 @@ static void take_median(struct recording *recording, struct rhythm rhythm)
         durations[count] = feed_time(recording->feed, ends[i]) - start;
         count += ends[i - rhythm.ranges] && durations[count] > 0;
     }
-    qsort(durations, count, sizeof(*durations), compare_times);
     recording->unrecorded_steps = count;
-    recording->unrecorded_step =
-        count ? (durations[(count - 1) / 2] + durations[count / 2]) / 2 : 0;
+    recording->unrecorded_step = count ? median_of(durations, count) : 0;
 }
 
 static void time_until(struct recording *recording, int64_t time)

@@ -12,15 +12,7 @@ void spans_add(struct spans *set, int64_t start, int64_t end)
 
 size_t spans_after(const struct spans *set, int64_t time)
 {
-    size_t first = 0;
-    for (size_t limit = set->list.count; first < limit;) {
-        size_t middle = (first + limit) / 2;
-        if (set->list.items[middle].end <= time)
-            first = middle + 1;
-        else
-            limit = middle;
-    }
-    return first;
+    return vector_count_up_to(&set->list, end, time);
 }
 
 int64_t spans_within(const struct spans *set, struct span window)
