@@ -275,4 +275,5 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
     return error ? TAKE(error) : TAKE(unreported);
 }
 
-const struct verb attach_verb = {"attach", "record a running job and summarise it", help, run};
+const struct verb attach_verb = {
+    .name = "attach", .summary = "record a running job and summarise it", .help = help, .run = run};

@@ -19,10 +19,12 @@ struct verb {
     const char *help; // printed for -h and --help
     /** argv[0] is the verb. *status starts as EXIT_DONE and counts unless an error is returned. */
     struct error *(*run)(int argc, char **argv, enum exit_status *status);
+    bool takes_command; // which may have a -h of its own, so the verb prints its help
 };
 
 extern const struct verb attach_verb, report_verb, stats_verb, analyze_verb, diff_verb, query_verb,
-    view_verb, import_verb, export_verb, diagnose_verb, watch_verb, doctor_verb;
+    view_verb, import_verb, export_verb, diagnose_verb, watch_verb, doctor_verb, profile_verb,
+    launch_verb, start_verb, stop_verb, sessions_verb, shutdown_verb;
 
 /**
  * getopt_long, with its complaints as errors. `letters` starts with ':'. *option is -1 after the

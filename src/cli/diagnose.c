@@ -281,5 +281,8 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
     return error;
 }
 
-const struct verb diagnose_verb = {
-    "diagnose", "find the rank that hangs or is slow, and failing GPUs", help, run};
+const struct verb diagnose_verb = {.name = "diagnose",
+                                   .summary =
+                                       "find the rank that hangs or is slow, and failing GPUs",
+                                   .help = help,
+                                   .run = run};

@@ -4,9 +4,10 @@
 #include "cli/cli.h"
 
 static const struct verb *const verbs[] = {
-    &attach_verb,  &diagnose_verb, &watch_verb,  &report_verb, &view_verb,
-    &analyze_verb, &stats_verb,    &import_verb, &diff_verb,   &query_verb,
-    &export_verb,  &doctor_verb,   NULL,
+    &attach_verb,  &diagnose_verb, &watch_verb,    &report_verb, &view_verb,
+    &analyze_verb, &stats_verb,    &import_verb,   &diff_verb,   &query_verb,
+    &export_verb,  &doctor_verb,   &profile_verb,  &launch_verb, &start_verb,
+    &stop_verb,    &sessions_verb, &shutdown_verb, NULL,
 };
 
 static void print_overview(FILE *out)
@@ -71,7 +72,7 @@ int main(int argc, char **argv)
         fprintf(stderr, "gputap: unknown command '%s'\nSee 'gputap --help'.\n", name);
         return EXIT_USAGE;
     }
-    if (help_verb || asks_for_help(argc - 2, argv + 2)) {
+    if (help_verb || (!verb->takes_command && asks_for_help(argc - 2, argv + 2))) {
         fputs(verb->help, stdout);
         return EXIT_DONE;
     }

@@ -217,4 +217,7 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
     return watch_run(&asked);
 }
 
-const struct verb watch_verb = {"watch", "profile all the time, and keep the history", help, run};
+const struct verb watch_verb = {.name = "watch",
+                                .summary = "profile all the time, and keep the history",
+                                .help = help,
+                                .run = run};

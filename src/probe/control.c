@@ -14,12 +14,15 @@
 #include "probe/comm/nccl.h"
 #include "probe/cuda/cuda.h"
 #include "probe/dictionary.h"
+#include "probe/heap/heap.h"
 #include "probe/kineto/engine.h"
 #include "probe/light/light.h"
 #include "probe/memory/memory.h"
 #include "probe/nvtx/nvtx.h"
+#include "probe/osrt/osrt.h"
 #include "probe/probe.h"
 #include "probe/python/python.h"
+#include "probe/range/range.h"
 #include "probe/snapshot/snapshot.h"
 #include "probe/steps/marks.h"
 #include "probe/stream.h"
@@ -28,8 +31,9 @@
 #define TICK_NANOSECONDS 10000000
 
 static const struct probe_hooks *const all_hooks[] = {
-    &torch_hooks, &engine_hooks, &memory_hooks,   &python_hooks, &cuda_hooks,
-    &nvtx_hooks,  &marks_hooks,  &snapshot_hooks, &nccl_hooks,   NULL};
+    &torch_hooks, &engine_hooks,   &memory_hooks, &python_hooks, &cuda_hooks, &nvtx_hooks,
+    &marks_hooks, &snapshot_hooks, &nccl_hooks,   &osrt_hooks,   &heap_hooks, &range_hooks,
+    NULL};
 
 static const struct probe_hooks *const burst_hooks[] = {&cuda_hooks, NULL};
 

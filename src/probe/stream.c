@@ -13,6 +13,8 @@ static _Atomic uint32_t stream_count;
 // Blocks are claimed lowest first, so the pool's top is left for the sources that matter most.
 static const unsigned usable_words[WIRE_SOURCE_COUNT] = {
     [WIRE_SOURCE_PYSTACK] = POOL_WORDS * 5 / 8,
+    [WIRE_SOURCE_HEAP] = POOL_WORDS * 5 / 8,
+    [WIRE_SOURCE_OSRT] = POOL_WORDS * 6 / 8,
     [WIRE_SOURCE_TORCH] = POOL_WORDS * 6 / 8,
     [WIRE_SOURCE_SHAPES] = POOL_WORDS * 6 / 8,
     [WIRE_SOURCE_MEMORY] = POOL_WORDS * 6 / 8,

@@ -116,7 +116,8 @@ static struct error *begin(struct capture *capture)
     capture_write_anchor(capture);
     EACH_RECORDING (recording, capture) {
         if (recording->channel)
-            channel_choose_engine(recording->channel, capture->options->engine);
+            channel_configure(recording->channel, capture->options->engine,
+                              &capture->options->settings);
         engine_set_limit(recording, capture->recordings->count);
     }
     EACH_RECORDING (recording, capture)

@@ -1,6 +1,7 @@
 // One capture of one or more processes into a trace.
 #pragma once
 
+#include "host/sampling_options.h"
 #include "record/step_sieve.h"
 
 struct capture_progress {
@@ -16,7 +17,12 @@ struct capture_progress {
 struct capture_options {
     uint32_t sources;
     enum wire_engine_request engine;
-    int64_t duration;         // unless steps is set
+    struct wire_settings settings;
+    struct sampling_options sampling;
+    int64_t delay;
+    int64_t duration;         // unless steps is set; 0 for as long as the job runs
+    size_t rotation;          // if set, a file for each duration, of which so many are kept
+    size_t ranges;            // with a trigger, how many are recorded; 0 for all
     int64_t longest_duration; // up to which it goes on while a process has too little; may be 0
     bool (*has_too_little)(const struct recording *recording);
     size_t steps, skip;

@@ -110,8 +110,10 @@ static void wake_probe(struct channel *channel)
     futex_wake(&channel->shared->request.heartbeat);
 }
 
-void channel_choose_engine(struct channel *channel, enum wire_engine_request engine)
+void channel_configure(struct channel *channel, enum wire_engine_request engine,
+                       const struct wire_settings *settings)
 {
+    channel->shared->request.settings = *settings;
     channel->shared->request.engine = engine;
 }
 

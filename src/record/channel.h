@@ -31,7 +31,8 @@ void channel_close(struct channel *channel);
 DEFINE_SCOPED(channel, channel_close)
 
 /** Precedes channel_begin. */
-void channel_choose_engine(struct channel *channel, enum wire_engine_request engine);
+void channel_configure(struct channel *channel, enum wire_engine_request engine,
+                       const struct wire_settings *settings);
 
 /** Asks for a new capture, in WIRE_PHASE_STEPS. `sources` has a bit per enum wire_source. */
 void channel_begin(struct channel *channel, uint32_t sources, const char *step_entry);

@@ -92,4 +92,4 @@ extern const struct decoder snapshot_decoder;
 extern const struct decoder memory_decoder;
 extern const struct decoder nvtx_decoder;
 extern const struct decoder gpu_decoder, operator_decoder, python_decoder, step_decoder;
-extern const struct decoder comm_decoder;
+extern const struct decoder comm_decoder, osrt_decoder, heap_decoder;

@@ -33,6 +33,10 @@ const struct source all_sources[SOURCE_COUNT] = {
 
     [WIRE_SOURCE_COMM] = {"comm", 0, &comm_decoder, WIRE_COMM_FIRST, .never_prepared = LOADING},
 
+    [WIRE_SOURCE_OSRT] = {"osrt", 0, &osrt_decoder, WIRE_OSRT_FIRST, .never_prepared = LOADING},
+
+    [WIRE_SOURCE_HEAP] = {"heap", 0, &heap_decoder, WIRE_HEAP_FIRST, .never_prepared = LOADING},
+
     [SOURCE_FLOPS] = {"flops",
                       .needs = SOURCE_BIT(WIRE_SOURCE_TORCH) | SOURCE_BIT(WIRE_SOURCE_SHAPES)},
     [SOURCE_DCGM] = {"dcgm", .sampler = &gpu_sampler},

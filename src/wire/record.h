@@ -14,6 +14,8 @@ enum wire_type {
     WIRE_SNAPSHOT_FIRST = 96,
     WIRE_NVTX_FIRST = 112,
     WIRE_COMM_FIRST = 128,
+    WIRE_OSRT_FIRST = 144,
+    WIRE_HEAP_FIRST = 160,
 };
 
 #define WIRE_TYPES_PER_SOURCE 16

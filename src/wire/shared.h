@@ -11,11 +11,13 @@
 
 #include "wire/engine.h"
 #include "wire/light.h"
+#include "wire/range.h"
+#include "wire/settings.h"
 
 // A probe stays loaded for good, so each version has its own name and a newer gputap loads its own
 // probe beside an older one. Change both with any change to this folder.
-#define WIRE_VERSION 2
-#define WIRE_MEMFD_NAME "gputap-control-2"
+#define WIRE_VERSION 3
+#define WIRE_MEMFD_NAME "gputap-control-3"
 
 #define WIRE_BLOCK_SIZE 16384
 #define WIRE_BLOCK_COUNT 2048
@@ -36,6 +38,8 @@ enum wire_source {
     WIRE_SOURCE_SNAPSHOT,
     WIRE_SOURCE_NVTX,
     WIRE_SOURCE_COMM,
+    WIRE_SOURCE_OSRT,
+    WIRE_SOURCE_HEAP,
     WIRE_SOURCE_COUNT,
 };
 
@@ -80,6 +84,7 @@ struct wire_request {
     uint32_t engine;               // enum wire_engine_request
     _Atomic uint32_t engine_bytes; // what torch.profiler may take; follows the free memory
     char step_entry[256];          // MODULE:FUNCTION, or empty
+    struct wire_settings settings;
 };
 
 enum wire_ending {
@@ -128,6 +133,7 @@ struct wire_shared {
     // A bit per block: set by the probe to claim it, cleared by the recorder once it is read.
     _Alignas(64) _Atomic uint64_t claimed[WIRE_BLOCK_COUNT / 64];
     _Alignas(64) struct wire_light light;
+    _Alignas(64) struct wire_range range;
     // Aligned for any page size, so that both can be given back to the system after a capture.
     _Alignas(65536) unsigned char dictionary[WIRE_DICTIONARY_SIZE];
     struct wire_block blocks[WIRE_BLOCK_COUNT];

@@ -1,0 +1,4 @@
+// PLACEHOLDER
+#include "cli/cli.h"
+
+const struct verb sessions_verb = {.name = "sessions", .summary = "list the launched programs"};

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "probe/probe.h"
+
+extern const struct probe_hooks range_hooks;
