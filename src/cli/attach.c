@@ -3,17 +3,12 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "cli/capture_flags.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/slow_steps.h"
-#include "cli/values.h"
-#include "host/gpu/fields.h"
 #include "record/connect.h"
-
-#define USUAL_SLOW_STEPS 5
-#define USUAL_WAIT_FOR_SLOW_STEPS (60 * SECOND)
-#define SLOW_STEPS_BY_TIME 100
 
 static const char help[] =
     "usage: gputap attach TARGET... [options]\n"
@@ -47,132 +42,7 @@ static const char help[] =
     "  gputap attach server.py --steps 20 --step-entry server:Engine.generate\n"
     "  gputap attach server.py --slower-than 250ms --steps 3\n";
 
-struct request {
-    struct capture_options capture;
-    const char *output;
-    bool force, has_step_option;
-};
-
 static _Atomic bool interrupted;
-
-static struct error *parse_engine(const char *text, enum wire_engine_request *engine)
-{
-    static const char *const names[] = {[WIRE_ENGINE_AUTOMATIC] = "auto",
-                                        [WIRE_ENGINE_NATIVE] = "native",
-                                        [WIRE_ENGINE_TORCH] = "torch"};
-    for (*engine = 0; *engine < COUNT_OF(names); ++*engine)
-        if (strcmp(text, names[*engine]) == 0)
-            return NULL;
-    return error_new(ERROR_USAGE, "unknown engine '%s'; choose auto, native or torch", text);
-}
-
-enum {
-    OPTION_STEPS = 256,
-    OPTION_ENGINE,
-    OPTION_SKIP,
-    OPTION_TIMEOUT,
-    OPTION_SLOWER_THAN,
-    OPTION_STEP_ENTRY,
-    OPTION_DCGM_FIELDS,
-};
-
-static struct error *take_option(int option, struct request *request)
-{
-    struct capture_options *capture = &request->capture;
-    request->has_step_option |= option == OPTION_SKIP || option == OPTION_TIMEOUT;
-    switch (option) {
-    case 't':
-        return sources_parse(optarg, &capture->sources);
-    case OPTION_ENGINE:
-        return parse_engine(optarg, &capture->engine);
-    case 'd':
-        return parse_time("-d", optarg, &capture->duration);
-    case OPTION_STEPS:
-        return parse_count("--steps", optarg, 1, &capture->steps);
-    case OPTION_SKIP:
-        return parse_count("--skip", optarg, 0, &capture->skip);
-    case OPTION_TIMEOUT:
-        return parse_time("--timeout", optarg, &capture->step_timeout);
-    case OPTION_SLOWER_THAN:
-        return parse_time("--slower-than", optarg, &capture->slower_than);
-    case OPTION_STEP_ENTRY:
-        capture->step_entry = optarg;
-        return check_step_entry(optarg);
-    case OPTION_DCGM_FIELDS:
-        capture->gpu_fields = optarg;
-        return gpu_fields_parse(optarg, &(struct gpu_fields){0});
-    case 'o':
-        request->output = optarg;
-        return NULL;
-    default:
-        request->force = true;
-        return NULL;
-    }
-}
-
-static struct error *settle_slow_options(struct capture_options *capture)
-{
-    if (capture->skip)
-        return error_new(ERROR_USAGE, "--skip does not go with --slower-than; leave it out");
-    if (capture->steps > MOST_SLOW_STEPS)
-        return error_new(ERROR_USAGE, "--slower-than keeps at most %d steps; lower --steps",
-                         MOST_SLOW_STEPS);
-    if (capture->engine == WIRE_ENGINE_TORCH)
-        return error_new(ERROR_USAGE, "torch.profiler holds all its events until it stops, so it "
-                                      "cannot wait for slow steps; leave out --engine torch");
-    if (capture->sources & SOURCE_BIT(WIRE_SOURCE_MEMORY))
-        return error_new(ERROR_USAGE, "memory needs an unbroken record, which --slower-than does "
-                                      "not keep; list the other sources with -t");
-    capture->engine = WIRE_ENGINE_NATIVE;
-    capture->slow_steps = capture->steps
-                              ?: capture->duration ? SLOW_STEPS_BY_TIME
-                                                   : USUAL_SLOW_STEPS;
-    if (!capture->steps && !capture->duration)
-        capture->duration = USUAL_WAIT_FOR_SLOW_STEPS;
-    capture->steps = 0;
-    return NULL;
-}
-
-static struct error *parse_request(int argc, char **argv, struct request *request)
-{
-    static const struct option options[] = {
-        {"trace", required_argument, NULL, 't'},
-        {"engine", required_argument, NULL, OPTION_ENGINE},
-        {"duration", required_argument, NULL, 'd'},
-        {"steps", required_argument, NULL, OPTION_STEPS},
-        {"skip", required_argument, NULL, OPTION_SKIP},
-        {"timeout", required_argument, NULL, OPTION_TIMEOUT},
-        {"slower-than", required_argument, NULL, OPTION_SLOWER_THAN},
-        {"step-entry", required_argument, NULL, OPTION_STEP_ENTRY},
-        {"dcgm-fields", required_argument, NULL, OPTION_DCGM_FIELDS},
-        {"output", required_argument, NULL, 'o'},
-        {"force", no_argument, NULL, 'f'},
-        {0},
-    };
-    struct error *error;
-    for (int option; !(error = cli_next_option(argc, argv, ":t:d:o:f", options, &option));)
-        if (option == -1 || (error = take_option(option, request)))
-            break;
-    if (error)
-        return error;
-
-    struct capture_options *capture = &request->capture;
-    if (optind == argc)
-        return error_new(ERROR_USAGE, "name the job, by PID or process name");
-    capture->sources = capture->sources ?: DEFAULT_SOURCES;
-    if (capture->gpu_fields)
-        capture->sources |= SOURCE_BIT(SOURCE_DCGM);
-    if (capture->slower_than)
-        return settle_slow_options(capture);
-    if (capture->steps && capture->duration)
-        return error_new(ERROR_USAGE,
-                         "give -d or --steps, not both; --timeout limits a wait for steps");
-    if (request->has_step_option && !capture->steps)
-        return error_new(ERROR_USAGE, "--skip and --timeout go with --steps");
-    capture->duration = capture->duration ?: 2 * SECOND;
-    capture->step_timeout = capture->step_timeout ?: 60 * SECOND;
-    return NULL;
-}
 
 static void choose_output_name(pid_t pid, char *name, size_t size)
 {
@@ -198,7 +68,7 @@ static bool is_standard_output(const char *path)
             named.st_dev == out.st_dev && named.st_ino == out.st_ino);
 }
 
-static struct error *record(const struct request *request, const target_list *targets,
+static struct error *record(const struct capture_request *request, const target_list *targets,
                             struct capture_result *result)
 {
     // The job is touched only if the trace can be saved, and an old trace only once it records.
@@ -242,14 +112,15 @@ static struct error *record(const struct request *request, const target_list *ta
 static struct error *run(int argc, char **argv, enum exit_status *status)
 {
     (void)status;
-    struct request request = {
-        .capture = {.interrupted = &interrupted, .show_progress = progress_show}};
+    SCOPED(capture_request) struct capture_request request = {0};
     SCOPED(targets) target_list targets = {0};
     SCOPED(error)
-    struct error *error =
-        parse_request(argc, argv, &request) ?: targets_find(argv + optind, argc - optind, &targets);
+    struct error *error = capture_request_parse(FOR_ATTACH, argc, argv, &request)
+                              ?: targets_find(request.operands, request.operand_count, &targets);
     if (error)
         return TAKE(error);
+    request.capture.interrupted = &interrupted;
+    request.capture.show_progress = progress_show;
     char default_name[80];
     if (!request.output) {
         choose_output_name(targets.items[0].pid, default_name, sizeof(default_name));

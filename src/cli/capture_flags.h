@@ -1,6 +1,7 @@
 // The options of the verbs that record.
 #pragma once
 
+#include "base/vector.h"
 #include "record/capture.h"
 
 enum flag_verb {
@@ -8,6 +9,12 @@ enum flag_verb {
     FOR_PROFILE = 2,
     FOR_LAUNCH = 4,
     FOR_START = 8,
+};
+
+enum choice {
+    CHOICE_NONE,
+    CHOICE_NO,
+    CHOICE_YES,
 };
 
 enum node_mode {
@@ -24,11 +31,13 @@ struct capture_request {
     const char *output; // a pattern, or NULL
     bool wants_help;    // nothing else is then filled
     bool force;
-    bool prints_summary;
-    const char *ranks, *gpus; // lists such as 0-3,7 of the processes to record; NULL for all
-    int kill_signal;          // for the job when recording ends before it does; 0 for none
+    enum choice prints_summary; // --stats
+    const char *export_format;  // to write beside each trace; may be NULL
+    const char *ranks, *gpus;   // lists such as 0-3,7 of the processes to record; NULL for all
+    int kill_signal;            // for the job when recording ends before it does; 0 for none
     const char *variables[MOST_VARIABLES + 1]; // A=B,C=D for the job; ends with NULL
-    const char *session;
+    const char *session;                       // may be NULL, as may `ssh`
+    bool leaves_orphans;                       // --wait primary
     enum node_mode node_mode;
     const char *ssh;
     char **operands; // the targets or the command; ends with NULL

@@ -1,4 +1,4 @@
-// How a capture's sources are to behave. Zeroed, each does as by default.
+// How a capture's sources are to behave.
 #pragma once
 
 #include <stdint.h>
