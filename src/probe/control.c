@@ -1,12 +1,11 @@
 // The probe's life: its shared memory, and the thread that carries out the recorder's requests.
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,6 +15,8 @@
 #include "probe/dictionary.h"
 #include "probe/heap/heap.h"
 #include "probe/kineto/engine.h"
+#include "probe/launch/memfd.h"
+#include "probe/launch/supervisor.h"
 #include "probe/light/light.h"
 #include "probe/memory/memory.h"
 #include "probe/nvtx/nvtx.h"
@@ -29,6 +30,8 @@
 #include "probe/torch/torch.h"
 
 #define TICK_NANOSECONDS 10000000
+// A longer round is no sign of a dead recorder: Ctrl-Z stops it together with the job.
+#define LONGEST_ROUND 500000000
 
 static const struct probe_hooks *const all_hooks[] = {
     &torch_hooks, &engine_hooks,   &memory_hooks, &python_hooks, &cuda_hooks, &nvtx_hooks,
@@ -40,11 +43,9 @@ static const struct probe_hooks *const burst_hooks[] = {&cuda_hooks, NULL};
 #define EACH_OF(list, hooks) for (const struct probe_hooks *const *hooks = (list); *hooks; hooks++)
 #define EACH_HOOKS(hooks) EACH_OF (cuda_in_burst() ? burst_hooks : all_hooks, hooks)
 
-struct wire_shared *probe_shared;
 _Atomic uint32_t probe_phase;
 
-static int shared_fd = -1;
-static ino_t shared_inode;
+static uint32_t last_capture;
 static _Atomic uint32_t wanted_sources;
 static _Atomic bool retired; // the job is exiting, or this is a forked child
 
@@ -114,26 +115,14 @@ static void end_capture(enum wire_ending ending)
     enter_phase(WIRE_PHASE_IDLE);
 }
 
-// The pages stay while a recorder holds the lock: a stopped one may yet come back to read them.
-static bool release_pages_if_ownerless(void)
-{
-    struct stat status;
-    struct flock lock = {.l_type = F_WRLCK, .l_len = WIRE_LOCK_BURSTS + 1};
-    bool owned = fstat(shared_fd, &status) == 0 && status.st_ino == shared_inode &&
-                 fcntl(shared_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-    if (!owned)
-        wire_release_pages(probe_shared);
-    return !owned;
-}
-
-static void follow_request(uint32_t *last_capture, int64_t silence)
+static void follow_request(int64_t silence)
 {
     const struct wire_request *request = &probe_shared->request;
     uint32_t capture = request->capture;
-    if (capture != *last_capture) {
+    if (capture != last_capture) {
         if (probe_capturing())
             end_capture(WIRE_ENDED_BY_SILENCE);
-        *last_capture = capture;
+        last_capture = capture;
         if (capture)
             begin_capture(capture);
     }
@@ -181,25 +170,27 @@ static void wait_for_request(uint32_t heartbeat)
 static void *serve_requests(void *unused)
 {
     pthread_setname_np(pthread_self(), "gputap");
-    uint32_t last_capture = 0, last_heartbeat = 0;
-    int64_t last_heard = 0;
+    uint32_t last_heartbeat = 0;
+    int64_t silence = 0, last_round = wire_now();
     bool holds_pages = false;
     while (!retired && (probe_capturing() || !is_last_thread())) {
+        pthread_mutex_lock(&hooks_lock);
         uint32_t heartbeat = probe_shared->request.heartbeat;
-        if (heartbeat != last_heartbeat || probe_shared->request.capture != last_capture)
-            last_heard = wire_now();
+        int64_t now = wire_now(), round = now - last_round;
+        bool heard = heartbeat != last_heartbeat || probe_shared->request.capture != last_capture;
+        silence = heard ? 0 : silence + (round < LONGEST_ROUND ? round : LONGEST_ROUND);
+        last_round = now;
         last_heartbeat = heartbeat;
 
-        pthread_mutex_lock(&hooks_lock);
         if (!retired)
-            follow_request(&last_capture, wire_now() - last_heard);
+            follow_request(silence);
         if (!retired && !probe_capturing())
             torch_time_updates(wire_now() < probe_shared->request.pace_until);
         if (!retired)
             light_tend();
         pthread_mutex_unlock(&hooks_lock);
 
-        holds_pages = probe_capturing() || (holds_pages && !release_pages_if_ownerless());
+        holds_pages = probe_capturing() || (holds_pages && !memfd_release_pages());
         probe_shared->reply.heartbeat++;
         wait_for_request(heartbeat);
     }
@@ -236,37 +227,11 @@ static void retire_in_child(void)
     probe_phase = WIRE_PHASE_IDLE;
     stream_end_capture();
     light_in_child();
-    // Private pages take the place of the parent's, in case a hook was under way.
-    (void)!mmap(probe_shared, sizeof(*probe_shared), PROT_READ | PROT_WRITE,
-                MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    struct stat status;
-    if (fstat(shared_fd, &status) == 0 && status.st_ino == shared_inode)
-        close(shared_fd);
+    memfd_disown();
     EACH_OF (all_hooks, hooks)
         if ((*hooks)->in_child)
             (*hooks)->in_child();
     errno = saved_errno;
-}
-
-static bool create_shared_memory(void)
-{
-    int fd = syscall(SYS_memfd_create, WIRE_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd < 0)
-        return false;
-    struct stat status;
-    void *memory = MAP_FAILED;
-    // The seals let the recorder map it with no fear of SIGBUS.
-    if (ftruncate(fd, sizeof(*probe_shared)) == 0 && fstat(fd, &status) == 0 &&
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        memory = mmap(NULL, sizeof(*probe_shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (memory == MAP_FAILED) {
-        close(fd);
-        return false;
-    }
-    probe_shared = memory;
-    shared_fd = fd;
-    shared_inode = status.st_ino;
-    return true;
 }
 
 bool probe_spawn(void *(*run)(void *))
@@ -283,14 +248,36 @@ bool probe_spawn(void *(*run)(void *))
     return started;
 }
 
+static void start(void)
+{
+    bool is_launched = supervisor_find();
+    if (is_launched)
+        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    int fd = memfd_begin();
+    if (fd < 0)
+        return;
+    pthread_atfork(probe_block_fork, probe_allow_fork, retire_in_child);
+    probe_precede_destructors();
+    pthread_mutex_lock(&hooks_lock);
+    if (probe_spawn(serve_requests)) {
+        atomic_store(&probe_shared->reply.version, WIRE_VERSION);
+        if (is_launched && supervisor_greet(fd, false))
+            follow_request(0);
+    }
+    pthread_mutex_unlock(&hooks_lock);
+}
+
+bool probe_start(void)
+{
+    static _Atomic bool attempted;
+    int saved_errno = errno;
+    if (!atomic_exchange(&attempted, true))
+        start();
+    errno = saved_errno;
+    return probe_shared && probe_shared->reply.version;
+}
+
 __attribute__((constructor)) static void probe_load(void)
 {
-    int saved_errno = errno;
-    if (create_shared_memory()) {
-        pthread_atfork(probe_block_fork, probe_allow_fork, retire_in_child);
-        probe_precede_destructors();
-        if (probe_spawn(serve_requests))
-            atomic_store(&probe_shared->reply.version, WIRE_VERSION);
-    }
-    errno = saved_errno;
+    probe_start();
 }

@@ -32,6 +32,12 @@ static inline uint32_t probe_thread_id(pthread_t thread)
     return ~(clock >> 3);
 }
 
+/**
+ * For entry points, which another library's constructor may call before ours has run. False if the
+ * probe cannot work in this process.
+ */
+bool probe_start(void);
+
 /** Whether this capture asks for the source. */
 bool probe_wants(enum wire_source source);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -69,6 +70,23 @@ struct error *probe_memory_open(pid_t pid, int *fd)
             break;
     }
     return NULL;
+}
+
+int probe_memory_reopen(int fd)
+{
+    return open_if_genuine(getpid(), fd);
+}
+
+bool probe_memory_is_in_use(pid_t pid, int fd)
+{
+    // The lock may outlive the process, in a child that was cloned behind libc's back.
+    if (probe_memory_is_locked(fd, WIRE_LOCK_PROBE))
+        return kill(pid, 0) == 0 || errno != ESRCH;
+    SCOPED(fd) int current = -1;
+    error_free(probe_memory_open(pid, &current));
+    struct stat ours, theirs;
+    return current >= 0 && fstat(fd, &ours) == 0 && fstat(current, &theirs) == 0 &&
+           ours.st_ino == theirs.st_ino;
 }
 
 bool probe_is_running(pid_t pid)

@@ -13,6 +13,12 @@
  */
 struct error *probe_memory_open(pid_t pid, int *fd);
 
+/** Opens our own descriptor anew, with locks of its own, if it is such a memfd; else -1. */
+int probe_memory_reopen(int fd);
+
+/** Whether the process still runs the program whose probe made `fd`. */
+bool probe_memory_is_in_use(pid_t pid, int fd);
+
 /** Whether the process has a probe that has finished starting. */
 bool probe_is_running(pid_t pid);
 

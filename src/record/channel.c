@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/futex.h"
 #include "process/loader.h"
+#include "process/memory.h"
 #include "process/probe_memory.h"
 #include "record/probe_image.h"
 #include "record/sharing.h"
@@ -52,13 +53,14 @@ static struct error *find_or_load(pid_t pid, int *fd)
     return error;
 }
 
-static struct error *open_channel(pid_t pid, bool is_of_watch, struct channel **out)
+static struct error *open_channel(pid_t pid, int memory_fd, bool is_of_watch, struct channel **out)
 {
+    SCOPED(fd) int fd = memory_fd;
     SCOPED(channel) struct channel *channel = calloc(1, sizeof(*channel));
     if (!channel)
         return error_no_memory();
-    *channel = (struct channel){.pid = pid, .fd = -1, .is_of_watch = is_of_watch};
-    struct error *error = find_or_load(pid, &channel->fd);
+    *channel = (struct channel){.pid = pid, .fd = take_fd(&fd), .is_of_watch = is_of_watch};
+    struct error *error = channel->fd < 0 ? find_or_load(pid, &channel->fd) : NULL;
     if (error)
         return error;
 
@@ -83,12 +85,25 @@ static struct error *open_channel(pid_t pid, bool is_of_watch, struct channel **
 
 struct error *channel_open(pid_t pid, struct channel **out)
 {
-    return open_channel(pid, false, out);
+    return open_channel(pid, -1, false, out);
 }
 
 struct error *channel_open_for_watch(pid_t pid, struct channel **out)
 {
-    return open_channel(pid, true, out);
+    return open_channel(pid, -1, true, out);
+}
+
+struct error *channel_adopt(pid_t pid, int fd, struct channel **out)
+{
+    SCOPED(fd) int own = probe_memory_reopen(fd);
+    uint32_t version;
+    if (!memory_read(own, offsetof(struct wire_shared, reply.version), &version, sizeof(version)) ||
+        version != WIRE_VERSION)
+        return error_new(ERROR_FAILED,
+                         "cannot open the probe's memory that process %d sent; it may be another "
+                         "gputap version's, or gputap is at its limit of open files (ulimit -n)",
+                         pid);
+    return open_channel(pid, take_fd(&own), false, out);
 }
 
 int64_t channel_clock_offset(int64_t time, int64_t wall_time)
@@ -167,9 +182,8 @@ bool channel_gone(struct channel *channel)
     }
     if (now - channel->last_heard < SUSPICIOUS_SILENCE)
         return false;
-    SCOPED(fd) int fd = -1;
-    SCOPED(error) struct error *error = probe_memory_open(channel->pid, &fd);
-    if (fd >= 0)
-        channel->last_heard = now;
-    return fd < 0;
+    if (!probe_memory_is_in_use(channel->pid, channel->fd))
+        return true;
+    channel->last_heard = now;
+    return false;
 }

@@ -23,6 +23,12 @@ struct error *channel_open(pid_t pid, struct channel **out);
 /** The same without a lock: see sharing.h. */
 struct error *channel_open_for_watch(pid_t pid, struct channel **out);
 
+/**
+ * The same for a probe that sent its memfd (wire/launch.h), which stays the caller's and holds no
+ * lock: adopt it for each capture. The process may be gone already.
+ */
+struct error *channel_adopt(pid_t pid, int fd, struct channel **out);
+
 /** What to add to the job's times, given its readings of the two clocks. */
 int64_t channel_clock_offset(int64_t time, int64_t wall_time);
 

@@ -71,6 +71,7 @@ enum wire_lock {
     WIRE_LOCK_BURSTS,  // a watch may capture; it lets go when a recorder knocks
     WIRE_LOCK_LEAD,    // among watches
     WIRE_LOCK_WATCHES, // all of them share this one
+    WIRE_LOCK_PROBE,   // the probe's own; its mapping keeps it until exit or exec
 };
 
 /** Written by the holder of WIRE_LOCK_RECORDER, or else of WIRE_LOCK_BURSTS. */

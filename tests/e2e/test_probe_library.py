@@ -8,6 +8,12 @@ import pytest
 from harness import GPUTAP, ROOT, wait_until
 from loading import PROBE, assert_echoes, load, old_sysroot, probe_threads, ready
 
+ENTRY_POINTS = {
+    "InitializeInjection",
+    "InitializeInjectionNvtx",
+    "InitializeInjectionNvtx2",
+}
+
 
 def readelf(option):
     return subprocess.check_output(["readelf", "--wide", option, PROBE], text=True)
@@ -24,8 +30,9 @@ def test_needs_only_glibc_2_17():
     assert max(tuple(map(int, version.split("."))) for version in versions) <= (2, 17)
 
 
-def test_exports_nothing_and_has_no_thread_local_storage_or_executable_stack():
-    assert subprocess.check_output(["nm", "-D", "--defined-only", PROBE], text=True) == ""
+def test_exports_only_entry_points_and_has_no_thread_local_storage_or_executable_stack():
+    exports = subprocess.check_output(["nm", "-D", "--defined-only", "-j", PROBE], text=True)
+    assert set(exports.split()) <= ENTRY_POINTS
     segments = readelf("--segments")
     assert not re.search(r"^\s*TLS", segments, re.M)
     assert re.search(r"GNU_STACK.* RW  ", segments)
