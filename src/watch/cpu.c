@@ -1,11 +1,12 @@
 // CPU samples: by eBPF on one thread for all processes, or else from outside on a thread for each.
 #include "base/clock.h"
 #include "base/errand.h"
+#include "host/stacks/polling.h"
 #include "watch/cpu_samples.h"
-#include "watch/outside.h"
 #include "watch/part.h"
 
 #define POLL_PATIENCE (100 * MILLISECOND)
+#define MOST_LOAD 0.015           // of a core, for each process that is sampled from outside
 #define LONGEST_POLL (5 * SECOND) // after a longer one, samples may be missing
 
 struct sampled {
@@ -40,6 +41,8 @@ static void on_limitation(void *context, const char *text)
     const struct watched *watched = context;
     store_status(watched->store, watched->handle, STORE_CPU, SOURCE_RECORDED, text);
 }
+
+static const struct stack_listener listener = {on_sample, on_dropped, on_limitation};
 
 static struct watched *next_arrival(struct cpu *cpu)
 {
@@ -101,14 +104,13 @@ static bool start_errand(struct cpu *cpu, void (*work)(void *context), void *con
 static struct error *start(const struct watch_options *options, struct store *store, void **state)
 {
     (void)store;
-    static const struct stack_listener listener = {on_sample, on_dropped, on_limitation};
     struct cpu *cpu = *state = malloc(sizeof(*cpu));
     if (!cpu)
         return error_no_memory();
     *cpu = (struct cpu){.options = options, .lock = PTHREAD_MUTEX_INITIALIZER};
     cpu->no_ebpf = options->avoids_ebpf
                        ? error_new(ERROR_UNSUPPORTED, "--no-ebpf was given")
-                       : stack_sampler_open(options->hertz, &listener, &cpu->sampler);
+                       : stack_sampler_open(&ebpf_timers, options->hertz, &listener, &cpu->sampler);
     if (cpu->no_ebpf)
         options->say("gputap: sampling from outside, without native or kernel frames: %s",
                      cpu->no_ebpf->message);
@@ -120,12 +122,33 @@ struct assignment {
     struct watched *watched;
 };
 
+static void on_refusal(void *context, const char *reason)
+{
+    const struct watched *watched = context;
+    store_status(watched->store, watched->handle, STORE_CPU, SOURCE_UNAVAILABLE, reason);
+}
+
+static void on_observed(void *context, int64_t from, int64_t to)
+{
+    const struct watched *watched = context;
+    store_observed(watched->store, watched->handle, STORE_CPU, from, to);
+}
+
 static void sample_from_outside(void *context)
 {
     SCOPED(memory) struct assignment *assignment = context;
     struct cpu *cpu = assignment->cpu;
-    outside_sample(assignment->watched, cpu->options->hertz, cpu->no_ebpf->message, &cpu->stops);
-    watched_release(assignment->watched);
+    struct watched *watched = assignment->watched;
+    polling_run(&(struct polling){.pid = watched->pid,
+                                  .hertz = cpu->options->hertz,
+                                  .most_load = MOST_LOAD,
+                                  .why = cpu->no_ebpf->message,
+                                  .ends = {&cpu->stops, &watched->has_ended},
+                                  .context = watched,
+                                  .listener = &listener,
+                                  .refused = on_refusal,
+                                  .observed = on_observed});
+    watched_release(watched);
 }
 
 static bool assign(struct cpu *cpu, struct watched *watched)

@@ -172,7 +172,8 @@ static bool resolve(struct resolver *resolver, const struct raw_sample *sample)
     struct resolved_stack stack = {.first = resolver->frames.count, .is_complete = true};
     if (record->page_count) {
         SCOPED(vector) thread_frames native = {0};
-        struct python_thread python = sampled_python_thread(&resolver->python, record);
+        struct python_thread python =
+            sample->python ? *sample->python : sampled_python_thread(&resolver->python, record);
         bool is_whole = unwind_native(resolver, sample, &native);
         if (!frames_merge(&native, is_whole, &python, &resolver->frames))
             return false;

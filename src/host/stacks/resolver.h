@@ -2,8 +2,8 @@
 // files open and its names at hand, so it works on when the process has ended.
 #pragma once
 
-#include "host/stacks/sample_program.h"
 #include "host/stacks/sampled_python.h"
+#include "host/stacks/timers.h"
 #include "process/stacks/unwind.h"
 
 typedef VECTOR(struct raw_sample) raw_samples;

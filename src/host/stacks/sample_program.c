@@ -1,5 +1,4 @@
-#include "host/stacks/sample_program.h"
-
+// The eBPF program of sample.bpf.c, on a timer of each CPU.
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -12,6 +11,8 @@
 #include "base/clock.h"
 #include "base/embed.h"
 #include "host/ebpf.h"
+#include "host/stacks/register_places.h"
+#include "host/stacks/timers.h"
 
 #define LEAST_BUFFER (8 << 20)
 #define MOST_BUFFER (32 << 20)
@@ -19,23 +20,6 @@
 #define TUNING_INTERVAL (10 * SECOND)
 #define LEAST_DETUNING 0.012
 #define MOST_DETUNING 0.03
-
-// The places of registers in struct pt_regs.
-#if defined(__x86_64__)
-static const uint8_t places[REGISTER_COUNT] = {10, 12, 11, 5, 13, 14, 4, 19, 9,
-                                               8,  7,  6,  3, 2,  1,  0, 16};
-#define PLACE_OF(number) places[number]
-enum {
-    PC_PLACE = 16,
-    PLACE_COUNT = 20
-};
-#else
-#define PLACE_OF(number) (number)
-enum {
-    PC_PLACE = 32,
-    PLACE_COUNT = 33
-};
-#endif
 
 EMBED_FILE(sample_image, PROGRAM_PATH);
 
@@ -56,28 +40,6 @@ struct sample_program {
     int64_t nominal_period, tuned_at;
     unsigned short random[3];
 };
-
-void raw_sample_free(struct raw_sample *sample)
-{
-    free(sample->record);
-    buffer_free(&sample->stack);
-    vector_free(&sample->codes);
-    sample->record = NULL;
-}
-
-struct snapshot raw_sample_snapshot(const struct raw_sample *sample)
-{
-    const struct sample_record *record = sample->record;
-    struct snapshot snapshot = {.tid = record->tid,
-                                .is_taken = true,
-                                .is_past = true,
-                                .registers.pc = record->registers[PC_PLACE],
-                                .stack = sample->stack};
-    for (unsigned number = 0; number < REGISTER_COUNT; number++)
-        register_set(&snapshot.registers, number, record->registers[PLACE_OF(number)]);
-    snapshot.below = snapshot.registers.values[REGISTER_SP] - record->stack_start;
-    return snapshot;
-}
 
 static void receive_page(struct raw_sample *sample, const struct page_record *page)
 {
@@ -176,8 +138,24 @@ static struct error *load(struct sample_program *program)
     return NULL;
 }
 
-struct error *sample_program_open(int hertz, raw_sample_receiver *receiver, void *context,
-                                  struct sample_program **out)
+static void close_program(void *timers)
+{
+    struct sample_program *program = timers;
+    if (!program)
+        return;
+    VECTOR_EACH (processor, &program->processors) {
+        scoped_fd(&processor->timer);
+        raw_sample_free(&processor->arriving);
+    }
+    vector_free(&program->processors);
+    ring_buffer__free(program->records);
+    bpf_object__close(program->object);
+    free(program);
+}
+DEFINE_SCOPED(sample_program, close_program)
+
+static struct error *open_program(int hertz, raw_sample_receiver *receiver, void *context,
+                                  void **out)
 {
     struct stat pids;
     if (stat("/proc/self/ns/pid", &pids) != 0)
@@ -207,43 +185,32 @@ struct error *sample_program_open(int hertz, raw_sample_receiver *receiver, void
     return NULL;
 }
 
-void sample_program_close(struct sample_program *program)
+static bool follow(void *timers, pid_t pid, const struct sample_python *python)
 {
-    if (!program)
-        return;
-    VECTOR_EACH (processor, &program->processors) {
-        scoped_fd(&processor->timer);
-        raw_sample_free(&processor->arriving);
-    }
-    vector_free(&program->processors);
-    ring_buffer__free(program->records);
-    bpf_object__close(program->object);
-    free(program);
-}
-
-bool sample_program_follow(struct sample_program *program, pid_t pid,
-                           const struct sample_python *python)
-{
+    struct sample_program *program = timers;
     return (bpf_map_update_elem(program->losses, &pid, &(uint64_t){0}, BPF_NOEXIST) == 0 ||
             errno == EEXIST) &&
            bpf_map_update_elem(program->processes, &pid, python, BPF_ANY) == 0;
 }
 
-void sample_program_leave(struct sample_program *program, pid_t pid)
+static void leave(void *timers, pid_t pid)
 {
+    struct sample_program *program = timers;
     bpf_map_delete_elem(program->processes, &pid);
     bpf_map_delete_elem(program->losses, &pid);
 }
 
-uint64_t sample_program_losses(const struct sample_program *program, pid_t pid)
+static uint64_t losses(void *timers, pid_t pid)
 {
+    struct sample_program *program = timers;
     uint64_t count = 0;
     bpf_map_lookup_elem(program->losses, &pid, &count);
     return count;
 }
 
-int64_t sample_program_receive(struct sample_program *program, int64_t patience)
+static int64_t receive(void *timers, int64_t patience)
 {
+    struct sample_program *program = timers;
     // Not ring_buffer__poll, which leaves the samples that are not urgent.
     if (patience > 0)
         poll(&(struct pollfd){ring_buffer__epoll_fd(program->records), POLLIN, 0}, 1,
@@ -254,3 +221,13 @@ int64_t sample_program_receive(struct sample_program *program, int64_t patience)
         tune(program);
     return now;
 }
+
+const struct timers_type ebpf_timers = {
+    .has_kernel_frames = true,
+    .open = open_program,
+    .close = close_program,
+    .follow = follow,
+    .receive = receive,
+    .losses = losses,
+    .leave = leave,
+};

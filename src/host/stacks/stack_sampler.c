@@ -30,14 +30,15 @@ struct followed {
     int64_t batch_from;
     size_t batch_bytes, waiting_bytes;
     raw_samples waiting;
-    uint64_t interpreters;     // as the eBPF program knows them
+    uint64_t interpreters;     // as the timers know them
     uint64_t losses, dropped;  // in the kernel so far; here, and not yet told
     struct buffer limitations; // as last told
 };
 
 struct stack_sampler {
     const struct stack_listener *listener;
-    struct sample_program *program;
+    const struct timers_type *type;
+    void *timers;
     struct binaries *binaries;
     struct kernel_symbols kernel;
     struct error *no_rules;
@@ -80,23 +81,24 @@ static void receive(void *context, struct raw_sample sample)
     sampler->held_bytes += size;
 }
 
-struct error *stack_sampler_open(int hertz, const struct stack_listener *listener,
-                                 struct stack_sampler **out)
+struct error *stack_sampler_open(const struct timers_type *type, int hertz,
+                                 const struct stack_listener *listener, struct stack_sampler **out)
 {
     struct stack_sampler *sampler = calloc(1, sizeof(*sampler));
     if (!sampler)
         return error_no_memory();
+    sampler->type = type;
     sampler->binaries = binaries_new();
-    struct error *error = sampler->binaries
-                              ? sample_program_open(hertz, receive, sampler, &sampler->program)
-                              : error_no_memory();
+    struct error *error = sampler->binaries ? type->open(hertz, receive, sampler, &sampler->timers)
+                                            : error_no_memory();
     if (error) {
         stack_sampler_close(sampler);
         return error;
     }
     sampler->listener = listener;
     sampler->no_rules = frame_rules_check();
-    kernel_symbols_update(&sampler->kernel);
+    if (sampler->type->has_kernel_frames)
+        kernel_symbols_update(&sampler->kernel);
     *out = sampler;
     return NULL;
 }
@@ -129,7 +131,8 @@ void stack_sampler_close(struct stack_sampler *sampler)
 {
     if (!sampler)
         return;
-    sample_program_close(sampler->program);
+    if (sampler->timers)
+        sampler->type->close(sampler->timers);
     while (sampler->processes.count)
         forget(sampler, vector_last(&sampler->processes));
     vector_free(&sampler->processes);
@@ -189,7 +192,9 @@ static void tell_limitations(const struct stack_sampler *sampler, struct followe
         add_sentence(&text, sampler->no_rules->message);
     if (process->resolver->python_failure)
         add_sentence(&text, process->resolver->python_failure->message);
-    if (!sampler->kernel.by_address.count)
+    if (sampler->type->limitation)
+        add_sentence(&text, sampler->type->limitation(sampler->timers));
+    if (sampler->type->has_kernel_frames && !sampler->kernel.by_address.count)
         add_sentence(&text, "kernel frames have no names, since /proc/kallsyms hides them; give "
                             "gputap CAP_SYSLOG, and set kernel.kptr_restrict below 2");
     if (!text.size || strcmp(buffer_string(&text), buffer_string(&process->limitations)) == 0)
@@ -234,7 +239,7 @@ static void end_batch(struct stack_sampler *sampler, struct followed *process)
     process->errand = NULL;
     struct sample_python python = sampled_python_description(&resolver->python);
     if (python.interpreters != process->interpreters &&
-        sample_program_follow(sampler->program, process->pid, &python))
+        sampler->type->follow(sampler->timers, process->pid, &python))
         process->interpreters = python.interpreters;
     for (size_t i = 0; i < resolver->batch.count; i++) {
         process->dropped += !hand_over(sampler, process, i);
@@ -273,7 +278,7 @@ struct error *stack_sampler_add(struct stack_sampler *sampler, pid_t pid, void *
     start_batch(process);
     await_batch(sampler, process);
     if (process->interpreters ||
-        sample_program_follow(sampler->program, pid, &(struct sample_python){0}))
+        sampler->type->follow(sampler->timers, pid, &(struct sample_python){0}))
         return NULL;
     error = error_os(errno, "cannot sample process %d as well", pid);
     forget(sampler, process);
@@ -282,7 +287,7 @@ struct error *stack_sampler_add(struct stack_sampler *sampler, pid_t pid, void *
 
 static void tell_drops(const struct stack_sampler *sampler, struct followed *process)
 {
-    uint64_t losses = sample_program_losses(sampler->program, process->pid);
+    uint64_t losses = sampler->type->losses(sampler->timers, process->pid);
     uint64_t count = process->dropped + losses - process->losses;
     process->losses = losses;
     process->dropped = 0;
@@ -295,7 +300,9 @@ void stack_sampler_remove(struct stack_sampler *sampler, pid_t pid)
     struct followed *process = find(sampler, pid);
     if (!process)
         return;
-    sample_program_receive(sampler->program, 0);
+    if (sampler->type->finish)
+        sampler->type->finish(sampler->timers, pid);
+    sampler->type->receive(sampler->timers, 0);
     do {
         if (!process->errand && process->waiting.count)
             start_batch(process);
@@ -303,7 +310,7 @@ void stack_sampler_remove(struct stack_sampler *sampler, pid_t pid)
     // The batch's size does not change while it runs.
     process->dropped += process->waiting.count + process->resolver->batch.count;
     tell_drops(sampler, process);
-    sample_program_leave(sampler->program, pid);
+    sampler->type->leave(sampler->timers, pid);
     forget(sampler, process);
     sampler->chores_at = 0;
 }
@@ -313,7 +320,8 @@ static void do_chores(struct stack_sampler *sampler)
     sampler->chores_at = clock_now();
     VECTOR_EACH (process, &sampler->processes)
         tell_drops(sampler, process);
-    kernel_symbols_update(&sampler->kernel);
+    if (sampler->type->has_kernel_frames)
+        kernel_symbols_update(&sampler->kernel);
     if (binaries_sweep(sampler->binaries, clock_now() - TABLE_LIFETIME))
         malloc_trim(0);
 }
@@ -334,7 +342,7 @@ int64_t stack_sampler_poll(struct stack_sampler *sampler, int64_t patience)
     VECTOR_EACH (process, &sampler->processes)
         if (process->errand || process->waiting.count)
             patience = MIN(patience, BUSY_PATIENCE);
-    int64_t now = sample_program_receive(sampler->program, patience), until = now - TIME_IN_FLIGHT;
+    int64_t now = sampler->type->receive(sampler->timers, patience), until = now - TIME_IN_FLIGHT;
     VECTOR_EACH (process, &sampler->processes) {
         advance(sampler, process);
         if (process->errand)
