@@ -49,10 +49,13 @@ struct error *access_check_yama(const struct privileges *privileges)
                          "lower that setting in /etc/sysctl.d and reboot");
     if (scope == 0 || privileges_trace_anyone(privileges))
         return NULL;
+    // At 1 a process may exempt itself, as the probe does under a launch.
     return error_new(ERROR_PERMISSION,
                      "Yama allows tracing only with CAP_SYS_PTRACE (kernel.yama.ptrace_scope is "
-                     "%d); %s, or run 'sudo sysctl kernel.yama.ptrace_scope=0' on the host",
-                     scope, privileges_remedy(privileges));
+                     "%d); %s, start the job with 'gputap launch'%s, or run 'sudo sysctl "
+                     "kernel.yama.ptrace_scope=0' on the host",
+                     scope, privileges_remedy(privileges),
+                     scope == 1 ? "" : " and record it with 'gputap start'");
 }
 
 // The real, effective and saved ids must all be ours.
