@@ -180,6 +180,16 @@ struct error *capture_request_parse(enum flag_verb verb, int argc, char **argv,
     return NULL;
 }
 
+bool capture_word_is_for(const char *word, enum flag_verb verb)
+{
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        size_t length = strlen(spellings[i].name);
+        if (strncmp(word + 2, spellings[i].name, length) == 0 && word[2 + length] == '=')
+            return spellings[i].verbs & verb;
+    }
+    return false;
+}
+
 void scoped_capture_request(struct capture_request *request)
 {
     VECTOR_EACH (word, &request->words)

@@ -53,4 +53,7 @@ struct capture_request {
 struct error *capture_request_parse(enum flag_verb verb, int argc, char **argv,
                                     struct capture_request *request);
 
+/** Whether the verb takes this one of a request's words. */
+bool capture_word_is_for(const char *word, enum flag_verb verb);
+
 void scoped_capture_request(struct capture_request *request);

@@ -64,5 +64,8 @@ static inline bool flag_is_true(const struct given_flags *given, enum flag flag)
 struct error *flag_read(const struct given_flags *given, enum flag flag,
                         struct capture_request *request);
 
+struct error *flag_add_variables(const char *name, const char *text,
+                                 struct capture_request *request);
+
 /** Refuses contradictions, and fills in the defaults. */
 struct error *flags_settle(const struct given_flags *given, struct capture_request *request);

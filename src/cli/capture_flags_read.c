@@ -72,8 +72,8 @@ static struct error *read_range_end(const char *name, const char *text, size_t *
         text);
 }
 
-static struct error *add_variables(const char *name, const char *text,
-                                   struct capture_request *request)
+struct error *flag_add_variables(const char *name, const char *text,
+                                 struct capture_request *request)
 {
     if (*text == '=' || text[strcspn(text, "=,")] != '=')
         return error_new(ERROR_USAGE, "%s takes variables as A=B,C=D, not '%s'", name, text);
@@ -181,7 +181,7 @@ struct error *flag_read(const struct given_flags *given, enum flag flag,
     case FLAG_GPUS:
         return read_list(name, text, &request->gpus);
     case FLAG_VARIABLE:
-        return add_variables(name, text, request);
+        return flag_add_variables(name, text, request);
     case FLAG_SHOW_OUTPUT:
         return is_true ? NULL
                        : error_new(ERROR_USAGE,

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "cli/capture_flags_given.h"
+#include "wire/gpu.h"
 
 #define ATTACH_DURATION (2 * SECOND)
 #define STEP_TIMEOUT (60 * SECOND)
@@ -140,6 +141,7 @@ static struct error *settle_range(const struct given_flags *given, struct captur
         return refuse_both(given, FLAG_RANGE, FLAG_DURATION);
     if (trigger && !given->values[FLAG_RANGE_END])
         capture->ranges = 1;
+    capture->settings.range_count = capture->ranges;
     // A `start` inherits the name from `launch`, whether or not it follows ranges.
     bool may_name = trigger == WIRE_TRIGGER_NVTX || given->verb & (FOR_LAUNCH | FOR_START);
     return refuse_without(given, FLAG_RANGE_NAME, may_name, "-c nvtx")
@@ -183,6 +185,19 @@ static struct error *settle_signal(const struct given_flags *given, struct captu
     return NULL;
 }
 
+/** Graphs are mostly captured early on, before a capture that begins later. */
+static struct error *settle_graphs(const struct given_flags *given, struct capture_request *request)
+{
+    const struct capture_options *capture = &request->capture;
+    bool lasts = given->verb == FOR_LAUNCH && given->values[FLAG_GRAPHS];
+    bool waits = given->verb == FOR_PROFILE && capture->delay &&
+                 capture->sources & SOURCE_BIT(WIRE_SOURCE_GPU);
+    if (!lasts && !waits)
+        return NULL;
+    return flag_add_variables(
+        "-e", lasts ? WIRE_GRAPHS_VARIABLE "=all" : WIRE_GRAPHS_VARIABLE "=first", request);
+}
+
 struct error *flags_settle(const struct given_flags *given, struct capture_request *request)
 {
     request->output = given->values[FLAG_OUTPUT];
@@ -197,5 +212,5 @@ struct error *flags_settle(const struct given_flags *given, struct capture_reque
     struct capture_options *capture = &request->capture;
     return settle_sources(given, capture) ?: settle_sampling(given, &capture->sampling)
                ?: settle_range(given, capture) ?: settle_engine(capture)
-               ?: settle_window(given, capture) ?: settle_signal(given, request);
+               ?: settle_window(given, capture) ?: settle_signal(given, request) ?: settle_graphs(given, request);
 }

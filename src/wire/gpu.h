@@ -28,6 +28,12 @@ enum wire_gpu_type {
 
 #define WIRE_GPU_MAX_DEVICES 64
 
+/**
+ * In a launched job's environment: graphs are followed from the start of CUDA. With the value
+ * "first", that ends with the first capture.
+ */
+#define WIRE_GRAPHS_VARIABLE "GPUTAP_GRAPHS"
+
 /** detail: the device's number in the process; id: its name. */
 struct wire_gpu_device {
     struct wire_record head;
@@ -48,8 +54,14 @@ struct wire_gpu_work {
     int64_t start, end;
     uint32_t device, context, stream, correlation;
     uint64_t graph_node;
-    uint32_t graph; // 0 outside a graph
-    uint32_t reserved;
+    uint32_t graph;  // 0 outside a graph
+    uint32_t origin; // the wire_origin at which that node was captured, or 0
+};
+
+/** A dictionary entry: a Python line or, with no file, an operator. */
+struct wire_origin {
+    uint32_t caller; // an earlier entry, or 0
+    uint32_t name, file, line;
 };
 
 /** id: the kernel's name, mangled. */
