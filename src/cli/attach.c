@@ -1,13 +1,8 @@
-#include <limits.h>
-#include <string.h>
-#include <sys/stat.h>
+#include <time.h>
 
-#include "base/clock.h"
-#include "cli/capture_flags.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
-#include "cli/report.h"
-#include "cli/slow_steps.h"
+#include "cli/saving.h"
 #include "record/connect.h"
 
 static const char help[] =
@@ -54,58 +49,40 @@ static void choose_output_name(pid_t pid, char *name, size_t size)
         snprintf(name, size, "gputap-%d-%s-%d.tap", pid, stamp, copy);
 }
 
-static bool is_regular_file(const char *path)
+static struct error *find_targets(const struct capture_request *request, target_list *targets)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    return targets_find(request->operands, request->operand_count, targets);
 }
 
-static bool is_standard_output(const char *path)
+/** The job may have other processes afterwards. */
+static struct error *wait_out_delay(const struct capture_request *request, target_list *targets)
 {
-    struct stat named, out;
-    return strcmp(path, "-") == 0 ||
-           (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &out) == 0 && !S_ISCHR(out.st_mode) &&
-            named.st_dev == out.st_dev && named.st_ino == out.st_ino);
+    if (!request->capture.delay)
+        return NULL;
+    progress_say_delay(&request->capture);
+    if (!capture_wait_out_delay(&request->capture, NULL))
+        return error_new(ERROR_FAILED, "interrupted during the delay; nothing was recorded");
+    targets_free(targets);
+    return find_targets(request, targets);
 }
 
-static struct error *record(const struct capture_request *request, const target_list *targets,
-                            struct capture_result *result)
+static struct error *record(const struct capture_options *options, const target_list *targets,
+                            struct outputs *outputs, struct capture_result *result)
 {
-    // The job is touched only if the trace can be saved, and an old trace only once it records.
-    struct capture_output output = {.path = request->output};
-    char old[PATH_MAX], draft[PATH_MAX + 16];
-    if (request->force && is_regular_file(request->output) && realpath(request->output, old)) {
-        snprintf(draft, sizeof(draft), "%s.%d", old, getpid());
-        output = (struct capture_output){.path = draft, .destination = old};
-    }
-    bool is_new = access(output.path, F_OK) != 0;
-    SCOPED(fd) int fd = -1;
-    struct error *error = cli_create_output(output.path, request->force, &fd);
+    SCOPED(recordings) recording_list recordings = {0};
+    bool samples = sources_need_no_probe(options->sources);
+    bool needs_probe =
+        options->steps || options->slower_than || options->settings.trigger || !samples;
+    struct error *error = recordings_connect(targets, needs_probe, &recordings);
     if (error)
         return error;
-
-    SCOPED(recordings) recording_list recordings = {0};
-    bool needs_probe = request->capture.steps || request->capture.slower_than ||
-                       !sources_need_no_probe(request->capture.sources);
-    if (!(error = recordings_connect(targets, needs_probe, &recordings))) {
-        VECTOR_EACH (recording, &recordings)
-            if (recording->failure)
-                cli_say("gputap: %s process %d: %s",
-                        sources_need_no_probe(request->capture.sources)
-                            ? "sampling only the outside of"
-                            : "leaving out",
-                        recording->target->pid, recording->failure->message);
-        output.fd = take_fd(&fd);
-        error = capture_run(&recordings, &request->capture, &output, result);
-        progress_clear();
-    }
-    if (!result->saved && is_new)
-        unlink(output.path);
-    if (result->saved && output.destination) {
-        result->saved = false;
-        error_free(error);
-        return error_new(ERROR_FAILED, "cannot replace '%s'; the trace is in '%s'", old, draft);
-    }
+    VECTOR_EACH (recording, &recordings)
+        if (recording->failure)
+            cli_say("gputap: %s process %d: %s",
+                    samples ? "sampling only the outside of" : "leaving out",
+                    recording->target->pid, recording->failure->message);
+    error = capture_run(&recordings, NULL, options, outputs, result);
+    progress_clear();
     return error;
 }
 
@@ -115,8 +92,8 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
     SCOPED(capture_request) struct capture_request request = {0};
     SCOPED(targets) target_list targets = {0};
     SCOPED(error)
-    struct error *error = capture_request_parse(FOR_ATTACH, argc, argv, &request)
-                              ?: targets_find(request.operands, request.operand_count, &targets);
+    struct error *error =
+        capture_request_parse(FOR_ATTACH, argc, argv, &request) ?: find_targets(&request, &targets);
     if (error)
         return TAKE(error);
     request.capture.interrupted = &interrupted;
@@ -126,23 +103,20 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
         choose_output_name(targets.items[0].pid, default_name, sizeof(default_name));
         request.output = default_name;
     }
-
-    if (is_standard_output(request.output))
-        return error_new(ERROR_USAGE, "the summary goes to standard output; give -o a file");
+    struct output_request output = saving_request(&request);
+    output.adds_extension = false;
+    output.facts.pid = targets.items[0].pid;
 
     cli_catch_signals(&interrupted);
+    // The job is touched only if the trace can be saved.
+    SCOPED(outputs) struct outputs *outputs = NULL;
     struct capture_result result = {0};
-    error = record(&request, &targets, &result);
+    error = (request.capture.delay ? outputs_check(&output) : NULL)
+                ?: wait_out_delay(&request, &targets) ?: outputs_open(&output, &outputs)
+                ?: record(&request.capture, &targets, outputs, &result);
     if (!result.saved)
         return TAKE(error);
-    cli_say("Saved %s", request.output);
-    SCOPED(error)
-    struct error *unreported =
-        is_regular_file(request.output) ? report_on_capture(request.output) : NULL;
-    if (result.tally.seen && !unreported)
-        unreported = report_on_slow_steps(is_regular_file(request.output) ? request.output : NULL,
-                                          &request.capture, result.tally);
-    fflush(stdout);
+    SCOPED(error) struct error *unreported = saving_finish(&request, outputs, &result, true);
     return error ? TAKE(error) : TAKE(unreported);
 }
 

@@ -6,6 +6,7 @@
 
 #include "analysis/samples/coverage.h"
 #include "base/map.h"
+#include "cli/export.h"
 #include "cli/new_file.h"
 #include "cli/traces.h"
 #include "cli/values.h"
@@ -110,6 +111,22 @@ static struct error *write_file(const struct trace *trace, struct export_options
     options.request.fd = file.fd;
     options.request.file = file.draft;
     return (error = options.format->write(trace, options.request)) ? error : new_file_commit(&file);
+}
+
+struct error *export_beside(const char *trace_path, const char *format, bool force)
+{
+    struct export_options options = {.request.rank = UNKNOWN, .force = force};
+    SCOPED(trace) struct trace *trace = NULL;
+    struct error *error = parse_format(format, &options) ?: trace_open(&trace_path, 1, &trace);
+    if (error)
+        return error;
+    int stem = strlen(trace_path) - (fnmatch("*.tap", trace_path, 0) == 0 ? strlen(".tap") : 0);
+    SCOPED(buffer) struct buffer path = {0};
+    buffer_printf(&path, "%.*s.%s", stem, trace_path, options.format->suffix);
+    options.request.path = buffer_string(&path);
+    if (!(error = path.failed ? error_no_memory() : write_file(trace, options)))
+        cli_say("Exported %s", options.request.path);
+    return error;
 }
 
 static struct error *for_each_rank(const struct trace *trace, struct export_options options,

@@ -17,13 +17,17 @@ void progress_clear(void)
 
 static void print_line(const struct capture_options *options, const struct capture_progress *now)
 {
-    if (!now->recording)
+    if (now->awaits_range)
+        fputs("Waiting for the range", stderr);
+    else if (!now->recording)
         fprintf(stderr, "Skipping steps: %zu of %zu", now->skipped, options->skip);
     else if (options->slower_than)
         fprintf(stderr, "Recording: %.0f s, %" PRIu64 " steps seen, %zu slow ones kept",
                 (double)now->elapsed / SECOND, now->tally.seen, now->tally.slow);
     else if (options->steps)
         fprintf(stderr, "Recording: %zu of %zu steps", now->steps, options->steps);
+    else if (!options->duration || options->rotation)
+        fprintf(stderr, "Recording: %.1f s", (double)now->elapsed / SECOND);
     else
         fprintf(stderr, "Recording: %.1f of %g s", (double)now->elapsed / SECOND,
                 (double)options->duration / SECOND);
@@ -39,15 +43,17 @@ static void print_line(const struct capture_options *options, const struct captu
 void progress_show(const struct capture_options *options, const struct capture_progress *progress)
 {
     static int64_t next_log;
-    static bool was_recording, told_of_pause;
+    static bool was_recording, was_waiting, told_of_pause;
     if (isatty(STDERR_FILENO)) {
         progress_clear();
         print_line(options, progress);
-    } else if (clock_now() >= next_log || progress->recording != was_recording) {
+    } else if (clock_now() >= next_log || progress->recording != was_recording ||
+               progress->awaits_range != was_waiting) {
         print_line(options, progress);
         fputc('\n', stderr);
         next_log = clock_now() + LOG_INTERVAL;
         was_recording = progress->recording;
+        was_waiting = progress->awaits_range;
     }
     if (progress->will_pause && !told_of_pause) {
         progress_clear();
@@ -56,6 +62,11 @@ void progress_show(const struct capture_options *options, const struct capture_p
               stderr);
         told_of_pause = true;
     }
+}
+
+void progress_say_delay(const struct capture_options *options)
+{
+    fprintf(stderr, "Waiting %g s before recording\n", (double)options->delay / SECOND);
 }
 
 void progress_show_import(struct import_progress *progress)

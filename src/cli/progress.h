@@ -7,6 +7,8 @@
 /** Also prints a few lines where stderr is no terminal. */
 void progress_show(const struct capture_options *options, const struct capture_progress *progress);
 
+void progress_say_delay(const struct capture_options *options);
+
 /** For import_progress.changed. Small files show nothing. */
 void progress_show_import(struct import_progress *progress);
 

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "host/sampling_options.h"
 #include "trace/model.h"
 
 struct sampler;
@@ -12,12 +13,16 @@ struct sampler;
 struct sampler_target {
     pid_t pid;
     uint32_t process; // in the trace
+    bool has_ended;   // or has become another program
 };
 
 struct sampler_options {
+    // Between calls of a sampler's functions, targets are added and marked as ended, and the array
+    // may move. There may be none at the start, but there are before the first sample.
     const struct sampler_target *targets;
     size_t target_count;
     const char *gpu_fields; // DCGM's, beyond the default ones; may be NULL
+    struct sampling_options sampling;
 };
 
 struct sampler_type {
@@ -28,6 +33,8 @@ struct sampler_type {
      */
     struct error *(*start)(struct sampler *sampler, const struct sampler_options *options,
                            void **state);
+    /** The targets have changed. A new process waits briefly for this. May be NULL. */
+    void (*retarget)(struct sampler *sampler, void *state);
     /** When recording begins, at each interval, and when it ends. */
     void (*sample)(struct sampler *sampler, void *state);
     void (*stop)(void *state);

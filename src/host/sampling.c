@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/lock.h"
 #include "base/map.h"
 #include "base/vector.h"
 
@@ -28,8 +29,10 @@ struct series_state {
 };
 
 struct target_state {
+    struct sampler_target target;
     enum source_status status;
-    char reason[REASON_SIZE];
+    bool is_settled; // it has ended, and the trace has the last word on it
+    char *reason;    // may be NULL
     uint64_t dropped;
 };
 
@@ -38,7 +41,7 @@ typedef VECTOR(struct event) event_queue; // `track` holds the series
 struct sampler {
     const struct sampler_type *type;
     const char *source;
-    struct sampler_options options;
+    struct sampler_options options; // its targets are a copy, for the sampler's thread alone
 
     pthread_mutex_t lock; // of all below; never held during a call of the type's functions
     pthread_cond_t asked;
@@ -46,19 +49,14 @@ struct sampler {
     enum sampler_phase phase, wanted;
     int64_t busy_since; // 0 between calls
     bool has_sampled;
-    struct target_state *targets;
+    VECTOR(struct target_state) targets;
+    struct target_state newcomer; // what was last said of all targets
+    size_t first_changed;         // of the targets, since the copy was made; SIZE_MAX for none
+    size_t adopted;               // how many targets the type has dealt with
     VECTOR(struct series_state) series; // the id is the index + 1
     event_queue queue;
     struct map tracks;
 };
-
-static void scoped_lock(struct sampler **sampler)
-{
-    pthread_mutex_unlock(&(*sampler)->lock);
-}
-
-#define LOCK(sampler)                                                                              \
-    SCOPED(lock) struct sampler *locked = (pthread_mutex_lock(&(sampler)->lock), sampler)
 
 static void free_texts(struct series *series)
 {
@@ -76,7 +74,10 @@ static void destroy(struct sampler *sampler)
     vector_free(&sampler->series);
     vector_free(&sampler->queue);
     map_free(&sampler->tracks);
-    free(sampler->targets);
+    VECTOR_EACH (target, &sampler->targets)
+        free(target->reason);
+    vector_free(&sampler->targets);
+    free(sampler->newcomer.reason);
     free((void *)sampler->options.targets);
     free(sampler);
 }
@@ -98,7 +99,7 @@ uint32_t sampler_series(struct sampler *sampler, const struct series *series)
     copy.uuid = strdup(series->uuid ?: "");
     copy.name = strdup(series->name);
     copy.unit = strdup(series->unit ?: "");
-    LOCK(sampler);
+    HOLD(&sampler->lock);
     if (copy.subject && copy.kind && copy.uuid && copy.name && copy.unit &&
         sampler->series.count < MAX_SERIES &&
         vector_push(&sampler->series, (struct series_state){.series = copy}))
@@ -111,7 +112,8 @@ static void enqueue(struct sampler *sampler, uint32_t series, struct event event
 {
     event.track = series;
     if (!series || sampler->queue.count >= MAX_QUEUED || !vector_push(&sampler->queue, event))
-        sampler->targets[series ? sampler->series.items[series - 1].series.target : 0].dropped++;
+        sampler->targets.items[series ? sampler->series.items[series - 1].series.target : 0]
+            .dropped++;
 }
 
 static struct event reading(int64_t time, double value)
@@ -128,7 +130,7 @@ static struct event reading(int64_t time, double value)
 
 void sampler_event(struct sampler *sampler, uint32_t series, struct event event)
 {
-    LOCK(sampler);
+    HOLD(&sampler->lock);
     enqueue(sampler, series, event);
 }
 
@@ -140,7 +142,7 @@ void sampler_level(struct sampler *sampler, uint32_t series, int64_t time, doubl
 void sampler_amount(struct sampler *sampler, uint32_t series, int64_t from, int64_t to,
                     double amount)
 {
-    LOCK(sampler);
+    HOLD(&sampler->lock);
     if (!series)
         return enqueue(sampler, series, (struct event){0});
     struct series_state *state = &sampler->series.items[series - 1];
@@ -162,6 +164,15 @@ static void end_stale_rates(struct sampler *sampler, double rate)
     }
 }
 
+static void set_status(struct target_state *target, enum source_status status, const char *reason)
+{
+    target->status = status;
+    if (strcmp(target->reason ?: "", reason ?: "") == 0)
+        return;
+    free(target->reason);
+    target->reason = reason ? strdup(reason) : NULL;
+}
+
 void sampler_status(struct sampler *sampler, size_t target, enum source_status status,
                     const char *format, ...)
 {
@@ -170,19 +181,47 @@ void sampler_status(struct sampler *sampler, size_t target, enum source_status s
     va_start(arguments, format);
     vsnprintf(reason, sizeof(reason), format, arguments);
     va_end(arguments);
-    LOCK(sampler);
-    for (size_t i = 0; i < sampler->options.target_count; i++) {
-        if (target != i && target != ALL_TARGETS)
-            continue;
-        sampler->targets[i].status = status;
-        memcpy(sampler->targets[i].reason, reason, sizeof(reason));
-    }
+    HOLD(&sampler->lock);
+    if (target != ALL_TARGETS)
+        return set_status(&sampler->targets.items[target], status, reason);
+    set_status(&sampler->newcomer, status, reason);
+    VECTOR_EACH (state, &sampler->targets)
+        if (!state->is_settled)
+            set_status(state, status, reason);
 }
 
 void sampler_dropped(struct sampler *sampler, size_t target, uint64_t count)
 {
-    LOCK(sampler);
-    sampler->targets[target].dropped += count;
+    HOLD(&sampler->lock);
+    sampler->targets.items[target].dropped += count;
+}
+
+/** With the lock held. False when out of memory. */
+static bool copy_targets(struct sampler *sampler)
+{
+    size_t count = sampler->targets.count;
+    struct sampler_target *copy =
+        reallocarray((void *)sampler->options.targets, count + 1, sizeof(*copy));
+    if (!copy)
+        return false;
+    for (size_t i = MIN(sampler->first_changed, sampler->options.target_count); i < count; i++)
+        copy[i] = sampler->targets.items[i].target;
+    sampler->options.targets = copy;
+    sampler->options.target_count = count;
+    sampler->first_changed = SIZE_MAX;
+    return true;
+}
+
+/** Likewise. */
+static void follow_targets(struct sampler *sampler, void *state)
+{
+    while (sampler->first_changed != SIZE_MAX && copy_targets(sampler)) {
+        pthread_mutex_unlock(&sampler->lock);
+        if (sampler->type->retarget)
+            sampler->type->retarget(sampler, state);
+        pthread_mutex_lock(&sampler->lock);
+        sampler->adopted = sampler->options.target_count;
+    }
 }
 
 /** Returns the time from this sample to the next. */
@@ -198,9 +237,10 @@ static int64_t take_sample(struct sampler *sampler, void *state)
 }
 
 /** Called with the lock held. */
-static void wait_for_next(struct sampler *sampler, int64_t began, int64_t interval)
+static void wait_for_next(struct sampler *sampler, void *state, int64_t began, int64_t interval)
 {
     for (;;) {
+        follow_targets(sampler, state);
         bool is_ending = sampler->wanted == SAMPLER_ENDED;
         int64_t due = began + (is_ending ? MIN(interval, SHORTEST_INTERVAL) : interval);
         if (clock_now() >= due)
@@ -224,9 +264,21 @@ static void sample_until_ended(struct sampler *sampler, void *state)
         sampler->phase = SAMPLER_SAMPLING;
         end_stale_rates(sampler, 0);
         if (!is_last)
-            wait_for_next(sampler, began, interval);
+            wait_for_next(sampler, state, began, interval);
     }
     end_stale_rates(sampler, NAN);
+}
+
+/** Likewise. False if it is asked to end first. */
+static bool wait_for_work(struct sampler *sampler, void *state)
+{
+    for (;; pthread_cond_wait(&sampler->asked, &sampler->lock)) {
+        follow_targets(sampler, state);
+        if (sampler->wanted == SAMPLER_ENDED)
+            return false;
+        if (sampler->wanted == SAMPLER_SAMPLING && sampler->options.target_count)
+            return true;
+    }
 }
 
 static void *run(void *context)
@@ -240,9 +292,7 @@ static void *run(void *context)
     pthread_mutex_lock(&sampler->lock);
     sampler->busy_since = 0;
     sampler->phase = error ? SAMPLER_ENDED : SAMPLER_READY;
-    while (!error && sampler->wanted == SAMPLER_READY)
-        pthread_cond_wait(&sampler->asked, &sampler->lock);
-    if (!error && sampler->wanted == SAMPLER_SAMPLING)
+    if (!error && wait_for_work(sampler, state))
         sample_until_ended(sampler, state);
     pthread_mutex_unlock(&sampler->lock);
 
@@ -281,17 +331,19 @@ struct error *sampler_open(const struct sampler_type *type, const char *source,
         .owners = 2,
         .wanted = SAMPLER_READY,
         .busy_since = clock_now(),
-        .targets = calloc(options->target_count, sizeof(*sampler->targets)),
+        .adopted = options->target_count,
     };
-    size_t size = options->target_count * sizeof(*options->targets);
-    void *targets = malloc(size);
-    sampler->options.targets = targets ? memcpy(targets, options->targets, size) : NULL;
+    sampler->options.targets = NULL;
+    bool has_room = true;
+    for (size_t i = 0; i < options->target_count; i++)
+        has_room &=
+            vector_push(&sampler->targets, (struct target_state){.target = options->targets[i]});
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&sampler->asked, &attributes);
 
-    int failure = targets && sampler->targets ? start_thread(sampler) : ENOMEM;
+    int failure = has_room && copy_targets(sampler) ? start_thread(sampler) : ENOMEM;
     if (failure) {
         destroy(sampler);
         return error_os(failure, "cannot start a thread for the source %s", source);
@@ -300,24 +352,67 @@ struct error *sampler_open(const struct sampler_type *type, const char *source,
     return NULL;
 }
 
+static void note_change(struct sampler *sampler, const struct target_state *state)
+{
+    sampler->first_changed = MIN(sampler->first_changed, (size_t)(state - sampler->targets.items));
+    pthread_cond_signal(&sampler->asked);
+}
+
+void sampler_add_target(struct sampler *sampler, struct sampler_target target)
+{
+    HOLD(&sampler->lock);
+    if (!vector_push(&sampler->targets, (struct target_state){.target = target}))
+        return;
+    set_status(vector_last(&sampler->targets), sampler->newcomer.status, sampler->newcomer.reason);
+    note_change(sampler, vector_last(&sampler->targets));
+}
+
+bool sampler_has_targets(struct sampler *sampler)
+{
+    HOLD(&sampler->lock);
+    return sampler->adopted == sampler->targets.count || !sampler->type->retarget ||
+           sampler->phase == SAMPLER_STARTING || sampler->phase == SAMPLER_ENDED;
+}
+
+void sampler_end_target(struct sampler *sampler, uint32_t process)
+{
+    HOLD(&sampler->lock);
+    for (size_t i = sampler->targets.count; i-- > 0;) {
+        struct target_state *state = &sampler->targets.items[i];
+        if (state->target.process == process) {
+            state->target.has_ended = true;
+            return note_change(sampler, state);
+        }
+    }
+}
+
 void sampler_request(struct sampler *sampler, enum sampler_phase phase)
 {
-    LOCK(sampler);
+    HOLD(&sampler->lock);
     sampler->wanted = MAX(sampler->wanted, phase);
     pthread_cond_signal(&sampler->asked);
 }
 
 enum sampler_phase sampler_phase(struct sampler *sampler)
 {
-    LOCK(sampler);
+    HOLD(&sampler->lock);
     return sampler->phase;
+}
+
+/** With the lock held. A process that has just arrived may be sampled before the trace has it. */
+static uint32_t process_of(const struct sampler *sampler, size_t target,
+                           struct trace_writer *writer)
+{
+    uint32_t process = sampler->targets.items[target].target.process;
+    trace_writer_reserve_process(writer, process);
+    return process;
 }
 
 static uint32_t track_of(struct sampler *sampler, const struct series *series,
                          struct trace_writer *writer)
 {
     struct trace_track track = {
-        .process = sampler->options.targets[series->target].process,
+        .process = process_of(sampler, series->target, writer),
         .type = series->of_host ? TRACK_HOST : TRACK_PROCESS,
         .id = series->is_detail, // apart, so that the timeline need not read them
         .device = series->of_device ? series->device : UNKNOWN,
@@ -360,7 +455,7 @@ static void write_series(struct sampler *sampler, struct series_state *state,
 
 static event_queue take_queue(struct sampler *sampler, struct trace_writer *writer)
 {
-    LOCK(sampler);
+    HOLD(&sampler->lock);
     event_queue queue = sampler->queue;
     sampler->queue = (event_queue){0};
     VECTOR_EACH (event, &queue) {
@@ -385,23 +480,31 @@ size_t sampler_drain(struct sampler *sampler, struct trace_writer *writer)
 
 bool sampler_describe(struct sampler *sampler, struct trace_writer *writer)
 {
-    LOCK(sampler);
+    HOLD(&sampler->lock);
     int64_t stalled = sampler->busy_since ? clock_now() - sampler->busy_since : 0;
     bool any = false;
-    for (size_t i = 0; i < sampler->options.target_count; i++) {
-        struct target_state target = sampler->targets[i];
-        if (target.status == SOURCE_RECORDED && stalled > LONG_CALL)
-            snprintf(target.reason, sizeof(target.reason),
-                     "a reading had not returned after %.0f s; the driver or the kernel is stuck",
-                     (double)stalled / SECOND);
-        else if (target.status == SOURCE_RECORDED && !sampler->has_sampled)
-            strcpy(target.reason, "the capture ended before the first reading; record for longer");
-        if (!sampler->has_sampled)
-            target.status = SOURCE_UNAVAILABLE;
-        any |= target.status == SOURCE_RECORDED;
-        trace_writer_source(writer, &(struct trace_source){sampler->options.targets[i].process,
-                                                           sampler->source, target.status,
-                                                           target.reason, target.dropped});
+    char stuck[REASON_SIZE];
+    snprintf(stuck, sizeof(stuck),
+             "a reading had not returned after %.0f s; the driver or the kernel is stuck",
+             (double)stalled / SECOND);
+    for (size_t i = 0; i < sampler->targets.count; i++) {
+        struct target_state *target = &sampler->targets.items[i];
+        bool is_recorded = target->status == SOURCE_RECORDED;
+        any |= is_recorded && sampler->has_sampled;
+        if (target->is_settled)
+            continue;
+        struct trace_source source = {process_of(sampler, i, writer), sampler->source,
+                                      sampler->has_sampled ? target->status : SOURCE_UNAVAILABLE,
+                                      target->reason, target->dropped};
+        if (is_recorded && stalled > LONG_CALL)
+            source.reason = stuck;
+        else if (is_recorded && !sampler->has_sampled)
+            source.reason = "the capture ended before the first reading; record for longer";
+        trace_writer_source(writer, &source);
+        target->is_settled =
+            target->target.has_ended && (sampler->has_sampled || sampler->phase == SAMPLER_ENDED);
+        if (target->is_settled)
+            free(TAKE(target->reason));
     }
     return any;
 }

@@ -15,6 +15,14 @@ enum sampler_phase {
 struct error *sampler_open(const struct sampler_type *type, const char *source,
                            const struct sampler_options *options, struct sampler **out);
 
+/** On any thread. The process need not be in the trace yet. */
+void sampler_add_target(struct sampler *sampler, struct sampler_target target);
+
+/** Whether the sampler has dealt with all the targets that it was given. */
+bool sampler_has_targets(struct sampler *sampler);
+
+void sampler_end_target(struct sampler *sampler, uint32_t process);
+
 /** Asks it to begin sampling, or to end. */
 void sampler_request(struct sampler *sampler, enum sampler_phase phase);
 

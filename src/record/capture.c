@@ -1,11 +1,26 @@
 #include <sys/utsname.h>
 
 #include "record/capture_state.h"
+#include "record/connect.h"
 #include "record/pace.h"
 
-#define SAMPLER_START_PATIENCE (5 * SECOND)
+#define DELAY_NAP (10 * MILLISECOND)
 #define PACE_PATIENCE (4 * SECOND)
 #define HURRIED_PACE_PATIENCE (500 * MILLISECOND) // after Ctrl-C
+
+bool capture_has_series(const struct capture_options *options)
+{
+    return options->rotation || (options->settings.trigger && options->ranges != 1);
+}
+
+bool capture_wait_out_delay(const struct capture_options *options, const _Atomic bool *job_ended)
+{
+    for (int64_t start = clock_now(), left; !*options->interrupted && !(job_ended && *job_ended);
+         clock_sleep(MIN(left, DELAY_NAP)))
+        if ((left = options->delay - (clock_now() - start)) <= 0)
+            return true;
+    return false;
+}
 
 static bool native_sources_prepared(const struct recording *recording)
 {
@@ -22,7 +37,7 @@ static bool python_prepared(const struct recording *recording)
 static bool wants_more(const struct capture *capture, int64_t elapsed)
 {
     const struct capture_options *options = capture->options;
-    if (elapsed < options->duration)
+    if (!options->duration || elapsed < options->duration)
         return true;
     EACH_RECORDING (recording, capture)
         if (elapsed < options->longest_duration && recording_live(recording) &&
@@ -35,20 +50,29 @@ static void record_for_duration(struct capture *capture)
 {
     const struct capture_options *options = capture->options;
     capture_start_recording(capture);
-    int64_t start = clock_now();
-    EACH_RECORDING (recording, capture)
-        recording_set_deadline(recording,
-                               start + MAX(options->duration, options->longest_duration));
-    while (wants_more(capture, clock_now() - start) && !capture_must_end(capture))
+    int64_t start = capture_origin(capture);
+    while (wants_more(capture, clock_now() - start) && !capture_must_end(capture)) {
+        EACH_RECORDING (recording, capture)
+            if (options->duration)
+                recording_set_deadline(recording,
+                                       start + MAX(options->duration, options->longest_duration));
         capture_poll_and_show(capture);
+    }
+}
+
+static struct error *prepare(struct capture *capture)
+{
+    if (capture->arrivals && capture->arrivals->job_started_at)
+        return NULL;
+    capture_wait_for_samplers(capture, SAMPLER_READY, SAMPLER_START_PATIENCE);
+    capture_wait_for_all(capture, native_sources_prepared, PROBE_PATIENCE);
+    capture_wait_for_all(capture, python_prepared, PYTHON_PATIENCE);
+    return capture_check_step_entry(capture);
 }
 
 static struct error *record(struct capture *capture)
 {
-    capture_wait_for_samplers(capture, SAMPLER_READY, SAMPLER_START_PATIENCE);
-    capture_wait_for_all(capture, native_sources_prepared, PROBE_PATIENCE);
-    capture_wait_for_all(capture, python_prepared, PYTHON_PATIENCE);
-    struct error *error = capture_check_step_entry(capture);
+    struct error *error = prepare(capture);
     if (error)
         return error;
     if (capture->sieve)
@@ -63,32 +87,27 @@ static void note_why_it_ended(struct capture *capture, const struct error *failu
 {
     if (failure)
         capture_note_ending(capture, "%s", failure->message);
-    if (*capture->options->interrupted)
+    if (*capture->options->interrupted && !capture_is_open_ended(capture))
         capture_note_ending(capture, "interrupted");
-    EACH_RECORDING (recording, capture) {
-        const char *what = capture_has_probe(capture)          ? recording_early_end(recording)
-                           : recording_process_runs(recording) ? NULL
-                                                               : "ended";
-        // Loader workers and other children come and go.
-        if (what && (recording->target->named || step_log_is_active(recording_steps(recording))))
-            capture_note_ending(capture, "process %d %s", recording->target->pid, what);
-    }
+    EACH_RECORDING (recording, capture)
+        if (!recording->is_finished)
+            capture_note_end_of(capture, recording);
+    if (capture->arrivals && capture->result->job_ended)
+        capture_note_ending(capture, "%s", capture->arrivals->mishap);
 }
 
 /** Returns whether the trace is to be trimmed to the capture's windows. */
 static bool write_ending(struct capture *capture, int64_t asked_at, bool times_steps)
 {
-    EACH_RECORDING (recording, capture) {
-        int64_t end =
-            recording_finish(recording, recording_live(recording) ? asked_at : clock_now());
-        capture->window.end = MAX(capture->window.end, end);
-        if (!capture->options->steps && !capture->sieve)
-            steps_write(recording, &capture->cursors[capture_index_of(capture, recording)],
-                        step_log_count(recording_steps(recording)));
-    }
+    EACH_RECORDING (recording, capture)
+        if (!recording->is_finished)
+            capture_finish_recording(capture, recording,
+                                     recording_live(recording) ? asked_at : clock_now());
     outside_drain(capture->outside, capture->writer);
     if (!capture_has_probe(capture))
         capture->window.end = asked_at;
+    if (capture->arrivals)
+        capture->window.end = MAX(capture->window.end, asked_at);
     bool has_steps = capture->options->steps && capture_write_chosen_steps(capture);
     if (has_steps)
         capture_note_stepless(capture);
@@ -114,106 +133,112 @@ static bool write_ending(struct capture *capture, int64_t asked_at, bool times_s
 static struct error *begin(struct capture *capture)
 {
     capture_write_anchor(capture);
+    if (capture->arrivals)
+        return NULL;
+    struct error *error = guard_start(capture->guard, capture->options->interrupted);
+    if (error)
+        return error;
+    EACH_RECORDING (recording, capture)
+        if (recording->channel && !guard_add(capture->guard, recording->channel))
+            return error_no_memory();
     EACH_RECORDING (recording, capture) {
         if (recording->channel)
-            channel_configure(recording->channel, capture->options->engine,
-                              &capture->options->settings);
-        engine_set_limit(recording, capture->recordings->count);
+            engine_set_limit(recording->channel, capture->recordings->count);
+        recording_enter(recording, capture->writer, capture->host);
+        recording_ask(recording, capture->options);
     }
-    EACH_RECORDING (recording, capture)
-        recording_begin(recording, capture->writer, capture->host, capture->options->sources,
-                        capture->options->step_entry);
-    return outside_open(capture->outside, capture->recordings, capture->options->sources,
-                        capture->options->gpu_fields);
+    return outside_open(capture->outside, capture->recordings, capture->options);
 }
 
-/** Takes a capture that has its options, recordings, writer, host, result and any output. */
-static struct error *run(struct capture capture, struct clip_plan *plans, bool *needs_trim)
+/** Takes a capture that has its options, processes, writer, host, result and any outputs. */
+static struct error *run(struct capture *capture)
 {
-    const struct capture_options *options = capture.options;
-    SCOPED(memory)
-    struct step_cursor *cursors = calloc(capture.recordings->count, sizeof(*cursors));
-    if (!cursors)
-        return error_no_memory();
+    const struct capture_options *options = capture->options;
     SCOPED(outside) struct outside outside = {0};
-    capture.cursors = cursors;
+    SCOPED(guard) struct guard guard = {0};
     SCOPED(step_sieve) struct step_sieve *sieve = NULL;
     if (options->slower_than &&
-        !(sieve = step_sieve_open(capture.recordings, capture.writer, options->slower_than,
+        !(sieve = step_sieve_open(capture->recordings, capture->writer, options->slower_than,
                                   options->slow_steps)))
         return error_no_memory();
-    capture.sieve = sieve;
-    capture.plans = plans;
-    capture.outside = &outside;
-    capture.guard =
-        (struct guard){.recordings = capture.recordings, .interrupted = options->interrupted};
-    SCOPED(error) struct error *error = begin(&capture) ?: guard_start(&capture.guard);
+    capture->sieve = sieve;
+    capture->outside = capture->arrivals ? &capture->arrivals->outside : &outside;
+    capture->guard = capture->arrivals ? &capture->arrivals->guard : &guard;
+    SCOPED(error) struct error *error = begin(capture);
     if (error)
         return TAKE(error);
 
-    error = record(&capture);
+    error = record(capture);
     int64_t asked_at = clock_now();
-    capture_stop_recording(&capture);
-    SCOPED(error) struct error *shortage = guard_stop(&capture.guard);
-    if (error && !capture.window.start)
+    capture->result->job_ended = capture_job_ended(capture);
+    capture->result->window_ended = !error && !capture_must_end(capture);
+    capture_stop_recording(capture);
+    SCOPED(error) struct error *shortage = guard_stop(capture->guard);
+    if (error && !capture->window.start)
         return TAKE(error);
 
-    capture_replace_old_file(capture.output);
-    note_why_it_ended(&capture, error ?: shortage ?: trace_writer_failure(capture.writer));
-    bool has_samples = outside_describe(&outside, capture.writer);
-    *needs_trim = write_ending(&capture, asked_at, capture.output && !error && !shortage);
-    capture.result->saved = true;
-    if (!error && (options->steps || sieve) && !*needs_trim && !*options->interrupted)
-        return error_new(ERROR_NOT_FOUND, "no whole step was recorded: %s", capture.result->note);
-    if (!error && !has_samples && !capture_has_probe(&capture))
+    note_why_it_ended(capture, error ?: shortage ?: trace_writer_failure(capture->writer));
+    bool has_samples = outside_describe(capture->outside, capture->writer);
+    bool has_steps = write_ending(capture, asked_at, capture->outputs && !error && !shortage);
+    capture->result->saved = true;
+    if (!has_steps)
+        clip_plans_free(&capture->plans);
+    if (!error && (options->steps || sieve) && !has_steps && !*options->interrupted)
+        return error_new(ERROR_NOT_FOUND, "no whole step was recorded: %s", capture->result->note);
+    if (!error && !has_samples && !capture_has_probe(capture))
         return error_new(ERROR_UNSUPPORTED,
                          "no source could be recorded; each one's reason is under Missing");
     return TAKE(error);
 }
 
-struct plans {
-    struct clip_plan *items;
-    size_t count;
-};
-
-static void scoped_plans(struct plans *plans)
+static struct error *run_on_this_host(struct capture *capture)
 {
-    VECTOR_EACH (plan, plans)
-        scoped_clip_plan(plan);
-}
-
-struct error *capture_run(recording_list *recordings, const struct capture_options *options,
-                          struct capture_output *output, struct capture_result *result)
-{
-    *result = (struct capture_result){0};
-    SCOPED(trace_writer) struct trace_writer *writer = NULL;
-    SCOPED(error)
-    struct error *error =
-        trace_writer_open(output->fd, output->destination ?: output->path, &writer);
-    if (error)
-        return TAKE(error);
-    SCOPED(memory) struct clip_plan *items = calloc(recordings->count, sizeof(*items));
-    SCOPED(plans) struct plans plans = {items, items ? recordings->count : 0};
-    if (!items)
-        return error_no_memory();
     struct utsname system;
     uname(&system);
-    struct capture capture = {
-        .options = options,
-        .output = output,
-        .recordings = recordings,
-        .writer = writer,
-        .host = trace_writer_host(writer, &(struct trace_host){system.nodename}),
-        .result = result,
-    };
-    bool needs_trim = false;
-    error = run(capture, items, &needs_trim);
-    if (!result->saved)
+    capture->host = trace_writer_host(capture->writer, &(struct trace_host){system.nodename});
+    return run(capture);
+}
+
+static struct error *run_into_file(struct capture *capture)
+{
+    SCOPED(output_file) struct output_file *file = NULL;
+    SCOPED(trace_writer) struct trace_writer *writer = NULL;
+    SCOPED(error)
+    struct error *error = outputs_next(capture->outputs, &file)
+                              ?: trace_writer_open(take_fd(&file->fd), file->name, &writer);
+    if (error)
+        return TAKE(error);
+    capture->output = file;
+    capture->writer = writer;
+    error = run_on_this_host(capture);
+    if (!capture->result->saved)
         return TAKE(error);
     SCOPED(error) struct error *unsaved = trace_writer_close(TAKE(writer));
-    if (needs_trim && !unsaved)
-        unsaved = trim_trace(output->path, items, recordings->count);
-    return error ? TAKE(error) : TAKE(unsaved);
+    if (capture->plans.count && !unsaved)
+        unsaved = trim_trace(file->path, capture->plans.items, capture->plans.count);
+    struct error *unplaced = outputs_save(capture->outputs, file, 0);
+    capture->result->saved = !unplaced;
+    return unplaced ?: error ? TAKE(error) : TAKE(unsaved);
+}
+
+struct error *capture_run(recording_list *recordings, struct arrivals *arrivals,
+                          const struct capture_options *options, struct outputs *outputs,
+                          struct capture_result *result)
+{
+    *result = (struct capture_result){0};
+    SCOPED(recordings) recording_list arrived = {0};
+    struct capture capture = {
+        .options = options,
+        .outputs = outputs,
+        .arrivals = arrivals,
+        .recordings = arrivals ? &arrived : recordings,
+        .result = result,
+    };
+    struct error *error = run_into_file(&capture);
+    if (arrivals)
+        arrivals_request(arrivals, WIRE_PHASE_STOP);
+    clip_plans_free(&capture.plans);
+    return error;
 }
 
 struct error *capture_into(recording_list *recordings, const struct capture_options *options,
@@ -226,5 +251,5 @@ struct error *capture_into(recording_list *recordings, const struct capture_opti
                               .writer = writer,
                               .host = host,
                               .result = result};
-    return run(capture, NULL, &(bool){false});
+    return run(&capture);
 }

@@ -25,27 +25,32 @@ bool capture_has_probe(const struct capture *capture)
     EACH_RECORDING (recording, capture)
         if (recording->channel)
             return true;
-    return false;
+    return capture->arrivals;
 }
 
-static bool any_live(const struct capture *capture)
+bool capture_job_ended(const struct capture *capture)
 {
+    if (capture->arrivals)
+        return capture->arrivals->job_ended;
     bool only_samples =
         !capture_has_probe(capture) && !outside_reached(capture->outside, SAMPLER_ENDED);
     EACH_RECORDING (recording, capture)
         if (only_samples ? recording_process_runs(recording) : recording_live(recording))
-            return true;
-    return false;
+            return false;
+    return true;
 }
 
 bool capture_must_end(const struct capture *capture)
 {
-    return !any_live(capture) || *capture->options->interrupted || capture->guard.shortage ||
-           trace_writer_failure(capture->writer);
+    return capture_job_ended(capture) || *capture->options->interrupted ||
+           capture->guard->shortage || trace_writer_failure(capture->writer);
 }
 
 static void request_all(struct capture *capture, enum wire_phase phase)
 {
+    if (capture->arrivals)
+        arrivals_request(capture->arrivals, phase);
+    capture_take_arrivals(capture);
     EACH_RECORDING (recording, capture)
         if (recording->channel)
             channel_request(recording->channel, phase);
@@ -60,7 +65,7 @@ void capture_write_anchor(struct capture *capture)
 
 static void write_settled_steps(struct capture *capture, struct recording *recording)
 {
-    struct step_cursor *cursor = &capture->cursors[capture_index_of(capture, recording)];
+    struct step_cursor *cursor = &recording->cursor;
     if (!capture->options->steps) {
         steps_write_settled(recording, cursor);
         return;
@@ -98,24 +103,35 @@ static void checkpoint(struct capture *capture)
 static void poll_all(struct capture *capture, int64_t nap)
 {
     size_t bytes = 0;
+    capture->is_checkpoint = capture->window.start && clock_now() >= capture->next_flush;
+    capture_take_arrivals(capture);
     EACH_RECORDING (recording, capture)
         bytes += recording_poll(recording);
     outside_drain(capture->outside, capture->writer);
+    capture_retire_ended(capture);
     if (capture->sieve)
         step_sieve_advance(capture->sieve);
-    if (capture->window.start && clock_now() >= capture->next_flush)
+    if (capture->is_checkpoint)
         checkpoint(capture);
     if (bytes < BUSY_BYTES)
         clock_sleep(nap);
+}
+
+static bool all_meet(const struct capture *capture, bool (*condition)(const struct recording *))
+{
+    EACH_RECORDING (recording, capture)
+        if (recording_live(recording) && !condition(recording))
+            return false;
+    return true;
 }
 
 void capture_wait_for_all(struct capture *capture, bool (*condition)(const struct recording *),
                           int64_t patience)
 {
     int64_t deadline = clock_now() + patience;
-    EACH_RECORDING (recording, capture)
-        while (recording_live(recording) && !condition(recording) && clock_now() < deadline)
-            poll_all(capture, MILLISECOND);
+    capture_take_arrivals(capture);
+    while (!all_meet(capture, condition) && clock_now() < deadline)
+        poll_all(capture, MILLISECOND);
 }
 
 void capture_wait_for_samplers(struct capture *capture, enum sampler_phase phase, int64_t patience)
@@ -125,11 +141,12 @@ void capture_wait_for_samplers(struct capture *capture, enum sampler_phase phase
         poll_all(capture, MILLISECOND);
 }
 
-static void wait_for_engines(struct capture *capture)
+static bool awaits_engine(const struct capture *capture)
 {
     EACH_RECORDING (recording, capture)
-        while (engine_is_awaited(recording))
-            poll_all(capture, IDLE_NAP);
+        if (engine_is_awaited(recording))
+            return true;
+    return false;
 }
 
 static bool never(const struct recording *recording)
@@ -151,7 +168,8 @@ bool capture_awaits(const struct recording *recording)
 static struct capture_progress measure(const struct capture *capture)
 {
     struct capture_progress progress = {.recording = capture->window.start,
-                                        .events = capture->outside->events};
+                                        .events = capture->outside->events + capture->past_events,
+                                        .dropped = capture->past_drops};
     int64_t now = clock_now(), last_step = capture->step_request.origin;
     bool first = true;
     EACH_RECORDING (recording, capture) {
@@ -188,15 +206,18 @@ struct capture_progress capture_poll_and_show(struct capture *capture)
     return measure(capture);
 }
 
-void capture_replace_old_file(struct capture_output *output)
+int64_t capture_origin(const struct capture *capture)
 {
-    if (output && output->destination && rename(output->path, output->destination) == 0)
-        output->path = TAKE(output->destination);
+    return (capture->arrivals ? capture->arrivals->job_started_at : 0) ?: clock_now();
 }
 
 void capture_start_recording(struct capture *capture)
 {
-    capture_replace_old_file(capture->output);
+    if (capture->output)
+        output_file_use(capture->output);
+    capture->next_progress = 0;
+    if (capture->arrivals && (capture->window.start = capture->arrivals->recording_since))
+        return;
     int64_t asked_at = clock_now();
     outside_request(capture->outside, SAMPLER_SAMPLING);
     request_all(capture, WIRE_PHASE_RECORD);
@@ -204,14 +225,15 @@ void capture_start_recording(struct capture *capture)
     // Amounts count from the first sample, which must precede the word that recording has begun.
     capture_wait_for_samplers(capture, SAMPLER_SAMPLING, FIRST_SAMPLE_PATIENCE);
     capture->window.start = asked_at;
-    capture->next_progress = 0;
 }
 
 void capture_stop_recording(struct capture *capture)
 {
     request_all(capture, WIRE_PHASE_STOP);
     outside_request(capture->outside, SAMPLER_ENDED);
+    poll_all(capture, 0);
     capture_wait_for_all(capture, never, PROBE_PATIENCE);
-    wait_for_engines(capture);
+    while (awaits_engine(capture))
+        poll_all(capture, IDLE_NAP);
     capture_wait_for_samplers(capture, SAMPLER_ENDED, SAMPLER_PATIENCE);
 }

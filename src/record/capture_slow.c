@@ -18,7 +18,7 @@ struct error *capture_record_slow_steps(struct capture *capture)
 {
     const struct capture_options *options = capture->options;
     capture_start_recording(capture);
-    int64_t start = clock_now();
+    int64_t start = capture_origin(capture);
     capture->step_request.origin = start;
     for (uint64_t full_at = 0; !capture_must_end(capture);) {
         EACH_RECORDING (recording, capture)
@@ -39,7 +39,7 @@ struct error *capture_record_slow_steps(struct capture *capture)
 
 void capture_write_slow_steps(struct capture *capture)
 {
-    SCOPED(error) struct error *error = step_sieve_finish(capture->sieve, capture->plans);
+    SCOPED(error) struct error *error = step_sieve_finish(capture->sieve, &capture->plans);
     if (error)
         capture_note_ending(capture, "%s", error->message);
     struct step_tally tally = capture->result->tally = step_sieve_tally(capture->sieve);

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "base/clock.h"
-#include "record/capture.h"
-#include "record/guard.h"
-#include "record/outside.h"
+#include "record/arrivals_state.h"
+#include "record/output_file.h"
 #include "record/step_window.h"
 #include "record/trim.h"
 
@@ -14,29 +13,41 @@
 
 struct capture {
     const struct capture_options *options;
-    struct capture_output *output; // NULL if the trace is the caller's
-    recording_list *recordings;
-    struct step_cursor *cursors; // one per recording
-    struct clip_plan *plans;     // likewise
-    struct step_sieve *sieve;    // with slower_than
+    struct outputs *outputs;    // NULL if the trace is the caller's
+    struct output_file *output; // likewise
+    struct arrivals *arrivals;  // may be NULL
+    recording_list *recordings; // with arrivals, each poll may add, remove and move them
+    clip_plans plans;           // by process; empty unless the trace is to be trimmed
+    struct step_sieve *sieve;   // with slower_than
+    struct ranges *ranges;      // with a trigger
     struct trace_writer *writer;
-    struct guard guard;
+    struct guard *guard;
     struct outside *outside;
     uint32_t host;
     struct step_request step_request;
-    struct trace_window window; // its start is 0 until recording begins
-    size_t described_steps;     // slow ones
+    struct trace_window window;       // its start is 0 until recording begins
+    size_t described_steps;           // slow ones
+    uint64_t past_events, past_drops; // of the processes that have left
     int64_t next_progress, next_flush, next_anchor;
+    bool is_checkpoint; // this poll
     struct capture_result *result;
 };
 
 #define EACH_RECORDING(recording, capture) VECTOR_EACH (recording, (capture)->recordings)
 
-static inline size_t capture_index_of(const struct capture *capture,
-                                      const struct recording *recording)
-{
-    return recording - capture->recordings->items;
-}
+// capture_members.c: processes that come and go.
+
+void capture_take_arrivals(struct capture *capture);
+void capture_retire_ended(struct capture *capture);
+
+/** Whether it is meant to go on until the job ends or the user says so. */
+bool capture_is_open_ended(const struct capture *capture);
+
+/** Notes the end of a process that matters, if it was untimely. */
+void capture_note_end_of(struct capture *capture, const struct recording *recording);
+
+/** Writes what is left of it, up to `latest`. */
+void capture_finish_recording(struct capture *capture, struct recording *recording, int64_t latest);
 
 // capture_poll.c: starting, following and stopping the probes and samplers.
 
@@ -44,18 +55,22 @@ static inline size_t capture_index_of(const struct capture *capture,
 PRINTF_LIKE(2) void capture_note_ending(struct capture *capture, const char *format, ...);
 
 bool capture_has_probe(const struct capture *capture);
+bool capture_job_ended(const struct capture *capture);
 bool capture_must_end(const struct capture *capture);
 
 /** A process that has shown no sign of stepping, or has ended, is not waited for. */
 bool capture_awaits(const struct recording *recording);
 
 void capture_write_anchor(struct capture *capture);
-void capture_replace_old_file(struct capture_output *output);
 
 /** Until every live process meets the condition, or for as long as `patience`. */
 void capture_wait_for_all(struct capture *capture, bool (*condition)(const struct recording *),
                           int64_t patience);
 void capture_wait_for_samplers(struct capture *capture, enum sampler_phase phase, int64_t patience);
+
+/** Now, or the start of a job that was launched for this capture: from when time and steps count.
+ */
+int64_t capture_origin(const struct capture *capture);
 
 void capture_start_recording(struct capture *capture);
 struct capture_progress capture_poll_and_show(struct capture *capture);

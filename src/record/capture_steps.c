@@ -32,7 +32,9 @@ const char *capture_why_no_steps(const struct capture *capture)
         saw_backward |= recording_steps(recording)->passes.count > 0;
         saw_boundary |= step_log_boundary(recording_steps(recording)) != NULL;
     }
-    if (options->slower_than && !options->step_timeout)
+    if (saw_boundary && capture->arrivals && capture_job_ended(capture))
+        return "a step counts from the end of the one before; run more of them, or lower --skip";
+    if (!options->step_timeout)
         return saw_boundary ? "the job is idle, stuck or slower than that; wait longer"
                : options->step_entry
                    ? "the step entry was never called; check --step-entry"
@@ -70,26 +72,46 @@ static bool all_steps_made(const struct capture *capture)
         size_t count = capture_chosen_steps(capture, recording).count;
         if (capture_awaits(recording) && count < capture->options->steps)
             return false;
-        any |= count == capture->options->steps ||
-               (!recording_live(recording) && step_log_count(recording_steps(recording)));
+        // In a launched job, another process may yet make them.
+        any |=
+            count == capture->options->steps || (!capture->arrivals && !recording_live(recording) &&
+                                                 step_log_count(recording_steps(recording)));
     }
     return any;
+}
+
+static void note_too_few_steps(struct capture *capture)
+{
+    size_t most = 0;
+    EACH_RECORDING (recording, capture)
+        most = MAX(most, capture_chosen_steps(capture, recording).count);
+    if (most < capture->options->steps)
+        capture_note_ending(capture, "the job ended after %zu of %zu steps%s%s", most,
+                            capture->options->steps, most ? "" : ": ",
+                            most ? "" : capture_why_no_steps(capture));
 }
 
 struct error *capture_record_steps(struct capture *capture)
 {
     const struct capture_options *options = capture->options;
-    capture->step_request = (struct step_request){clock_now(), options->steps, options->skip};
+    capture->step_request =
+        (struct step_request){capture_origin(capture), options->steps, options->skip};
+    if (capture->arrivals && capture->arrivals->recording_since)
+        capture_start_recording(capture);
     while (!capture_must_end(capture) && !all_steps_made(capture)) {
         if (!capture->window.start && any_steps_due(capture))
             capture_start_recording(capture);
         // If the disk holds us up, the probes need not wait for us to see that time is up.
         EACH_RECORDING (recording, capture)
-            recording_set_deadline(recording, clock_now() + options->step_timeout + PROBE_PATIENCE);
+            if (options->step_timeout)
+                recording_set_deadline(recording,
+                                       clock_now() + options->step_timeout + PROBE_PATIENCE);
         struct capture_progress progress = capture_poll_and_show(capture);
-        if (progress.since_last_step > options->step_timeout)
+        if (options->step_timeout && progress.since_last_step > options->step_timeout)
             return explain_missing_steps(capture, progress.steps);
     }
+    if (capture->arrivals && capture_job_ended(capture) && !*capture->arrivals->mishap)
+        note_too_few_steps(capture);
     return NULL;
 }
 
@@ -97,7 +119,7 @@ void capture_note_stepless(struct capture *capture)
 {
     EACH_RECORDING (recording, capture) {
         const struct target *target = recording->target;
-        if (target->named && !target->leads_to_others &&
+        if (!capture->arrivals && target->named && !target->leads_to_others &&
             !capture_chosen_steps(capture, recording).count)
             capture_note_ending(
                 capture,
@@ -110,21 +132,23 @@ void capture_note_stepless(struct capture *capture)
 bool capture_write_chosen_steps(struct capture *capture)
 {
     struct clip_window hull = {INT64_MAX, 0};
+    if (!clip_plans_fill(&capture->plans, trace_writer_process_count(capture->writer)))
+        return false;
     EACH_RECORDING (recording, capture) {
         struct step_range range = capture_chosen_steps(capture, recording);
         if (!range.count)
             continue;
-        size_t i = capture_index_of(capture, recording), end = range.first + range.count;
-        steps_write_chosen(recording, &capture->cursors[i], range, &capture->step_request);
+        size_t end = range.first + range.count;
+        steps_write_chosen(recording, &recording->cursor, range, &capture->step_request);
         const struct step_log *log = recording_steps(recording);
         struct clip_window own = {step_log_get(log, range.first).start,
                                   step_log_get(log, end - 1).end};
-        if (!vector_push(&capture->plans[i].windows, own))
+        if (!vector_push(&capture->plans.items[recording->process].windows, own))
             return false;
         hull = (struct clip_window){MIN(hull.start, own.start), MAX(hull.end, own.end)};
     }
-    for (size_t i = 0; i < capture->recordings->count; i++)
-        if (!capture->plans[i].windows.count && !vector_push(&capture->plans[i].windows, hull))
+    VECTOR_EACH (plan, &capture->plans)
+        if (!plan->windows.count && !vector_push(&plan->windows, hull))
             return false;
     return hull.end;
 }

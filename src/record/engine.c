@@ -21,11 +21,8 @@ static const struct wire_engine *engine_of(const struct recording *recording)
     return recording->feed ? &recording->channel->shared->reply.engine : &none;
 }
 
-void engine_set_limit(const struct recording *recording, size_t count)
+void engine_set_limit(struct channel *channel, size_t count)
 {
-    struct channel *channel = recording->channel;
-    if (!channel)
-        return;
     int64_t spare = MAX(headroom_available(channel->pid) - HEADROOM_MINIMUM, 0);
     channel->shared->request.engine_bytes = MIN(WIRE_ENGINE_MOST_BYTES, spare / 2 / (int64_t)count);
 }

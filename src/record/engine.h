@@ -5,6 +5,7 @@
 #include "trace/model.h"
 #include "wire/shared.h"
 
+struct channel;
 struct recording;
 
 /** Zeroed, the engine has no part. */
@@ -15,7 +16,7 @@ struct engine_output {
 };
 
 /** Gives the profiler its part of what is free now, among `count` processes. On any thread. */
-void engine_set_limit(const struct recording *recording, size_t count);
+void engine_set_limit(struct channel *channel, size_t count);
 
 bool engine_is_running(const struct recording *recording);
 

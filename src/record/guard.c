@@ -1,46 +1,70 @@
 #include "record/guard.h"
 
 #include "base/clock.h"
+#include "base/lock.h"
 #include "process/headroom.h"
+#include "record/engine.h"
 
 #define BEAT_INTERVAL (10 * MILLISECOND)
 #define HEADROOM_INTERVAL (100 * MILLISECOND)
 
+/** One process a turn, so that the beat is never late however many there are. */
+static void check_headroom(struct guard *guard, size_t turn)
+{
+    struct channel *next = guard->channels.items[turn % guard->channels.count];
+    guard->shortage = headroom_check(next->pid);
+    engine_set_limit(next, guard->channels.count);
+}
+
 static void *keep_watch(void *context)
 {
     struct guard *guard = context;
-    // One process a turn, so that the beat is never late however many there are.
     size_t turn = 0;
-    int64_t interval = HEADROOM_INTERVAL / (int64_t)guard->recordings->count, next_check = 0;
-    while (!guard->dismissed) {
-        if (!guard->shortage && clock_now() >= next_check) {
-            const struct recording *next =
-                &guard->recordings->items[turn++ % guard->recordings->count];
-            guard->shortage = next->channel ? headroom_check(next->channel->pid) : NULL;
-            engine_set_limit(next, guard->recordings->count);
-            next_check = clock_now() + interval;
+    for (int64_t next_check = 0; guard->is_running; clock_sleep(BEAT_INTERVAL)) {
+        HOLD(&guard->lock);
+        if (!guard->shortage && guard->channels.count && clock_now() >= next_check) {
+            check_headroom(guard, turn++);
+            next_check = clock_now() + HEADROOM_INTERVAL / (int64_t)guard->channels.count;
         }
-        VECTOR_EACH (recording, guard->recordings) {
-            if (!recording->channel)
-                continue;
-            channel_beat(recording->channel);
+        VECTOR_EACH (channel, &guard->channels) {
+            channel_beat(*channel);
             if (guard->shortage || *guard->interrupted)
-                channel_request(recording->channel, WIRE_PHASE_STOP);
+                channel_request(*channel, WIRE_PHASE_STOP);
         }
-        clock_sleep(BEAT_INTERVAL);
     }
     return NULL;
 }
 
-struct error *guard_start(struct guard *guard)
+struct error *guard_start(struct guard *guard, const _Atomic bool *interrupted)
 {
+    *guard = (struct guard){
+        .interrupted = interrupted, .lock = PTHREAD_MUTEX_INITIALIZER, .is_running = true};
     int failure = pthread_create(&guard->thread, NULL, keep_watch, guard);
-    return failure ? error_os(failure, "cannot start a thread") : NULL;
+    if (!failure)
+        return NULL;
+    guard->is_running = false;
+    return error_os(failure, "cannot start a thread");
+}
+
+bool guard_add(struct guard *guard, struct channel *channel)
+{
+    HOLD(&guard->lock);
+    engine_set_limit(channel, guard->channels.count + 1);
+    return vector_push(&guard->channels, channel);
+}
+
+void guard_remove(struct guard *guard, const struct channel *channel)
+{
+    HOLD(&guard->lock);
+    VECTOR_EACH (kept, &guard->channels)
+        if (*kept == channel)
+            *kept = guard->channels.items[--guard->channels.count];
 }
 
 struct error *guard_stop(struct guard *guard)
 {
-    guard->dismissed = true;
-    pthread_join(guard->thread, NULL);
-    return guard->shortage;
+    if (atomic_exchange(&guard->is_running, false))
+        pthread_join(guard->thread, NULL);
+    vector_free(&guard->channels);
+    return atomic_exchange(&guard->shortage, NULL);
 }

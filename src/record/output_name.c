@@ -95,10 +95,10 @@ bool output_pattern_counts(const char *pattern)
 struct error *output_name(const char *pattern, const struct output_facts *facts, char **out)
 {
     SCOPED(buffer) struct buffer name = {0};
-    size_t number = MAX(facts->first_number, 1);
+    size_t number = MAX(facts->number, 1);
     struct error *error;
-    while (!(error = expand(pattern, facts, number, &name)) && output_pattern_counts(pattern) &&
-           lstat(buffer_string(&name), &(struct stat){0}) == 0)
+    while (!(error = expand(pattern, facts, number, &name)) && !facts->number &&
+           output_pattern_counts(pattern) && lstat(buffer_string(&name), &(struct stat){0}) == 0)
         number++;
     if (error)
         return error;

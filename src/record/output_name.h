@@ -9,7 +9,7 @@
 struct output_facts {
     pid_t pid;                // of the job
     char *const *environment; // for %q; NULL for our own
-    size_t first_number;      // where %i starts looking, if above 1
+    size_t number;            // for %i, if it is not 0
 };
 
 /** Whether the pattern is well formed, and the variables that it names are set. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/sampling.h"
-#include "record/recording.h"
+#include "record/capture.h"
 
 /** Zeroed, it has none. */
 struct outside {
@@ -10,9 +10,14 @@ struct outside {
     uint64_t events;
 };
 
-/** Starts the samplers among `sources`, once the recordings have begun. */
+/** Starts the samplers that are asked for, once the recordings have their ids. */
 struct error *outside_open(struct outside *outside, const recording_list *recordings,
-                           uint32_t sources, const char *gpu_fields);
+                           const struct capture_options *options);
+
+// These three may be called from any thread.
+void outside_add(struct outside *outside, const struct recording *recording);
+void outside_remove(struct outside *outside, const struct recording *recording);
+bool outside_has_targets(const struct outside *outside);
 
 void outside_request(struct outside *outside, enum sampler_phase phase);
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "record/capture.h"
 
 static const struct wire_reply *reply_of(const struct recording *recording)
 {
@@ -27,18 +28,37 @@ static struct trace_process process_of(const struct recording *recording)
     };
 }
 
-void recording_begin(struct recording *recording, struct trace_writer *writer, uint32_t host,
-                     uint32_t sources, const char *step_entry)
+bool recording_copy_target(struct recording *recording, const struct target *target)
+{
+    struct target *copy = malloc(sizeof(*copy));
+    if (!copy)
+        return false;
+    *copy = *target;
+    recording->target = recording->own_target = copy;
+    return (copy->command = strdup(target->command ?: ""));
+}
+
+void recording_ask(struct recording *recording, const struct capture_options *options)
+{
+    recording->sources = options->sources | 1 << WIRE_SOURCE_STEPS;
+    recording->has_step_entry = options->step_entry;
+    if (!recording->channel)
+        return;
+    channel_configure(recording->channel, options->engine, &options->settings);
+    channel_begin(recording->channel, options->sources, options->step_entry);
+}
+
+void recording_enter(struct recording *recording, struct trace_writer *writer, uint32_t host)
 {
     recording->writer = writer;
     recording->host = host;
-    recording->sources = sources | 1 << WIRE_SOURCE_STEPS;
-    recording->has_step_entry = step_entry;
     struct trace_process process = process_of(recording);
-    if (!recording->is_in_trace)
+    if (recording->arrived_at) {
+        trace_writer_reserve_process(writer, recording->process);
+        trace_writer_update_process(writer, recording->process, &process);
+    } else if (!recording->is_in_trace) {
         recording->process = trace_writer_process(writer, &process);
-    if (recording->channel)
-        channel_begin(recording->channel, sources, step_entry);
+    }
 }
 
 static void start_decoding(struct recording *recording)
@@ -65,7 +85,7 @@ static void start_decoding(struct recording *recording)
 
 size_t recording_poll(struct recording *recording)
 {
-    if (!recording->channel)
+    if (!recording->channel || recording->is_finished)
         return 0;
     if (!recording->feed && channel_answered(recording->channel))
         start_decoding(recording);
@@ -79,6 +99,12 @@ bool recording_live(const struct recording *recording)
 {
     return recording->channel && !recording->gone_at &&
            !(recording->feed && reply_of(recording)->phase == WIRE_PHASE_IDLE);
+}
+
+bool recording_exited(const struct recording *recording)
+{
+    return recording->feed && reply_of(recording)->phase == WIRE_PHASE_IDLE &&
+           reply_of(recording)->ending == WIRE_ENDED_BY_EXIT;
 }
 
 bool recording_process_runs(const struct recording *recording)
@@ -252,4 +278,7 @@ void recording_free(struct recording *recording)
     feed_destroy(recording->feed);
     channel_close(recording->channel);
     error_free(recording->failure);
+    if (recording->own_target)
+        free(recording->own_target->command);
+    free(recording->own_target);
 }

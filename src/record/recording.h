@@ -8,10 +8,22 @@
 #include "record/sources.h"
 #include "record/step_log.h"
 
+struct capture_options;
+
+/** A process's place in its step log. Zeroed, it is at the start. */
+struct step_cursor {
+    size_t next;
+    int64_t next_number;
+    uint32_t track;
+    bool has_track, in_training_steps;
+};
+
 struct recording {
     const struct target *target;
-    struct channel *channel; // NULL if it could not be reached
-    struct error *failure;   // then, why
+    struct target *own_target; // the same, if it is a copy
+    int64_t arrived_at;        // 0 unless it came by way of arrivals
+    struct channel *channel;   // NULL if it could not be reached
+    struct error *failure;     // then, why
 
     struct trace_writer *writer;
     uint32_t host, process; // in the trace
@@ -27,19 +39,30 @@ struct recording {
     size_t first_step;
     int64_t unrecorded_step; // the median of unrecorded_steps, if there are any
     size_t unrecorded_steps;
+    struct step_cursor cursor;
+    bool called_exec;
+    bool is_finished; // all of its events are written
 };
 
 typedef VECTOR(struct recording) recording_list;
 
-/** Adds the process to the trace and, if it was reached, asks its probe to prepare. */
-void recording_begin(struct recording *recording, struct trace_writer *writer, uint32_t host,
-                     uint32_t sources, const char *step_entry);
+/** False when out of memory. */
+MUST_USE bool recording_copy_target(struct recording *recording, const struct target *target);
+
+/** Asks its probe, if it was reached, to prepare. */
+void recording_ask(struct recording *recording, const struct capture_options *options);
+
+/** Adds the process to the trace. One that has arrived has its id already. */
+void recording_enter(struct recording *recording, struct trace_writer *writer, uint32_t host);
 
 /** Takes in what the probe has written, and notices the end of the process. Returns the bytes. */
 size_t recording_poll(struct recording *recording);
 
 /** Whether its probe is still there and has not stopped. */
 bool recording_live(const struct recording *recording);
+
+/** Whether its probe has stopped because the process exits. */
+bool recording_exited(const struct recording *recording);
 
 /** For a process that has no probe to tell. */
 bool recording_process_runs(const struct recording *recording);

@@ -19,8 +19,11 @@
 #define NEAR_MEDIAN 0.1
 #define BUCKETS_PER_OCTAVE 64
 
-/** A process's place in its step log. */
+/** A process that steps, and its place in its step log. */
 struct sifted {
+    uint32_t process;
+    struct recording *recording; // found anew for each advance
+    struct step match;           // of the step being judged; `end` is 0 for none
     size_t next;
     int64_t forgotten; // steps before the log's first
     uint64_t seen;
@@ -33,7 +36,8 @@ struct sifted {
 struct pick {
     int64_t number, longest;
     struct clip_window hull;
-    struct event *steps; // by recording; zeroed for one that has none
+    struct event *steps; // by sifted process; zeroed for one that has none
+    size_t count;
 };
 
 struct step_sieve {
@@ -42,8 +46,7 @@ struct step_sieve {
     struct rolling *rolling;
     int64_t threshold;
     size_t most_slow, normal_choices;
-    struct sifted *processes;
-    struct step *matches; // by recording, of the step being judged; `end` is 0 for none
+    VECTOR(struct sifted) processes;
     VECTOR(struct pick) slow;
     struct pick normal; // `steps` is NULL until there is one
     uint64_t durations[64 * BUCKETS_PER_OCTAVE], duration_count;
@@ -52,11 +55,11 @@ struct step_sieve {
     bool is_over, failed;
 };
 
-#define EACH_INDEX(i, sieve) for (size_t i = 0; i < (sieve)->recordings->count; i++)
+#define EACH_INDEX(i, sieve) for (size_t i = 0; i < (sieve)->processes.count; i++)
 
 static struct recording *recording_at(const struct step_sieve *sieve, size_t i)
 {
-    return &sieve->recordings->items[i];
+    return sieve->processes.items[i].recording;
 }
 
 struct step_sieve *step_sieve_open(recording_list *recordings, struct trace_writer *writer,
@@ -69,10 +72,8 @@ struct step_sieve *step_sieve_open(recording_list *recordings, struct trace_writ
     sieve->writer = writer;
     sieve->threshold = threshold;
     sieve->most_slow = most_slow;
-    sieve->processes = calloc(recordings->count, sizeof(*sieve->processes));
-    sieve->matches = calloc(recordings->count, sizeof(*sieve->matches));
     sieve->rolling = rolling_open(writer, HELD_EVENTS);
-    return sieve->processes && sieve->matches && sieve->rolling ? TAKE(sieve) : NULL;
+    return sieve->rolling ? TAKE(sieve) : NULL;
 }
 
 void step_sieve_close(struct step_sieve *sieve)
@@ -84,8 +85,7 @@ void step_sieve_close(struct step_sieve *sieve)
         free(pick->steps);
     vector_free(&sieve->slow);
     free(sieve->normal.steps);
-    free(sieve->processes);
-    free(sieve->matches);
+    vector_free(&sieve->processes);
     free(sieve);
 }
 
@@ -115,7 +115,7 @@ static size_t most_overlapping(const struct step_log *log, struct step other)
 static bool match_next_step(struct step_sieve *sieve, size_t own, struct pick *pick)
 {
     const struct step_log *own_log = recording_steps(recording_at(sieve, own));
-    size_t own_index = sieve->processes[own].next;
+    size_t own_index = sieve->processes.items[own].next;
     struct step own_step = step_log_get(own_log, own_index);
     *pick = (struct pick){.number = UNKNOWN, .hull = {own_step.start, own_step.end}};
     EACH_INDEX (i, sieve) {
@@ -133,11 +133,11 @@ static bool match_next_step(struct step_sieve *sieve, size_t own, struct pick *p
         struct step step = exists ? step_log_get(log, index) : (struct step){0};
         if (step.start < (recording_since(recording) ?: INT64_MAX))
             step.end = 0;
-        sieve->matches[i] = step;
+        sieve->processes.items[i].match = step;
         if (!step.end)
             continue;
         if (pick->number == UNKNOWN)
-            pick->number = sieve->processes[i].forgotten + index;
+            pick->number = sieve->processes.items[i].forgotten + index;
         pick->longest = MAX(pick->longest, step.end - step.start);
         pick->hull =
             (struct clip_window){MIN(pick->hull.start, step.start), MAX(pick->hull.end, step.end)};
@@ -147,7 +147,7 @@ static bool match_next_step(struct step_sieve *sieve, size_t own, struct pick *p
 
 static bool pick_has(const struct pick *pick, size_t i, struct step step)
 {
-    return pick->steps && step.end && pick->steps[i].start == step.start;
+    return i < pick->count && step.end && pick->steps[i].start == step.start;
 }
 
 static bool is_kept_as_slow(const struct step_sieve *sieve, size_t i, struct step step)
@@ -169,28 +169,29 @@ static bool is_number_taken(const struct step_sieve *sieve, int64_t number)
 /** Gives the pick the matched steps that no other has, and has their events kept. */
 static bool claim_matches(struct step_sieve *sieve, struct pick *pick, const char *kept_as)
 {
-    pick->steps = calloc(sieve->recordings->count, sizeof(*pick->steps));
+    pick->steps = calloc(sieve->processes.count, sizeof(*pick->steps));
     if (!pick->steps || !rolling_want(sieve->rolling, pick->hull)) {
         free(TAKE(pick->steps));
         sieve->failed = true;
         return false;
     }
+    pick->count = sieve->processes.count;
     while (is_number_taken(sieve, pick->number))
         pick->number++;
     EACH_INDEX (i, sieve) {
-        struct step step = sieve->matches[i];
+        struct step step = sieve->processes.items[i].match;
         if (!step.end || is_kept_as_slow(sieve, i, step) || pick_has(&sieve->normal, i, step))
             continue;
-        sieve->processes[i].cursor.next_number = pick->number;
+        sieve->processes.items[i].cursor.next_number = pick->number;
         pick->steps[i] =
-            steps_event(recording_at(sieve, i), &sieve->processes[i].cursor, &step, kept_as);
+            steps_event(recording_at(sieve, i), &sieve->processes.items[i].cursor, &step, kept_as);
     }
     return true;
 }
 
 static void write_pick(const struct step_sieve *sieve, const struct pick *pick)
 {
-    EACH_INDEX (i, sieve)
+    for (size_t i = 0; i < pick->count; i++)
         if (pick->steps[i].symbol)
             feed_event(recording_at(sieve, i)->feed, &pick->steps[i]);
 }
@@ -219,9 +220,9 @@ static bool is_better_normal(const struct step_sieve *sieve, int64_t duration)
 static void keep_normal(struct step_sieve *sieve, struct pick pick)
 {
     EACH_INDEX (i, sieve)
-        if (is_kept_as_slow(sieve, i, sieve->matches[i]) ||
-            pick_has(&sieve->normal, i, sieve->matches[i]) ||
-            (!sieve->matches[i].end && is_training_rank(recording_at(sieve, i)) &&
+        if (is_kept_as_slow(sieve, i, sieve->processes.items[i].match) ||
+            pick_has(&sieve->normal, i, sieve->processes.items[i].match) ||
+            (!sieve->processes.items[i].match.end && is_training_rank(recording_at(sieve, i)) &&
              recording_live(recording_at(sieve, i))))
             return;
     if (pick.longest > sieve->threshold || !is_better_normal(sieve, pick.longest) ||
@@ -245,7 +246,7 @@ static bool judge(struct step_sieve *sieve, size_t i, struct step step)
             return false;
         (is_slow ? keep_slow : keep_normal)(sieve, pick);
     }
-    sieve->processes[i].seen++;
+    sieve->processes.items[i].seen++;
     sieve->durations[(size_t)(log2(MAX(duration, 1)) * BUCKETS_PER_OCTAVE)]++;
     sieve->duration_count++;
     sieve->slowest = MAX(sieve->slowest, duration);
@@ -256,7 +257,7 @@ static void sift(struct step_sieve *sieve, size_t i)
 {
     const struct recording *recording = recording_at(sieve, i);
     const struct step_log *log = recording_steps(recording);
-    struct sifted *process = &sieve->processes[i];
+    struct sifted *process = &sieve->processes.items[i];
     if (process->is_training != step_log_is_training(log))
         process->next = 0; // it has a different list of steps from now on
     process->is_training = step_log_is_training(log);
@@ -278,8 +279,31 @@ static void sift(struct step_sieve *sieve, size_t i)
     }
 }
 
+static struct sifted *find_sifted(const struct step_sieve *sieve, uint32_t process)
+{
+    VECTOR_EACH (sifted, &sieve->processes)
+        if (sifted->process == process)
+            return sifted;
+    return NULL;
+}
+
+/** Recordings move as processes come and go, but one that has stepped stays in the list. */
+static void find_recordings(struct step_sieve *sieve)
+{
+    VECTOR_EACH (recording, sieve->recordings) {
+        struct sifted *sifted = find_sifted(sieve, recording->process);
+        if (sifted)
+            sifted->recording = recording;
+        else if (step_log_is_active(recording_steps(recording)))
+            sieve->failed |=
+                !vector_push(&sieve->processes, (struct sifted){.process = recording->process,
+                                                                .recording = recording});
+    }
+}
+
 void step_sieve_advance(struct step_sieve *sieve)
 {
+    find_recordings(sieve);
     // Calls on several threads overlap, so one that is still running may have begun long ago.
     int64_t overlap =
         MAX(MAX(sieve->slowest, LEAST_OVERLAP), 4 * MIN(sieve->threshold, INT64_MAX / 8));
@@ -289,9 +313,9 @@ void step_sieve_advance(struct step_sieve *sieve)
         const struct recording *recording = recording_at(sieve, i);
         const struct step_log *log = recording_steps(recording);
         if (step_log_is_active(log) &&
-            (recording_live(recording) || sieve->processes[i].next < step_log_count(log)))
-            horizon = MIN(horizon,
-                          sieve->processes[i].horizon - (step_log_is_training(log) ? 0 : overlap));
+            (recording_live(recording) || sieve->processes.items[i].next < step_log_count(log)))
+            horizon = MIN(horizon, sieve->processes.items[i].horizon -
+                                       (step_log_is_training(log) ? 0 : overlap));
     }
     if (horizon < INT64_MAX)
         rolling_release(sieve->rolling, horizon);
@@ -309,8 +333,8 @@ struct step_tally step_sieve_tally(const struct step_sieve *sieve)
         .is_full = sieve->failed || rolling_passed_on(sieve->rolling) > MOST_KEPT_EVENTS,
     };
     EACH_INDEX (i, sieve) {
-        tally.seen = MAX(tally.seen, sieve->processes[i].seen);
-        tally.last_end = MAX(tally.last_end, sieve->processes[i].last_end);
+        tally.seen = MAX(tally.seen, sieve->processes.items[i].seen);
+        tally.last_end = MAX(tally.last_end, sieve->processes.items[i].last_end);
     }
     int64_t longest = 0;
     VECTOR_EACH (pick, &sieve->slow) {
@@ -320,16 +344,22 @@ struct step_tally step_sieve_tally(const struct step_sieve *sieve)
     return tally;
 }
 
-static bool add_window(struct clip_plan *plan, const struct pick *pick, size_t i)
+/** `sifted` is NULL for a process that made no step. */
+static bool add_window(const struct step_sieve *sieve, struct clip_plan *plan,
+                       const struct pick *pick, const struct sifted *sifted)
 {
+    size_t i = sifted ? (size_t)(sifted - sieve->processes.items) : SIZE_MAX;
+    if (i >= pick->count || !pick->steps[i].symbol)
+        return vector_push(&plan->windows, pick->hull);
     const struct event *step = &pick->steps[i];
-    struct clip_window own = {step->start, step->start + step->duration};
-    return vector_push(&plan->windows, step->symbol ? own : pick->hull);
+    return vector_push(&plan->windows,
+                       (struct clip_window){step->start, step->start + step->duration});
 }
 
-static void write_kept_spans(const struct step_sieve *sieve, size_t i, const struct clip_plan *plan)
+static void write_kept_spans(const struct step_sieve *sieve, uint32_t process,
+                             const struct clip_plan *plan)
 {
-    struct trace_track track = {recording_at(sieve, i)->process, TRACK_PROCESS, 0, UNKNOWN, KEPT};
+    struct trace_track track = {process, TRACK_PROCESS, 0, UNKNOWN, KEPT};
     struct event span = {
         .kind = EVENT_OBSERVED,
         .track = trace_writer_track(sieve->writer, &track),
@@ -342,21 +372,24 @@ static void write_kept_spans(const struct step_sieve *sieve, size_t i, const str
     }
 }
 
-struct error *step_sieve_finish(struct step_sieve *sieve, struct clip_plan *plans)
+struct error *step_sieve_finish(struct step_sieve *sieve, clip_plans *plans)
 {
     sieve->is_over = true;
     step_sieve_advance(sieve);
     rolling_release(sieve->rolling, INT64_MAX);
     if (sieve->normal.steps)
         write_pick(sieve, &sieve->normal);
-    EACH_INDEX (i, sieve) {
-        struct clip_plan *plan = &plans[i];
+    if (!clip_plans_fill(plans, trace_writer_process_count(sieve->writer)))
+        return error_no_memory();
+    VECTOR_EACH (plan, plans) {
+        const struct sifted *sifted = find_sifted(sieve, plan - plans->items);
         VECTOR_EACH (pick, &sieve->slow)
-            sieve->failed |= !add_window(plan, pick, i);
-        sieve->failed |= sieve->normal.steps && !add_window(plan, &sieve->normal, i);
+            sieve->failed |= !add_window(sieve, plan, pick, sifted);
+        sieve->failed |= sieve->normal.steps && !add_window(sieve, plan, &sieve->normal, sifted);
         plan->windows.count = clip_windows_join(plan->windows.items, plan->windows.count);
-        if (plan->windows.count && recording_at(sieve, i)->feed)
-            write_kept_spans(sieve, i, plan);
     }
+    VECTOR_EACH (recording, sieve->recordings)
+        if (plans->items[recording->process].windows.count && recording->feed)
+            write_kept_spans(sieve, recording->process, &plans->items[recording->process]);
     return sieve->failed ? error_no_memory() : NULL;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/recording.h"
-#include "trace/clip.h"
+#include "record/trim.h"
 
 #define MOST_SLOW_STEPS 1000
 
@@ -33,4 +33,4 @@ void step_sieve_advance(struct step_sieve *sieve);
 struct step_tally step_sieve_tally(const struct step_sieve *sieve);
 
 /** Once the recordings have finished: writes the rest, and gives each process's kept windows. */
-struct error *step_sieve_finish(struct step_sieve *sieve, struct clip_plan *plans);
+struct error *step_sieve_finish(struct step_sieve *sieve, clip_plans *plans);

@@ -3,14 +3,6 @@
 
 #include "record/recording.h"
 
-/** A process's place in its step log. Zeroed, it is at the start. */
-struct step_cursor {
-    size_t next;
-    int64_t next_number;
-    uint32_t track;
-    bool has_track, in_training_steps;
-};
-
 /** Writes the steps from the cursor up to `end`, leaving out any that were not wholly recorded. */
 void steps_write(const struct recording *recording, struct step_cursor *cursor, size_t end);
 

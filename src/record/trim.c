@@ -6,6 +6,21 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
+bool clip_plans_fill(clip_plans *plans, size_t count)
+{
+    while (plans->count < count)
+        if (!vector_push(plans, (struct clip_plan){0}))
+            return false;
+    return true;
+}
+
+void clip_plans_free(clip_plans *plans)
+{
+    VECTOR_EACH (plan, plans)
+        scoped_clip_plan(plan);
+    vector_free(plans);
+}
+
 static struct error *write_trimmed(const char *path, int fd, const struct clip_plan *plans,
                                    size_t count)
 {

@@ -28,6 +28,9 @@ void trace_writer_anchor(struct trace_writer *writer, const struct trace_anchor 
 void trace_writer_repair(struct trace_writer *writer, const struct trace_repair *repair);
 void trace_writer_category(struct trace_writer *writer, const struct trace_category *category);
 
+/** Defines blank processes of the first host up to that id, unless it is defined. */
+void trace_writer_reserve_process(struct trace_writer *writer, uint32_t id);
+
 uint32_t trace_writer_process_count(const struct trace_writer *writer);
 
 /** About how much memory its definitions and its index take. They only grow. */

@@ -161,6 +161,13 @@ uint32_t trace_writer_process(struct trace_writer *writer, const struct trace_pr
     return id;
 }
 
+void trace_writer_reserve_process(struct trace_writer *writer, uint32_t id)
+{
+    const struct trace_process blank = {.container_pid = UNKNOWN, .rank = UNKNOWN};
+    while (writer->host_count && writer->process_count <= id)
+        trace_writer_process(writer, &blank);
+}
+
 void trace_writer_update_process(struct trace_writer *writer, uint32_t id,
                                  const struct trace_process *process)
 {

@@ -32,6 +32,7 @@ struct followed {
 struct process_totals {
     uint32_t series[TCP_TOTAL_COUNT];
     uint64_t added[TCP_TOTAL_COUNT];
+    struct tcp_process key;
     bool is_followed;
 };
 
@@ -39,7 +40,7 @@ struct net {
     struct sampler *sampler;
     const struct sampler_options *options;
     struct tcp_program program;
-    struct process_totals *processes;
+    VECTOR(struct process_totals) processes; // by target
     VECTOR(struct followed) connections;
     struct map numbers;   // of the connections, from 1, by id
     struct map sockets;   // owners by inode
@@ -51,34 +52,51 @@ struct net {
     struct tcp_connection batch[TCP_MAX_CONNECTIONS];
 };
 
+/** Takes the next target, for which there is room. Returns why it cannot be inspected, or 0. */
+static int add_process(struct net *net)
+{
+    size_t target = net->processes.count++;
+    struct process_totals *process = &net->processes.items[target];
+    *process = (struct process_totals){0};
+    process->is_followed = owners_add_process(&net->program, net->options->targets[target].pid,
+                                              target + 1, &process->key);
+    int failure = process->is_followed ? 0 : errno;
+    if (failure)
+        sampler_status(net->sampler, target, SOURCE_UNAVAILABLE, NOT_INSPECTED, strerror(failure));
+    return failure;
+}
+
 static struct error *start(struct sampler *sampler, const struct sampler_options *options,
                            void **state)
 {
     struct net *net = *state = calloc(1, sizeof(*net));
-    if (!net || !(net->processes = calloc(options->target_count, sizeof(*net->processes))))
+    if (!net || !vector_reserve(&net->processes, options->target_count))
         return error_no_memory();
     net->sampler = sampler;
     net->options = options;
     struct error *error = tcp_program_open(&net->program);
     if (error)
         return error;
-    size_t refused = 0;
-    for (size_t target = 0; target < options->target_count; target++) {
-        struct process_totals *process = &net->processes[target];
-        process->is_followed =
-            owners_add_process(&net->program, options->targets[target].pid, target + 1);
-        if (!process->is_followed && ++refused == options->target_count)
-            return error_new(ERROR_PERMISSION, NOT_INSPECTED, strerror(errno));
-        if (!process->is_followed)
-            sampler_status(sampler, target, SOURCE_UNAVAILABLE, NOT_INSPECTED, strerror(errno));
-        for (int i = 0; i < TCP_TOTAL_COUNT; i++) {
-            struct series series = total_series[i];
-            series.target = target;
-            process->series[i] = sampler_series(sampler, &series);
-        }
+    for (size_t refused = 0; net->processes.count < options->target_count;) {
+        int failure = add_process(net);
+        if (failure && ++refused == options->target_count)
+            return error_new(ERROR_PERMISSION, NOT_INSPECTED, strerror(failure));
     }
     owners_find_sockets(&net->program, options, &net->sockets);
     return NULL;
+}
+
+static void retarget(struct sampler *sampler, void *state)
+{
+    (void)sampler;
+    struct net *net = state;
+    if (!vector_reserve(&net->processes, net->options->target_count))
+        return;
+    while (net->processes.count < net->options->target_count)
+        add_process(net);
+    // A process that runs already, as when a session starts a capture, has its connections.
+    if (!net->sampled_at)
+        owners_find_sockets(&net->program, net->options, &net->sockets);
 }
 
 /** Of a connection that was accepted, and on which the job has only sent so far. */
@@ -99,7 +117,7 @@ static uint32_t find_owner(struct net *net, uint64_t inode)
 static void take(struct net *net, struct tcp_connection *connection, bool is_closed)
 {
     connection->owner = connection->owner ?: find_owner(net, connection->inode);
-    if (!connection->id || !connection->owner)
+    if (!connection->id || !connection->owner || connection->owner > net->processes.count)
         return;
     uint64_t *number = map_slot(&net->numbers, connection->id);
     if (!number || (!*number && !vector_push(&net->connections, (struct followed){0})))
@@ -169,7 +187,7 @@ static void record(struct net *net, struct followed *followed, int64_t from, int
         is_active = true;
         followed->series[i] = followed->series[i] ?: define(net, latest, total_series[i]);
         sampler_amount(net->sampler, followed->series[i], from, to, (double)added);
-        net->processes[latest->owner - 1].added[i] += added;
+        net->processes.items[latest->owner - 1].added[i] += added;
     }
     if (!is_active || !latest->round_trip_us)
         return;
@@ -188,8 +206,25 @@ static void forget(struct net *net, size_t index)
     map_remove(&net->numbers, id);
 }
 
+static void record_totals(struct net *net, size_t target, int64_t from, int64_t to)
+{
+    struct process_totals *process = &net->processes.items[target];
+    for (int i = 0; process->is_followed && i < TCP_TOTAL_COUNT; i++) {
+        struct series series = total_series[i];
+        series.target = target;
+        process->series[i] = process->series[i] ?: sampler_series(net->sampler, &series);
+        sampler_amount(net->sampler, process->series[i], from, to, (double)process->added[i]);
+    }
+    memset(process->added, 0, sizeof(process->added));
+    if (process->is_followed && net->options->targets[target].has_ended) {
+        owners_remove_process(&net->program, &process->key, target + 1);
+        process->is_followed = false;
+    }
+}
+
 static void sample(struct sampler *sampler, void *state)
 {
+    (void)sampler;
     struct net *net = state;
     int64_t from = net->sampled_at, to = net->sampled_at = clock_now();
     read_maps(net);
@@ -198,19 +233,15 @@ static void sample(struct sampler *sampler, void *state)
         if (net->connections.items[i].is_closed)
             forget(net, i);
     }
-    for (size_t target = 0; from && target < net->options->target_count; target++) {
-        struct process_totals *process = &net->processes[target];
-        for (int i = 0; process->is_followed && i < TCP_TOTAL_COUNT; i++)
-            sampler_amount(sampler, process->series[i], from, to, (double)process->added[i]);
-        memset(process->added, 0, sizeof(process->added));
-    }
+    for (size_t target = 0; from && target < net->processes.count; target++)
+        record_totals(net, target, from, to);
 }
 
 static void stop(void *state)
 {
     struct net *net = state;
     tcp_program_close(&net->program);
-    free(net->processes);
+    vector_free(&net->processes);
     vector_free(&net->connections);
     map_free(&net->numbers);
     map_free(&net->sockets);
@@ -218,5 +249,8 @@ static void stop(void *state)
     free(net);
 }
 
-const struct sampler_type net_sampler = {
-    .interval = 50 * MILLISECOND, .start = start, .sample = sample, .stop = stop};
+const struct sampler_type net_sampler = {.interval = 50 * MILLISECOND,
+                                         .start = start,
+                                         .retarget = retarget,
+                                         .sample = sample,
+                                         .stop = stop};

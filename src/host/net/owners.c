@@ -18,15 +18,24 @@ static uint64_t linked_inode(int folder, const char *name, const char *prefix)
     return strtoull(link + strlen(prefix), NULL, 10);
 }
 
-bool owners_add_process(const struct tcp_program *program, pid_t pid, uint32_t owner)
+bool owners_add_process(const struct tcp_program *program, pid_t pid, uint32_t owner,
+                        struct tcp_process *key)
 {
     SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", pid);
     SCOPED(fd) int folder = proc_open(O_PATH, "/proc/%d", pid);
     pid_t inner = proc_inner_id(status);
-    struct tcp_process process = {linked_inode(folder, "ns/pid", "pid:["), inner < 0 ? pid : inner};
+    *key = (struct tcp_process){linked_inode(folder, "ns/pid", "pid:["), inner < 0 ? pid : inner};
     SCOPED(fd) int files = proc_open(O_RDONLY, "/proc/%d/fd", pid);
-    return process.namespace_inode && files >= 0 &&
-           bpf_map_update_elem(program->processes, &process, &owner, BPF_ANY) == 0;
+    return key->namespace_inode && files >= 0 &&
+           bpf_map_update_elem(program->processes, key, &owner, BPF_ANY) == 0;
+}
+
+void owners_remove_process(const struct tcp_program *program, const struct tcp_process *key,
+                           uint32_t owner)
+{
+    uint32_t current;
+    if (bpf_map_lookup_elem(program->processes, key, &current) == 0 && current == owner)
+        bpf_map_delete_elem(program->processes, key);
 }
 
 void owners_find_sockets(const struct tcp_program *program, const struct sampler_options *options,
@@ -35,6 +44,8 @@ void owners_find_sockets(const struct tcp_program *program, const struct sampler
     SCOPED(map) struct map before = *sockets;
     *sockets = (struct map){0};
     for (uint32_t owner = 1; owner <= options->target_count; owner++) {
+        if (options->targets[owner - 1].has_ended)
+            continue;
         pid_t pid = options->targets[owner - 1].pid;
         SCOPED(fd) int folder = proc_open(O_PATH, "/proc/%d/fd", pid);
         SCOPED(vector) pid_list numbers = {0};
