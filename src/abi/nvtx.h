@@ -7,6 +7,7 @@
 
 #define NVTX_UNTRACKED (-2) // what a push or a pop returns with no tool
 #define NVTX_CALLBACKS_TABLE 1
+#define NVTX_TOOL_VARIABLE "NVTX_INJECTION64_PATH"
 
 enum nvtx_module {
     NVTX_CORE = 1,

@@ -3,6 +3,8 @@
 #include "probe/nvtx/events.h"
 #include "probe/nvtx/handles.h"
 
+#define UNHEARD_RANGE INT64_MAX
+
 struct narrowed {
     char text[512];
 };
@@ -47,21 +49,28 @@ static int64_t begin(enum wire_nvtx_type type, const void *domain, const char *m
     return range ? (int64_t)range : NVTX_UNTRACKED;
 }
 
+/** What `begin` would return, if nobody listens. An id is never 0, which some take for failure. */
+static int64_t unheard(enum wire_nvtx_type type)
+{
+    return type == WIRE_NVTX_START ? UNHEARD_RANGE : NVTX_UNTRACKED;
+}
+
 // A mark, a start and a push each come in four forms.
 #define FOUR_FORMS(name, type)                                                                     \
     static int64_t name##_ascii(const char *message)                                               \
     {                                                                                              \
-        return begin(type, NULL, message);                                                         \
+        return nvtx_listening() ? begin(type, NULL, message) : unheard(type);                      \
     }                                                                                              \
     static int64_t name##_wide(const wchar_t *message)                                             \
     {                                                                                              \
         struct narrowed scratch;                                                                   \
-        return begin(type, NULL, narrow(message, &scratch));                                       \
+        return nvtx_listening() ? begin(type, NULL, narrow(message, &scratch)) : unheard(type);    \
     }                                                                                              \
     static int64_t name##_in(const void *domain, const struct nvtx_attributes *attributes)         \
     {                                                                                              \
         struct narrowed scratch;                                                                   \
-        return begin(type, domain, message_of(attributes, &scratch));                              \
+        return nvtx_listening() ? begin(type, domain, message_of(attributes, &scratch))            \
+                                : unheard(type);                                                   \
     }                                                                                              \
     static int64_t name##_described(const struct nvtx_attributes *attributes)                      \
     {                                                                                              \
@@ -135,3 +144,10 @@ const struct nvtx_callback nvtx_callbacks[NVTX_CALLBACK_COUNT] = {
     {"nvtxDomainRangeStartEx", NVTX_DOMAINS, NVTX_DOMAIN_START, start_in},
     {"nvtxDomainRangePushEx", NVTX_DOMAINS, NVTX_DOMAIN_PUSH, push_in},
 };
+
+void **nvtx_slot(const struct nvtx_callbacks *table, enum nvtx_module module, unsigned slot)
+{
+    void ***slots;
+    unsigned count;
+    return table->get_slots(module, &slots, &count) && slot < count ? slots[slot] : NULL;
+}

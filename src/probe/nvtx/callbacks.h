@@ -13,3 +13,6 @@ struct nvtx_callback {
 #define NVTX_CALLBACK_COUNT 20
 
 extern const struct nvtx_callback nvtx_callbacks[NVTX_CALLBACK_COUNT];
+
+/** NULL if this release of NVTX has no such slot. */
+void **nvtx_slot(const struct nvtx_callbacks *table, enum nvtx_module module, unsigned slot);

@@ -12,7 +12,7 @@ static struct stream stream = {.source = WIRE_SOURCE_NVTX};
 
 void nvtx_write(enum wire_nvtx_type type, const char *domain, const char *message, uint64_t range)
 {
-    if (!nvtx_recording())
+    if (!probe_recording() || !nvtx_listening())
         return;
     struct wire_nvtx call = {
         .head = {type, 0, sizeof(call), dictionary_text(message)},
@@ -29,4 +29,9 @@ void nvtx_write(enum wire_nvtx_type type, const char *domain, const char *messag
         stream_commit(&stream);
     }
     pthread_mutex_unlock(&lock);
+}
+
+void nvtx_events_in_child(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }

@@ -7,11 +7,12 @@
 
 #include "probe/slots.h"
 
-#define SLOTS 16384
+// The nvtx package registers every message, such as "step 1", "step 2". Unused pages cost nothing.
+#define SLOTS 262144
 #define MAX_PROBES 32
 #define MAX_TEXT_SIZE 1024
 
-static char texts[1 << 20];
+static char texts[8 << 20];
 static _Atomic size_t used;
 static const char *_Atomic slots[SLOTS];
 static _Atomic bool withheld;

@@ -9,6 +9,7 @@
 #include "probe/nvtx/callbacks.h"
 #include "probe/nvtx/events.h"
 #include "probe/nvtx/handles.h"
+#include "probe/nvtx/injection.h"
 #include "probe/nvtx/roctx.h"
 #include "probe/nvtx/tables.h"
 #include "probe/nvtx/watch.h"
@@ -29,20 +30,13 @@ static bool has_package, has_tool;
 
 static bool tool_is_named(void)
 {
-    return getenv("NVTX_INJECTION64_PATH");
+    return getenv(NVTX_TOOL_VARIABLE);
 }
 
 static void note_tool(void)
 {
     has_tool = true;
     handles_withhold();
-}
-
-static void **find_slot(const struct nvtx_callbacks *table, enum nvtx_module module, unsigned slot)
-{
-    void ***slots;
-    unsigned count;
-    return table->get_slots(module, &slots, &count) && slot < count ? slots[slot] : NULL;
 }
 
 static void exchange(void **slot, void *expected, void *value)
@@ -55,7 +49,7 @@ static void exchange(void **slot, void *expected, void *value)
 /** An object's first call would empty its slots again, so that call is made now. */
 static void initialize(const struct nvtx_callbacks *table)
 {
-    void **slot = find_slot(table, NVTX_DOMAINS, NVTX_INITIALIZE);
+    void **slot = nvtx_slot(table, NVTX_DOMAINS, NVTX_INITIALIZE);
     void (*first_call)(const void *) = slot ? *slot : NULL;
     if (first_call && !tool_is_named()) // it would load the tool on our thread
         first_call(NULL);
@@ -76,7 +70,7 @@ static void fill_table(const struct nvtx_callbacks *table, const char *path)
     struct filled *new = &filled[filled_count];
     new->table = table;
     for (size_t i = 0; i < NVTX_CALLBACK_COUNT; i++) {
-        new->slots[i] = find_slot(table, nvtx_callbacks[i].module, nvtx_callbacks[i].slot);
+        new->slots[i] = nvtx_slot(table, nvtx_callbacks[i].module, nvtx_callbacks[i].slot);
         if (new->slots[i] && *new->slots[i]) {
             note_tool();
             return;
@@ -121,7 +115,7 @@ static void report(bool is_on, bool is_readable)
                          "run it as the user that starts it"
         : has_package  ? "the nvtx package switches its decorators off where no tool started the "
                          "job, and its start_range is only a mark; use 'with nvtx.annotate' or "
-                         "push_range"
+                         "push_range, or start the job with 'gputap profile'"
                        : NULL;
     if (is_on || missed)
         probe_report(WIRE_SOURCE_NVTX, is_on ? WIRE_SOURCE_ON : WIRE_SOURCE_UNAVAILABLE, "%s",
@@ -137,6 +131,11 @@ static void tick(void)
     static bool is_readable;
     if (!probe_wants(WIRE_SOURCE_NVTX) || wire_now() < next_search)
         return;
+    if (injection_is_ours()) {
+        next_search = wire_now() + SEARCH_INTERVAL;
+        report(roctx_hook() || injection_has_happened(), true);
+        return;
+    }
     is_readable = (!next_search || is_readable) & tables_search(!next_search, fill_table);
     next_search = wire_now() + SEARCH_INTERVAL;
     bool has_old_library = redirect_old_callers();
@@ -153,4 +152,11 @@ static void stop(void)
     nvtx_hears_torch = false;
 }
 
-const struct probe_hooks nvtx_hooks = {.tick = tick, .stop = stop, .in_child = empty_tables};
+static void in_child(void)
+{
+    empty_tables();
+    nvtx_events_in_child();
+    next_search = 0;
+}
+
+const struct probe_hooks nvtx_hooks = {.tick = tick, .stop = stop, .in_child = in_child};

@@ -6,7 +6,7 @@
 
 #define RANGE_TAG (UINT64_C(1) << 63) // keeps its ids apart from those that we give NVTX
 
-static const char *provider;
+static const char *_Atomic provider;
 static struct import_patches patches;
 
 // Every call goes on to these, so a tool that listens there misses nothing.
@@ -76,6 +76,11 @@ bool roctx_hook(void)
     imports_spare(&patches, TORCH_BINDINGS);
     imports_redirect(&patches, provider, redirects, sizeof(redirects) / sizeof(*redirects));
     return true;
+}
+
+bool roctx_is_found(void)
+{
+    return provider;
 }
 
 void roctx_unhook(void)

@@ -6,4 +6,6 @@
 /** Hooks the callers that are new since the last time. False if the job has no ROCTx. */
 bool roctx_hook(void);
 
+bool roctx_is_found(void);
+
 void roctx_unhook(void);

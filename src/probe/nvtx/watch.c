@@ -1,6 +1,8 @@
 #include "probe/nvtx/watch.h"
 
 #include "probe/nvtx/events.h"
+#include "probe/nvtx/injection.h"
+#include "probe/nvtx/roctx.h"
 
 // Of annotate, mark, push_range and start_range.
 enum {
@@ -33,9 +35,16 @@ static void write_annotation(enum wire_nvtx_type type, py_object *annotation)
     write_call(type, name, message);
 }
 
+static bool is_heard_in_nvtx(enum watched_call call)
+{
+    if (call < WATCH_TORCH_PUSH)
+        return injection_is_ours();
+    return nvtx_hears_torch || (injection_is_ours() && !roctx_is_found());
+}
+
 void nvtx_watch(enum watched_call call, py_frame *frame)
 {
-    if (!nvtx_recording() || (call >= WATCH_TORCH_PUSH && nvtx_hears_torch))
+    if (!nvtx_listening() || is_heard_in_nvtx(call))
         return;
     switch (call) {
     case WATCH_PUSH:
