@@ -54,7 +54,10 @@ void probe_report_version(enum wire_source source, const char *version);
 /** Counts events that were lost before they reached a stream. */
 void probe_report_dropped(enum wire_source source, uint64_t count);
 
-/** Hooks into one library. The probe's own thread makes these calls, one at a time. */
+/**
+ * Hooks into one library. These calls come one at a time, from the probe's own thread; but a
+ * launched program's first tick precedes main, on its thread.
+ */
 struct probe_hooks {
     /** Every 10 ms or so of a capture: puts hooks in as the phase and the job allow. */
     void (*tick)(void);
@@ -63,7 +66,10 @@ struct probe_hooks {
     /** In place of stop, on the thread that calls exit(). Must not wait for the job. May be NULL.
      */
     void (*at_exit)(void);
-    /** In a forked child, where only async-signal-safe calls are allowed. May be NULL. */
+    /**
+     * In a forked child, where only async-signal-safe calls are allowed. May be NULL. If the child
+     * is traced, stop follows for the parent's capture, and then captures of its own.
+     */
     void (*in_child)(void);
 };
 
@@ -76,6 +82,18 @@ void probe_precede_destructors(void);
 /** Brackets short calls that take a lock which a forked child would inherit, held for ever. */
 void probe_block_fork(void);
 void probe_allow_fork(void);
+
+/** The same for a thread of the job, which may be forking itself: false after 20 ms. */
+bool probe_try_block_fork(void);
+
+/** During a capture, waits within a bound until every source has looked for its library anew. */
+void probe_catch_up(void);
+
+/** Spaces out a search. Always true for probe_catch_up, and on a thread of the job. */
+bool probe_is_due(int64_t *next_time, int64_t interval);
+
+/** Not counting the probe's. */
+bool probe_job_has_one_thread(void);
 
 /** Starts a detached thread that takes no signals. */
 bool probe_spawn(void *(*run)(void *));

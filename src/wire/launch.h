@@ -12,6 +12,9 @@
 /** A path, or '@' and an abstract name. Its listener must be the job's user or root. */
 #define WIRE_SESSION_VARIABLE "GPUTAP_SESSION"
 
+/** How many seccomp filters the supervisor has, if any. Under more, the probe does nothing. */
+#define WIRE_FILTERS_VARIABLE "GPUTAP_SECCOMP_FILTERS"
+
 /** The program goes on unanswered after this long, or at once if the supervisor is stopped. */
 #define WIRE_WELCOME_TIMEOUT INT64_C(5000000000)
 

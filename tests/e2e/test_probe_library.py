@@ -12,6 +12,9 @@ ENTRY_POINTS = {
     "InitializeInjection",
     "InitializeInjectionNvtx",
     "InitializeInjectionNvtx2",
+    "__asan_default_options",
+    *"unshare setns setgroups initgroups".split(),
+    *(f"set{which}{kind}id" for which in ("", "e", "re", "res") for kind in "ug"),
 }
 
 

@@ -159,9 +159,8 @@ bool nccl_is_watched(void)
 
 static void tick(void)
 {
-    if (!probe_wants(WIRE_SOURCE_COMM) || wire_now() < next_search)
+    if (!probe_wants(WIRE_SOURCE_COMM) || !probe_is_due(&next_search, SEARCH_INTERVAL))
         return;
-    next_search = wire_now() + SEARCH_INTERVAL;
     if (!(provider || load("libnccl.so") || load("librccl.so")) || !comm_records_prepare())
         return;
     // A caller that is missed still shows by its kernels.

@@ -1,5 +1,6 @@
 #include "probe/launch/supervisor.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
@@ -9,8 +10,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "probe/probe.h"
 #include "wire/launch.h"
-#include "wire/shared.h"
 
 #define CHECK_MILLISECONDS 20
 
@@ -18,11 +19,23 @@ static struct sockaddr_un address = {.sun_family = AF_UNIX};
 static socklen_t address_size;
 static struct wire_welcome welcome;
 
+// attach loads another probe into a child that was left alone, and that one is not the launch's.
+static bool is_preloaded(void)
+{
+    Dl_info own;
+    return dladdr(&address, &own) && strstr(getenv("LD_PRELOAD") ?: "", own.dli_fname);
+}
+
+bool supervisor_is_known(void)
+{
+    return address_size;
+}
+
 bool supervisor_find(void)
 {
     const char *name = secure_getenv(WIRE_SESSION_VARIABLE);
     size_t length = name ? strlen(name) : 0;
-    if (!length || length >= sizeof(address.sun_path))
+    if (!length || length >= sizeof(address.sun_path) || !is_preloaded())
         return false;
     memcpy(address.sun_path, name, length);
     if (*name == '@')
@@ -105,5 +118,6 @@ bool supervisor_greet(int fd, bool is_fork)
 
 bool supervisor_traces_forks(void)
 {
-    return welcome.traces_forks;
+    return welcome.traces_forks || (supervisor_is_known() && probe_capturing() &&
+                                    probe_shared->request.settings.traces_forks);
 }

@@ -128,4 +128,5 @@ void light_tend(void)
 void light_in_child(void)
 {
     is_on = false;
+    search_in_child();
 }

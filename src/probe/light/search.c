@@ -99,7 +99,7 @@ static void *run(void *unused)
 
 bool search_begin(const char *step_entry)
 {
-    if (state == RUNNING || !python_is_found() || !py.Py_IsInitialized())
+    if (state == RUNNING || !python_is_ready())
         return false;
     snprintf(requested, sizeof(requested), "%s", step_entry);
     found = (struct search_result){0};
@@ -108,6 +108,11 @@ bool search_begin(const char *step_entry)
         return true;
     state = IDLE;
     return false;
+}
+
+void search_in_child(void)
+{
+    state = IDLE;
 }
 
 bool search_is_running(void)

@@ -22,3 +22,5 @@ bool search_is_running(void);
 
 /** True, once, when that search has ended. */
 bool search_take_result(struct search_result *result);
+
+void search_in_child(void);

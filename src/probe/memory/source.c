@@ -72,11 +72,9 @@ static void tick(void)
     // The torch engine may take the source over after the hooks went in.
     if (!probe_wants(WIRE_SOURCE_MEMORY))
         return stop();
-    int64_t now = wire_now();
-    if (now >= capture.next_search) {
-        capture.next_search = now + SEARCH_INTERVAL;
+    if (probe_is_due(&capture.next_search, SEARCH_INTERVAL))
         search();
-    }
+    int64_t now = wire_now();
     if (probe_recording() && now >= capture.next_reading && (capture.c10 || capture.has_devices)) {
         capture.next_reading = now + READING_INTERVAL;
         take_readings();

@@ -33,6 +33,7 @@ typedef py_object *py_vectorcall(py_object *function, py_object *const *args, si
     X(uint64_t, PyThreadState_GetID, (py_thread *))                                                \
     X(py_interpreter *, PyInterpreterState_Main, (void))                                           \
     X(py_thread *, PyInterpreterState_ThreadHead, (py_interpreter *))                              \
+    X(int, PyCode_Addr2Line, (py_object *, int))                                                   \
     X(void, PyErr_Clear, (void))                                                                   \
     X(py_object *, PyImport_ImportModule, (const char *))                                          \
     X(py_object *, PyImport_GetModuleDict, (void))                                                 \

@@ -7,6 +7,7 @@
 
 #include "probe/python/handover.h"
 #include "probe/python/hook.h"
+#include "probe/python/late.h"
 #include "probe/python/names.h"
 #include "wire/python.h"
 
@@ -175,6 +176,11 @@ void calls_enter(bool resumed)
 {
     py_thread *thread = py.PyThreadState_Get();
     py_frame *frame = frame_on_top(thread);
+    if (atomic_load_explicit(&late_awaits_entry, memory_order_relaxed)) {
+        late_await_entry(frame_code(frame));
+        if (!calls_active())
+            return;
+    }
     const struct function *function = names_function(frame_code(frame));
     if (function->role)
         roles_enter(function->role, thread, frame, !resumed);

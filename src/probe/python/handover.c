@@ -1,7 +1,7 @@
 #include "probe/python/handover.h"
 
 #include "probe/imports.h"
-#include "wire/shared.h"
+#include "probe/probe.h"
 
 #define MAX_UNFINISHED 4096
 #define SEARCH_INTERVAL 200000000
@@ -114,8 +114,7 @@ void handover_watch_torch(void)
     static const struct import_redirect redirect = {"PyEval_SetProfile", torch_sets_profile};
     static struct import_patches patches;
     static int64_t next_search;
-    if (patches.library_count || wire_now() < next_search)
+    if (patches.library_count || !probe_is_due(&next_search, SEARCH_INTERVAL))
         return;
-    next_search = wire_now() + SEARCH_INTERVAL;
     imports_redirect(&patches, "libshm.", &redirect, 1); // only libtorch_python links to it
 }

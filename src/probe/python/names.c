@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "probe/dictionary.h"
+#include "probe/python/late.h"
 #include "probe/slots.h"
 #include "wire/python.h"
 #include "wire/shared.h"
@@ -82,8 +83,17 @@ const struct function *names_function(py_object *code)
     used_functions[function_count++] = function - functions;
     function->id = names_define_function(code, define_text_with_gil);
     function->role = roles_of(code);
+    late_notice(code, function->role);
     atomic_store_explicit(&function->code, code, memory_order_release);
     return function;
+}
+
+void names_review_roles(void)
+{
+    for (size_t i = 0; i < function_count; i++) {
+        struct function *function = &functions[used_functions[i]];
+        function->role = roles_of(function->code);
+    }
 }
 
 uint32_t names_known_function(py_object *code)

@@ -13,6 +13,9 @@ struct function {
 /** Never NULL. Keeps the code alive until names_forget, so that its address stays its own. */
 const struct function *names_function(py_object *code);
 
+/** After roles_set_entry. */
+void names_review_roles(void);
+
 /** A new wire_function. Needs the GIL only if `define_text` does. */
 uint32_t names_define_function(py_object *code, uint32_t (*define_text)(py_object *));
 

@@ -7,15 +7,21 @@
 
 #include "probe/comm/groups.h"
 #include "probe/cuda/cuda.h"
+#include "probe/cuda/driver.h"
 #include "probe/kineto/engine.h"
+#include "probe/launch/supervisor.h"
 #include "probe/python/handover.h"
 #include "probe/python/hook.h"
+#include "probe/python/late.h"
 #include "probe/python/names.h"
+#include "probe/python/startup.h"
 #include "probe/python/survey.h"
 
 #define WORKER_NAP 1000000
 #define MAINTENANCE_INTERVAL 100000000
 #define SEARCH_INTERVAL 200000000
+#define START_PATIENCE INT64_C(2000000000)
+#define NOT_PYTHON "the process is not running Python"
 #define STOP_PATIENCE 100000000
 
 static _Atomic enum python_presence presence;
@@ -24,7 +30,9 @@ static const char *version_problem;
 
 static _Atomic bool worker_running;
 static _Atomic uint32_t attempted_capture;
-static bool in_forked_child;
+static _Atomic uint32_t early_capture;    // it began before the interpreter
+static _Atomic uint32_t settled_capture;  // its worker has put in what it could
+static _Atomic bool in_forked_child;      // whose interpreter has yet to hear of the fork
 static const struct call_hook *installed; // under the GIL
 
 static void report_pystack(enum wire_source_state state, const char *reason)
@@ -64,6 +72,8 @@ static void install_hooks(uint32_t capture)
              probe_shared->request.step_entry);
     struct step_entry entry = {0};
     const char *entry_problem = survey_job(requested, &entry);
+    late_begin(early_capture == capture, entry_problem ? requested : NULL);
+    startup_watch_forks();
     if (groups_survey_is_due())
         groups_survey();
     roles_reset(*requested ? &entry : NULL);
@@ -83,9 +93,16 @@ static void install_hooks(uint32_t capture)
     calls_begin(capture);
     report_pystack(WIRE_SOURCE_ON, "");
     if (entry_problem)
-        probe_report(WIRE_SOURCE_STEPS, WIRE_SOURCE_UNAVAILABLE, "%s", entry_problem);
+        probe_report(WIRE_SOURCE_STEPS,
+                     late_awaits_entry ? WIRE_SOURCE_WAITING : WIRE_SOURCE_UNAVAILABLE, "%s",
+                     entry_problem);
     else
         probe_report_on(WIRE_SOURCE_STEPS);
+}
+
+static bool survey_is_due(void)
+{
+    return groups_survey_is_due() || late_is_due();
 }
 
 static void maintain_hooks(void)
@@ -94,12 +111,15 @@ static void maintain_hooks(void)
     if (missed && calls_active())
         report_pystack(WIRE_SOURCE_ON, missed);
     calls_catch_up();
-    if (!groups_survey_is_due())
+    if (!survey_is_due())
         return;
     // From 3.12 on, the hooks see this thread too.
     if (py.PyThreadState_EnterTracing)
         py.PyThreadState_EnterTracing(py.PyThreadState_Get());
-    groups_survey();
+    if (late_is_due())
+        late_survey();
+    if (groups_survey_is_due())
+        groups_survey();
     if (py.PyThreadState_LeaveTracing)
         py.PyThreadState_LeaveTracing(py.PyThreadState_Get());
 }
@@ -119,7 +139,7 @@ static bool lingering(void)
 static void wait_for_work(uint32_t capture, uint32_t phase)
 {
     int64_t due = wire_now() + MAINTENANCE_INTERVAL;
-    while ((serving(capture) || lingering()) && probe_phase == phase && !groups_survey_is_due() &&
+    while ((serving(capture) || lingering()) && probe_phase == phase && !survey_is_due() &&
            (wire_now() < due || !(installed->maintain || session_armed || engine_pending())))
         nanosleep(
             &(struct timespec){.tv_nsec = phase == WIRE_PHASE_STEPS ? WORKER_NAP : 10 * WORKER_NAP},
@@ -136,6 +156,7 @@ static void *serve_capture(void *unused)
     int previous_state = py.PyGILState_Ensure();
     if (serving(capture))
         install_hooks(capture);
+    settled_capture = capture;
     while (installed && (serving(capture) || lingering())) {
         uint32_t phase = probe_phase;
         maintain_hooks();
@@ -156,16 +177,55 @@ static void *serve_capture(void *unused)
 static void search(void)
 {
     static int64_t next_search;
-    if (presence != PYTHON_ABSENT || wire_now() < next_search)
+    static _Atomic bool is_searching;
+    if (presence != PYTHON_ABSENT || atomic_exchange(&is_searching, true))
         return;
-    presence = python_find(version, &version_problem);
-    next_search = wire_now() + SEARCH_INTERVAL;
+    if (presence == PYTHON_ABSENT && probe_is_due(&next_search, SEARCH_INTERVAL) &&
+        (presence = python_find(version, &version_problem)) == PYTHON_FOUND)
+        startup_watch();
+    is_searching = false;
 }
 
 bool python_is_found(void)
 {
     search();
     return presence == PYTHON_FOUND;
+}
+
+bool python_is_ready(void)
+{
+    return python_is_found() && !in_forked_child && py.Py_IsInitialized();
+}
+
+void python_await_hooks(void)
+{
+    if (!probe_capturing())
+        return;
+    py_thread *thread = py.PyEval_SaveThread();
+    probe_catch_up();
+    int64_t deadline = wire_now() + START_PATIENCE;
+    while (worker_running && settled_capture != attempted_capture && wire_now() < deadline)
+        nanosleep(&(struct timespec){.tv_nsec = WORKER_NAP / 10}, NULL);
+    py.PyEval_RestoreThread(thread);
+}
+
+void python_recover_from_fork(void)
+{
+    if (!in_forked_child)
+        return;
+    remove_hooks();
+    names_forget();
+    in_forked_child = false;
+    python_await_hooks();
+}
+
+// A launch reaches every process of a job. With -t gpu alone, those that use no GPU pay nothing.
+static bool waits_for_gpu(void)
+{
+    for (int source = 0; source < WIRE_SOURCE_COUNT; source++)
+        if (probe_wants(source) != (source == WIRE_SOURCE_GPU || source == WIRE_SOURCE_STEPS))
+            return false;
+    return early_capture == stream_capture && !wants_step_entry() && !driver_device_count();
 }
 
 struct py_thread *python_own_thread(void)
@@ -190,8 +250,16 @@ static void tick(void)
                  version_problem, PYTHON_OLDEST_MINOR, PYTHON_NEWEST_MINOR);
         report_failure(WIRE_SOURCE_UNAVAILABLE, reason);
         attempted_capture = capture;
-    } else if (presence == PYTHON_ABSENT || !py.Py_IsInitialized()) {
-        report_failure(WIRE_SOURCE_WAITING, "the process is not running Python");
+    } else if (!python_is_ready()) {
+        early_capture = capture;
+        report_pystack(WIRE_SOURCE_WAITING, NOT_PYTHON);
+        probe_report(WIRE_SOURCE_STEPS,
+                     wants_step_entry() && !supervisor_is_known() ? WIRE_SOURCE_UNAVAILABLE
+                                                                  : WIRE_SOURCE_WAITING,
+                     NOT_PYTHON);
+    } else if (waits_for_gpu()) {
+        probe_report(WIRE_SOURCE_STEPS, WIRE_SOURCE_WAITING,
+                     "the process has not used CUDA; add torch to -t");
     } else if (!worker_running) { // else the last capture's worker still waits for the GIL
         attempted_capture = capture;
         worker_running = true;
@@ -212,7 +280,8 @@ static void stop(void)
 
 static void in_child(void)
 {
-    in_forked_child = true;
+    in_forked_child = presence == PYTHON_FOUND && py.Py_IsInitialized();
+    worker_running = false;
 }
 
 const struct probe_hooks python_hooks = {.tick = tick, .stop = stop, .in_child = in_child};

@@ -96,11 +96,16 @@ static bool has_user_entry;
 static struct step_entry user_entry;
 static const struct role user_role = {.label = user_entry.label, .kind = ROLE_ENTRY};
 
-void roles_reset(const struct step_entry *entry)
+void roles_set_entry(const struct step_entry *entry)
 {
     has_user_entry = entry;
     if (entry)
         user_entry = *entry;
+}
+
+void roles_reset(const struct step_entry *entry)
+{
+    roles_set_entry(entry);
     roles_open_count = last_update_place.depth = 0;
     in_update = false;
     loss_reset();

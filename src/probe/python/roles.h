@@ -37,6 +37,9 @@ struct step_entry {
 /** Starts a capture. `entry` is NULL unless the user named one, found or not. */
 void roles_reset(const struct step_entry *entry);
 
+/** The same with calls under way. */
+void roles_set_entry(const struct step_entry *entry);
+
 /** NULL for most code. */
 const struct role *roles_of(py_object *code);
 

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "probe/python/python.h"
 #include "probe/python/script.h"
 #include "probe/snapshot/gate.h"
 #include "probe/stream.h"
@@ -169,7 +170,7 @@ static void tick(void)
 {
     if (!probe_wants(WIRE_SOURCE_SNAPSHOT) || served_capture == stream_capture)
         return;
-    if (!py.layout.minor || !py.Py_IsInitialized()) {
+    if (!python_is_ready()) {
         REPORT(WIRE_SOURCE_WAITING, "the process is not running a Python that gputap knows");
     } else if (!worker_running) { // else the last capture's worker still waits for the GIL
         served_capture = stream_capture;
@@ -203,4 +204,10 @@ static void at_exit(void)
     order = ORDER_LEAVE;
 }
 
-const struct probe_hooks snapshot_hooks = {.tick = tick, .stop = stop, .at_exit = at_exit};
+static void in_child(void)
+{
+    worker_running = has_begun = false;
+}
+
+const struct probe_hooks snapshot_hooks = {
+    .tick = tick, .stop = stop, .at_exit = at_exit, .in_child = in_child};

@@ -191,4 +191,11 @@ static void stop(void)
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
 }
 
-const struct probe_hooks marks_hooks = {.tick = tick, .stop = stop, .at_exit = finish_reads};
+static void in_child(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    pending_count = 0;
+}
+
+const struct probe_hooks marks_hooks = {
+    .tick = tick, .stop = stop, .at_exit = finish_reads, .in_child = in_child};

@@ -12,6 +12,7 @@
 #include "probe/thread_streams.h"
 #include "probe/torch/api.h"
 #include "probe/torch/shapes.h"
+#include "probe/torch/start_callback.h"
 #include "probe/torch/values.h"
 #include "wire/torch.h"
 
@@ -88,24 +89,7 @@ static void on_end(const struct torch_record *record, void *context)
     }
 }
 
-// The start callback returns an empty unique_ptr, through a pointer that the caller provides.
-#if defined(__x86_64__)
-static void **start_callback(void **result, const struct torch_record *record)
-{
-    on_start(record);
-    *result = NULL;
-    return result;
-}
-#elif defined(__aarch64__)
-__attribute__((visibility("hidden"))) void start_callback(void);
-__asm__(".pushsection .text\n"
-        ".balign 4\n"
-        "start_callback:\n"
-        "    hint 34\n" // bti c
-        "    str xzr, [x8]\n"
-        "    b on_start\n"
-        ".popsection");
-#endif
+TORCH_START_CALLBACK(start_callback, on_start)
 
 bool observer_prepare(bool wants_operators, struct torch_callback *callback)
 {

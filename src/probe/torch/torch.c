@@ -14,10 +14,12 @@
 
 #define SEARCH_INTERVAL 200000000
 
-static bool found, times_updates;
+static _Atomic bool found;
+static bool times_updates;
 static const char *problem;
 static _Atomic uint64_t handle, light_handle;
-static _Atomic bool ever_registered, inherited;
+static _Atomic uint64_t inherited[2];
+static _Atomic bool ever_registered, has_inherited;
 
 // A thread whose copy of the callbacks is stale takes torch's lock at its next operator. In a
 // child, that lock may be held for ever by a thread that did not survive the fork.
@@ -30,32 +32,53 @@ static void before_fork(void)
 static void search(void)
 {
     static int64_t next_search;
-    if (found || wire_now() < next_search)
-        return;
-    next_search = wire_now() + SEARCH_INTERVAL;
-    void *library = library_find("libtorch_cpu.so");
+    void *library = !found && probe_is_due(&next_search, SEARCH_INTERVAL)
+                        ? library_find("libtorch_cpu.so")
+                        : NULL;
     if (!library)
         return;
-    found = true;
     probe_block_fork();
-    problem = torch_api_load(library);
-    if (!problem)
-        torch_values_load(library);
-    groups_load(library);
+    bool is_first = !found;
+    if (is_first) {
+        problem = torch_api_load(library);
+        if (!problem)
+            torch_values_load(library);
+        groups_load(library);
+        found = true;
+    }
     probe_allow_fork();
-    probe_precede_destructors();
-    pthread_atfork(before_fork, NULL, NULL);
+    if (is_first) {
+        probe_precede_destructors();
+        pthread_atfork(before_fork, NULL, NULL);
+    }
 }
 
-static void add_callback(_Atomic uint64_t *slot, struct torch_callback callback)
+bool torch_is_observable(void)
 {
+    search();
+    return found && !problem;
+}
+
+static void *remove_inherited(void *unused)
+{
+    for (int i = 0; i < 2; i++) {
+        uint64_t leftover = atomic_exchange(&inherited[i], 0);
+        if (leftover)
+            torch.remove_callback(leftover);
+    }
+    return unused;
+}
+
+void torch_add_callback(_Atomic uint64_t *slot, struct torch_callback callback)
+{
+    remove_inherited(NULL);
     probe_block_fork();
     *slot = torch.add_global_callback(callback);
     ever_registered = true;
     probe_allow_fork();
 }
 
-static void remove_callback(_Atomic uint64_t *slot)
+void torch_remove_callback(_Atomic uint64_t *slot)
 {
     probe_block_fork();
     if (*slot)
@@ -66,7 +89,7 @@ static void remove_callback(_Atomic uint64_t *slot)
 
 static void stop(void)
 {
-    remove_callback(&handle);
+    torch_remove_callback(&handle);
 }
 
 const char *torch_mark_updates(bool wanted)
@@ -75,9 +98,9 @@ const char *torch_mark_updates(bool wanted)
         search();
     wanted = wanted && found && !problem;
     if (wanted && !light_handle)
-        add_callback(&light_handle, observer_of_light());
+        torch_add_callback(&light_handle, observer_of_light());
     else if (!wanted && light_handle)
-        remove_callback(&light_handle);
+        torch_remove_callback(&light_handle);
     if (!found)
         return "the process has not loaded torch; name the function that is a step with "
                "--step-entry MODULE:FUNCTION";
@@ -91,7 +114,7 @@ void torch_time_updates(bool wanted)
 {
     wanted = wanted && found && !problem;
     if (wanted && !times_updates)
-        add_callback(&handle, observer_of_pace());
+        torch_add_callback(&handle, observer_of_pace());
     else if (!wanted && times_updates)
         stop();
     times_updates = wanted;
@@ -123,7 +146,7 @@ static void tick(void)
     if (found && !problem && !observer_prepare(wanted, &callback))
         problem = "runs in a process that has no thread-specific key left";
     if (found && !problem)
-        add_callback(&handle, callback);
+        torch_add_callback(&handle, callback);
     report(WIRE_SOURCE_TORCH, problem);
     if (probe_wants(WIRE_SOURCE_COMM) && (found || !nccl_is_watched()))
         report(WIRE_SOURCE_COMM, problem ?: comm_prepare());
@@ -133,22 +156,18 @@ static void tick(void)
 
 static void in_child(void)
 {
-    inherited = handle || light_handle;
-}
-
-static void *remove_inherited(void *unused)
-{
     if (handle)
-        torch.remove_callback(handle);
+        inherited[0] = atomic_exchange(&handle, 0);
     if (light_handle)
-        torch.remove_callback(light_handle);
-    return unused;
+        inherited[1] = atomic_exchange(&light_handle, 0);
+    has_inherited = inherited[0] || inherited[1];
+    times_updates = false;
 }
 
 void observer_idle(void)
 {
     // On a thread of its own, which nobody misses if it meets a lock that the fork left held.
-    if (inherited && atomic_exchange(&inherited, false))
+    if (has_inherited && atomic_exchange(&has_inherited, false))
         probe_spawn(remove_inherited);
 }
 
