@@ -53,6 +53,23 @@ bool command_has_name(struct strings command, const char *name)
     return script && is_path_to(script, name);
 }
 
+bool command_is_launcher(struct strings command)
+{
+    static const char *const names[] = {"torchrun",
+                                        "torch.distributed.run",
+                                        "torch.distributed.launch",
+                                        "deepspeed",
+                                        "deepspeed.launcher.launch",
+                                        "accelerate",
+                                        "mpirun",
+                                        "mpiexec",
+                                        "srun"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (command_has_name(command, names[i]))
+            return true;
+    return false;
+}
+
 char *command_text(struct strings command)
 {
     size_t size = command.size;
@@ -111,4 +128,43 @@ enum rank_origin environment_rank(struct strings environment, int *rank)
             return i == 0 ? RANK_FROM_LAUNCHER : RANK_FROM_SCHEDULER;
     }
     return RANK_UNKNOWN;
+}
+
+static int local_rank(struct strings environment)
+{
+    static const char *const names[] = {"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK",
+                                        "MPI_LOCALRANKID", "SLURM_LOCALID"};
+    int rank = -1;
+    for (size_t i = 0; rank < 0 && i < COUNT_OF(names); i++)
+        rank = parse_rank(proc_variable(environment.bytes, environment.size, names[i]), "");
+    return rank;
+}
+
+static uint64_t gpu_bit(int gpu)
+{
+    return gpu < MOST_GPUS ? UINT64_C(1) << gpu : 0;
+}
+
+uint64_t environment_gpus(struct strings environment)
+{
+    static const char *const names[] = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+                                        "ROCR_VISIBLE_DEVICES"};
+    const char *list = NULL;
+    for (size_t i = 0; !list && i < COUNT_OF(names); i++)
+        list = proc_variable(environment.bytes, environment.size, names[i]);
+    int local = local_rank(environment);
+    if (!list)
+        return local < 0 ? ANY_GPU : gpu_bit(local);
+    if (strstr(list, "GPU-") || strstr(list, "MIG-")) // UUIDs, whose numbers only the driver knows
+        return ANY_GPU;
+    uint64_t visible = 0;
+    // As for CUDA, an entry such as -1 ends the list.
+    for (int place = 0, gpu; (gpu = parse_rank(list + strspn(list, " "), ", ")) >= 0; place++) {
+        if (place == local)
+            return gpu_bit(gpu);
+        visible |= gpu_bit(gpu);
+        list = strchrnul(list, ',');
+        list += *list == ',';
+    }
+    return visible;
 }

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /** The bytes of /proc/PID/cmdline or environ, with a NUL after the last. */
 struct strings {
@@ -12,6 +13,9 @@ struct strings {
 
 /** Whether `name` is the program, with or without its path, its Python script, or its title. */
 bool command_has_name(struct strings command, const char *name);
+
+/** Whether it is torchrun or another program that is known only to start ranks. */
+bool command_is_launcher(struct strings command);
 
 /** The words with blanks between them, for the caller to free; NULL when out of memory. */
 char *command_text(struct strings command);
@@ -36,3 +40,9 @@ enum rank_origin {
 
 /** *rank is -1 if unknown. */
 enum rank_origin environment_rank(struct strings environment, int *rank);
+
+#define MOST_GPUS 64
+#define ANY_GPU UINT64_MAX
+
+/** A bit for each of the host's GPUs: the visible ones, or that of its local rank among them. */
+uint64_t environment_gpus(struct strings environment);

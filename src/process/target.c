@@ -17,6 +17,7 @@ struct process {
     bool ended, ours, named;
     int rank;
     enum rank_origin rank_origin;
+    uint64_t gpus;
 };
 
 typedef VECTOR(struct process) process_table; // by PID
@@ -62,25 +63,31 @@ static void link_family(process_table *table)
         own->ours = true;
 }
 
+static bool read_process(pid_t pid, struct process *out)
+{
+    SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", pid);
+    const char *name = proc_field(status, "Name");
+    if (!name)
+        return false;
+    *out = (struct process){
+        .pid = pid,
+        .container_pid = proc_inner_id(status),
+        .parent_pid = proc_number(status, "PPid", 0),
+        .ended = !proc_field(status, "VmSize"), // or a kernel thread
+        .rank = -1,
+    };
+    snprintf(out->name, sizeof(out->name), "%.*s", (int)strcspn(name, "\n"), name);
+    return true;
+}
+
 static struct error *read_table(process_table *table)
 {
     SCOPED(vector) pid_list pids = {0};
     if (!proc_list(&pids, "/proc"))
         return error_os(errno, "cannot list /proc");
     VECTOR_EACH (pid, &pids) {
-        SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", *pid);
-        const char *name = proc_field(status, "Name");
-        if (!name)
-            continue;
-        struct process process = {
-            .pid = *pid,
-            .container_pid = proc_inner_id(status),
-            .parent_pid = proc_number(status, "PPid", 0),
-            .ended = !proc_field(status, "VmSize"), // or a kernel thread
-            .rank = -1,
-        };
-        snprintf(process.name, sizeof(process.name), "%.*s", (int)strcspn(name, "\n"), name);
-        if (!vector_push(table, process))
+        struct process process;
+        if (read_process(*pid, &process) && !vector_push(table, process))
             return error_no_memory();
     }
     link_family(table);
@@ -198,6 +205,7 @@ static void find_rank(struct process *process)
     struct strings environment = {0};
     environment.bytes = proc_read(&environment.size, "/proc/%d/environ", process->pid);
     process->rank_origin = environment_rank(environment, &process->rank);
+    process->gpus = environment_gpus(environment);
     free(environment.bytes);
     int titled = process->rank_origin == RANK_FROM_LAUNCHER ? -1 : rank_from_title(process);
     if (titled >= 0) {
@@ -215,6 +223,36 @@ static void find_rank(struct process *process)
             above->rank = -1;
 }
 
+static struct target target_of(struct process *process)
+{
+    struct strings command = command_of(process);
+    return (struct target){
+        .pid = process->pid,
+        .container_pid = process->container_pid,
+        .rank = process->rank,
+        .named = process->named,
+        .leads_to_others = process->first_child,
+        .command = command.size ? command_text(command) : strdup(process->name),
+        .gpus = process->gpus,
+    };
+}
+
+bool target_read(pid_t pid, struct target *out)
+{
+    struct process process;
+    if (!read_process(pid, &process))
+        return false;
+    find_rank(&process);
+    // Its workers, which would show what it is, have yet to start.
+    if (process.rank_origin != RANK_FROM_LAUNCHER && command_is_launcher(command_of(&process))) {
+        process.rank = -1;
+        process.gpus = 0;
+    }
+    *out = target_of(&process);
+    free(process.command.bytes);
+    return out->command;
+}
+
 static struct error *list_targets(const process_table *table, target_list *out)
 {
     SCOPED(vector) process_list chosen = {0};
@@ -226,13 +264,9 @@ static struct error *list_targets(const process_table *table, target_list *out)
 
     SCOPED(targets) target_list targets = {0};
     VECTOR_EACH (entry, &chosen) {
-        struct process *process = *entry;
-        struct strings command = command_of(process);
-        char *text = command.size ? command_text(command) : strdup(process->name);
-        struct target target = {process->pid,   process->container_pid,       process->rank,
-                                process->named, process->first_child != NULL, text};
-        if (!text || !vector_push(&targets, target)) {
-            free(text);
+        struct target target = target_of(*entry);
+        if (!target.command || !vector_push(&targets, target)) {
+            free(target.command);
             return error_no_memory();
         }
     }

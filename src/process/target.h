@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -14,6 +15,7 @@ struct target {
     bool named;           // by the user, rather than found as a descendant
     bool leads_to_others; // has children
     char *command;
+    uint64_t gpus; // a bit for each that its environment lets it use
 };
 
 typedef VECTOR(struct target) target_list;
@@ -23,6 +25,10 @@ typedef VECTOR(struct target) target_list;
  * Python descendants, each once, parents first. A word that matches nothing is an error.
  */
 struct error *targets_find(char *const *words, size_t count, target_list *out);
+
+/** One process, without a look at its family. The caller frees out->command. False if it is gone.
+ */
+bool target_read(pid_t pid, struct target *out);
 
 /** For a caller with its own list of processes. Each function says whether it found any. */
 struct target_marker {

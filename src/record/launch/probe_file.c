@@ -1,0 +1,181 @@
+#include "record/launch/probe_file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <xxhash.h>
+
+#include "base/bytes.h"
+#include "record/probe_image.h"
+
+#define FOLDER_VARIABLE "GPUTAP_PROBE_DIR"
+#define PREFIX "libgputap-probe-"
+#define KEPT_SECONDS (60 * 24 * 3600) // longer than jobs run
+
+bool probe_file_is_named(const char *path, size_t size)
+{
+    return memmem(path, size, "/" PREFIX, strlen("/" PREFIX));
+}
+
+static bool is_trusted(const struct stat *status)
+{
+    // In a user namespace, root's files are nobody's.
+    struct stat root;
+    return status->st_uid == geteuid() || status->st_uid == 0 ||
+           (stat("/", &root) == 0 && status->st_uid == root.st_uid);
+}
+
+/** Whether nobody else can put a library of their own at that path, which has no links. */
+static bool is_safe(const char *folder)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s", folder);
+    for (bool is_above = false; *path; *strrchr(path, '/') = '\0', is_above = true) {
+        struct stat status;
+        if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) || !is_trusted(&status) ||
+            (status.st_mode & (S_IWGRP | S_IWOTH) && !(is_above && status.st_mode & S_ISVTX)))
+            return false;
+    }
+    return true;
+}
+
+/** Open to all whatever the umask, for a job that changes its user. */
+static void make_folders(const char *folder)
+{
+    char path[PATH_MAX];
+    for (const char *end = folder; *end;) {
+        end = strchrnul(end + 1, '/');
+        snprintf(path, sizeof(path), "%.*s", (int)(end - folder), folder);
+        if (mkdir(path, 0755) == 0)
+            chmod(path, 0755);
+    }
+}
+
+/** NULL if the file can be used; otherwise why not. */
+static const char *check_file(int folder, const char *name, const void *image, size_t size)
+{
+    SCOPED(fd) int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return strerror(errno);
+    if (!is_trusted(&status) || status.st_mode & (S_IWGRP | S_IWOTH) ||
+        (size_t)status.st_size != size)
+        return "the file was changed";
+    void *mapped = mmap(NULL, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+    if (mapped == MAP_FAILED)
+        return "programs may not run from there";
+    bool is_same = memcmp(mapped, image, size) == 0;
+    munmap(mapped, size);
+    futimens(fd, NULL);
+    return is_same ? NULL : "the file was changed";
+}
+
+static const char *write_file(int folder, const char *name, const void *image, size_t size)
+{
+    uint64_t unique = getpid();
+    if (getrandom(&unique, sizeof(unique), GRND_NONBLOCK) < 0)
+        unique ^= time(NULL);
+    char draft[NAME_MAX];
+    snprintf(draft, sizeof(draft), "%s.%" PRIx64, name, unique);
+    SCOPED(fd) int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return strerror(errno);
+    errno = ENOSPC;
+    bool is_written = write(fd, image, size) == (ssize_t)size && fchmod(fd, 0555) == 0;
+    const char *problem = is_written ? check_file(folder, draft, image, size) : strerror(errno);
+    // Another launch may have been quicker. Over NFS, replacing its file would crash its job.
+    if (!problem && linkat(folder, draft, folder, name, 0) != 0 &&
+        check_file(folder, name, image, size) && renameat(folder, draft, folder, name) != 0)
+        problem = strerror(errno);
+    unlinkat(folder, draft, 0);
+    return problem;
+}
+
+static void remove_unused(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    struct stat status;
+    for (struct dirent *entry; (entry = readdir(listing));)
+        if (strncmp(entry->d_name, PREFIX, strlen(PREFIX)) == 0 &&
+            fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            MAX(status.st_atime, status.st_mtime) < time(NULL) - KEPT_SECONDS)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+}
+
+static const char *try_folder(const char *wanted, char path[PATH_MAX], int *hold)
+{
+    char folder[PATH_MAX], name[64];
+    make_folders(wanted);
+    if (!realpath(wanted, folder))
+        return errno == ENOENT ? "it cannot be made" : strerror(errno);
+    if (strpbrk(folder, " \t\n:$"))
+        return "LD_PRELOAD cannot take a blank, ':' or '$'";
+    if (!is_safe(folder))
+        return "other users can change it";
+    SCOPED(fd) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return strerror(errno);
+    size_t size;
+    const void *image = probe_image(&size);
+    snprintf(name, sizeof(name), PREFIX "%016" PRIx64 ".so", (uint64_t)XXH3_64bits(image, size));
+    if (check_file(fd, name, image, size)) {
+        const char *problem = write_file(fd, name, image, size);
+        if (problem)
+            return problem;
+        remove_unused(folder);
+    }
+    if (snprintf(path, PATH_MAX, "%s/%s", folder, name) >= PATH_MAX)
+        return strerror(ENAMETOOLONG);
+    flock(fd, LOCK_SH | LOCK_NB);
+    *hold = take_fd(&fd);
+    return NULL;
+}
+
+struct error *probe_file_get(char path[PATH_MAX], int *hold)
+{
+    const char *chosen = getenv(FOLDER_VARIABLE), *problem;
+    if (chosen && *chosen)
+        return (problem = try_folder(chosen, path, hold))
+                   ? error_new(ERROR_FAILED,
+                               "cannot keep the probe in '%s': %s; set " FOLDER_VARIABLE
+                               " to another folder",
+                               chosen, problem)
+                   : NULL;
+
+    char own[32];
+    snprintf(own, sizeof(own), "gputap-probe-%u", geteuid());
+    // Root's home is closed to a job that changes its user, and temporary folders get cleaned.
+    const char *const places[][2] = {
+        {geteuid() == 0 ? "/var/cache" : NULL, "gputap-probe"},
+        {getenv("XDG_CACHE_HOME"), "gputap-probe"},
+        {getenv("HOME"), ".cache/gputap-probe"},
+        {getenv("TMPDIR"), own},
+        {"/var/tmp", own},
+        {"/tmp", own},
+        {"/dev/shm", own},
+    };
+    SCOPED(buffer) struct buffer tried = {0};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        if (!places[i][0] || *places[i][0] != '/' || access(places[i][0], F_OK) != 0)
+            continue;
+        char folder[PATH_MAX];
+        snprintf(folder, sizeof(folder), "%s/%s", places[i][0], places[i][1]);
+        if (!(problem = try_folder(folder, path, hold)))
+            return NULL;
+        buffer_printf(&tried, "%s%s: %s", tried.size ? ", " : "", folder, problem);
+    }
+    return error_new(ERROR_FAILED,
+                     "there is no place for the probe's file (%s); set " FOLDER_VARIABLE
+                     " to a folder of your own from which programs may run",
+                     buffer_string(&tried));
+}

@@ -1,0 +1,83 @@
+#include "record/launch/strays.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "process/maps.h"
+#include "record/launch/family.h"
+#include "record/launch/probe_file.h"
+#include "record/launch/program.h"
+#include "wire/launch.h"
+
+enum verdict {
+    UNSUSPECTED,
+    SUSPECTED, // it may only be half way through exec
+    SETTLED,
+};
+
+static bool has_probe_mapped(pid_t pid)
+{
+    SCOPED(maps) struct maps maps = {0};
+    if (!maps_read(pid, &maps))
+        return true;
+    VECTOR_EACH (mapping, &maps.mappings)
+        if (probe_file_is_named(mapping->path, strlen(mapping->path)))
+            return true;
+    return !maps.mappings.count;
+}
+
+static bool has_probe_variables(pid_t pid)
+{
+    size_t size = 0;
+    SCOPED(memory) char *environment = proc_read(&size, "/proc/%d/environ", pid);
+    const char *preload = proc_variable(environment, size, "LD_PRELOAD");
+    return !environment || (preload && probe_file_is_named(preload, strlen(preload)));
+}
+
+/** What /proc/PID/exe would give, for a setuid process whose link we may not read. */
+static enum program_kind kind_by_command(pid_t pid, char path[PATH_MAX])
+{
+    SCOPED(memory) char *command = proc_read(NULL, "/proc/%d/cmdline", pid);
+    return command ? program_find(command, getenv("PATH"), path) : PROGRAM_ORDINARY;
+}
+
+static struct error *examine(pid_t pid)
+{
+    char link[32], path[PATH_MAX] = "", own[PATH_MAX] = "";
+    snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+    bool is_readable = readlink(link, path, sizeof(path) - 1) > 0;
+    if (readlink("/proc/self/exe", own, sizeof(own) - 1) > 0 && strcmp(own, path) == 0)
+        return NULL;
+    SCOPED(fd) int fd = open(link, O_RDONLY | O_CLOEXEC);
+    enum program_kind kind = is_readable ? program_kind_of(fd) : kind_by_command(pid, path);
+    if (kind)
+        return program_explain(kind, path);
+    if (has_probe_variables(pid) || has_probe_mapped(pid))
+        return NULL;
+    return error_new(ERROR_UNSUPPORTED,
+                     "'%s' was started without gputap's LD_PRELOAD; have its parent pass that "
+                     "and " WIRE_SESSION_VARIABLE " on",
+                     path);
+}
+
+void strays_find(struct map *known, void (*found)(void *context, pid_t pid, struct error *why),
+                 void *context)
+{
+    SCOPED(vector) pid_list all = {0};
+    struct map verdicts = {0};
+    proc_list(&all, "/proc");
+    VECTOR_EACH (pid, &all) {
+        const uint64_t *last = map_find(known, *pid);
+        enum verdict verdict = last ? *last : family_branch(*pid) ? UNSUSPECTED : SETTLED;
+        if (verdict != SETTLED) {
+            SCOPED(error) struct error *why = examine(*pid);
+            verdict = why ? verdict + 1 : UNSUSPECTED;
+            if (verdict == SETTLED)
+                found(context, *pid, TAKE(why));
+        }
+        if (!map_put(&verdicts, *pid, verdict))
+            break;
+    }
+    map_free(known);
+    *known = verdicts;
+}
