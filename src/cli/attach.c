@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "cli/progress.h"
 #include "cli/saving.h"
+#include "process/filter.h"
 #include "record/connect.h"
 
 static const char help[] =
@@ -51,7 +52,8 @@ static void choose_output_name(pid_t pid, char *name, size_t size)
 
 static struct error *find_targets(const struct capture_request *request, target_list *targets)
 {
-    return targets_find(request->operands, request->operand_count, targets);
+    return targets_find(request->operands, request->operand_count, targets)
+               ?: targets_filter(targets, &(struct process_filter){request->ranks, request->gpus});
 }
 
 /** The job may have other processes afterwards. */

@@ -37,10 +37,12 @@ struct output_request launched_output(struct launched *launched,
 
 /**
  * One capture, from its delay to its --kill, on a thread other than the main one. If the command
- * has yet to run, it does so recorded, or is cancelled if the trace cannot be made.
+ * has yet to run, it does so recorded, or is cancelled if the trace cannot be made. The caller
+ * closes *outputs, which starts as NULL and stays so if no file was made.
  */
 struct error *launched_record(struct launched *launched, const struct capture_request *request,
-                              const struct output_request *output, struct capture_result *result);
+                              const struct output_request *output, struct outputs **outputs,
+                              struct capture_result *result);
 
 /** Exits or dies as the job did. */
 _Noreturn void launched_end_as(int status);

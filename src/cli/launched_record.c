@@ -4,20 +4,17 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/launched.h"
+#include "cli/saving.h"
 
 #define MATCH_POLL (5 * MILLISECOND)
 
 struct output_request launched_output(struct launched *launched,
                                       const struct capture_request *request)
 {
-    return (struct output_request){
-        .pattern = request->output ?: LAUNCHED_JOB_PATTERN,
-        .facts = {.pid = launched->job ? job_pid(launched->job) : getpid(),
-                  .environment = supervisor_environment(launched->supervisor)->all.items},
-        .force = request->force,
-        .adds_extension = true,
-        .is_series = capture_has_series(&request->capture),
-    };
+    struct output_request output = saving_request(request);
+    output.facts.pid = launched->job ? job_pid(launched->job) : getpid();
+    output.facts.environment = supervisor_environment(launched->supervisor)->all.items;
+    return output;
 }
 
 bool launched_is_left_out(const struct capture_request *request, int *rank)
@@ -40,13 +37,13 @@ static bool await_match(struct launched *launched, const struct capture_options 
 }
 
 static struct error *record(struct launched *launched, const struct capture_request *request,
-                            const struct output_request *output, struct capture_result *result)
+                            const struct output_request *output, struct outputs **outputs,
+                            struct capture_result *result)
 {
     const struct capture_options *options = &request->capture;
     bool is_filtered = request->ranks || request->gpus;
-    SCOPED(outputs) struct outputs *outputs = NULL;
     SCOPED(arrivals) struct arrivals *arrivals = NULL;
-    SCOPED(error) struct error *error = is_filtered ? NULL : outputs_open(output, &outputs);
+    SCOPED(error) struct error *error = is_filtered ? NULL : outputs_open(output, outputs);
     if (error || (error = arrivals_open(options, !launched->has_run, &arrivals)))
         return TAKE(error);
     supervisor_lend(launched->supervisor, &(struct process_filter){request->ranks, request->gpus},
@@ -54,9 +51,9 @@ static struct error *record(struct launched *launched, const struct capture_requ
     if (!launched->has_run)
         error = launched_run(launched);
     if (!error && is_filtered && await_match(launched, options))
-        error = outputs_open(output, &outputs);
-    if (!error && outputs)
-        error = capture_run(NULL, arrivals, options, outputs, result);
+        error = outputs_open(output, outputs);
+    if (!error && *outputs)
+        error = capture_run(NULL, arrivals, options, *outputs, result);
     SCOPED(error) struct error *unmatched = supervisor_take_back(launched->supervisor);
     return error ? TAKE(error) : TAKE(unmatched);
 }
@@ -72,12 +69,13 @@ static struct error *wait_out_delay(struct launched *launched,
 }
 
 struct error *launched_record(struct launched *launched, const struct capture_request *request,
-                              const struct output_request *output, struct capture_result *result)
+                              const struct output_request *output, struct outputs **outputs,
+                              struct capture_result *result)
 {
     *result = (struct capture_result){0};
     struct error *error = launched_is_left_out(request, &(int){0}) ? NULL : outputs_check(output);
     error = error ?: wait_out_delay(launched, &request->capture)
-                     ?: record(launched, request, output, result);
+                     ?: record(launched, request, output, outputs, result);
     if (!launched->has_run)
         job_cancel(launched->job);
     if (!error && result->window_ended && request->kill_signal && launched->job &&

@@ -1,6 +1,7 @@
 #include "process/filter.h"
 
 #include "base/print.h"
+#include "base/proc.h"
 #include "process/identity.h"
 #include "trace/part_request.h"
 
@@ -22,16 +23,27 @@ static bool may_use(const char *list, uint64_t gpus)
     return false;
 }
 
+static uint64_t gpus_of(pid_t pid)
+{
+    size_t command_size = 0, environment_size = 0;
+    SCOPED(memory) char *command = proc_read(&command_size, "/proc/%d/cmdline", pid);
+    SCOPED(memory) char *environment = proc_read(&environment_size, "/proc/%d/environ", pid);
+    return command_is_launcher((struct strings){command, command_size})
+               ? 0
+               : environment_gpus((struct strings){environment, environment_size});
+}
+
 bool filter_passes(const struct process_filter *filter, const struct target *target)
 {
     return (!filter->ranks || list_has(filter->ranks, target->rank)) &&
-           (!filter->gpus || may_use(filter->gpus, target->gpus));
+           (!filter->gpus || may_use(filter->gpus, gpus_of(target->pid)));
 }
 
 void filter_note_miss(struct filter_misses *misses, const struct target *target)
 {
-    if (target->gpus != ANY_GPU)
-        misses->gpus |= target->gpus;
+    uint64_t gpus = gpus_of(target->pid);
+    if (gpus != ANY_GPU)
+        misses->gpus |= gpus;
     VECTOR_EACH (rank, &misses->ranks)
         if (*rank == target->rank)
             return;

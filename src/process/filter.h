@@ -1,6 +1,8 @@
 // Choosing among a job's processes by rank and by GPU.
 #pragma once
 
+#include <stdint.h>
+
 #include "base/vector.h"
 #include "process/target.h"
 

@@ -17,7 +17,6 @@ struct process {
     bool ended, ours, named;
     int rank;
     enum rank_origin rank_origin;
-    uint64_t gpus;
 };
 
 typedef VECTOR(struct process) process_table; // by PID
@@ -205,7 +204,6 @@ static void find_rank(struct process *process)
     struct strings environment = {0};
     environment.bytes = proc_read(&environment.size, "/proc/%d/environ", process->pid);
     process->rank_origin = environment_rank(environment, &process->rank);
-    process->gpus = environment_gpus(environment);
     free(environment.bytes);
     int titled = process->rank_origin == RANK_FROM_LAUNCHER ? -1 : rank_from_title(process);
     if (titled >= 0) {
@@ -233,7 +231,6 @@ static struct target target_of(struct process *process)
         .named = process->named,
         .leads_to_others = process->first_child,
         .command = command.size ? command_text(command) : strdup(process->name),
-        .gpus = process->gpus,
     };
 }
 
@@ -244,10 +241,8 @@ bool target_read(pid_t pid, struct target *out)
         return false;
     find_rank(&process);
     // Its workers, which would show what it is, have yet to start.
-    if (process.rank_origin != RANK_FROM_LAUNCHER && command_is_launcher(command_of(&process))) {
+    if (process.rank_origin != RANK_FROM_LAUNCHER && command_is_launcher(command_of(&process)))
         process.rank = -1;
-        process.gpus = 0;
-    }
     *out = target_of(&process);
     free(process.command.bytes);
     return out->command;

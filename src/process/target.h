@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -15,7 +14,6 @@ struct target {
     bool named;           // by the user, rather than found as a descendant
     bool leads_to_others; // has children
     char *command;
-    uint64_t gpus; // a bit for each that its environment lets it use
 };
 
 typedef VECTOR(struct target) target_list;
