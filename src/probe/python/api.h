@@ -79,8 +79,8 @@ typedef py_object *py_vectorcall(py_object *function, py_object *const *args, si
 
 struct python_api {
     struct python_layout layout;
-#define DECLARE_FUNCTION(result, name, parameters) result(*name) parameters;
-    PYTHON_FUNCTIONS(DECLARE_FUNCTION)
+#define DECLARE_PYTHON_FUNCTION(result, name, parameters) result(*name) parameters;
+    PYTHON_FUNCTIONS(DECLARE_PYTHON_FUNCTION)
 #define DECLARE_OBJECT(name) py_object *name;
     PYTHON_OBJECTS(DECLARE_OBJECT)
     void (*PyThreadState_EnterTracing)(py_thread *),
