@@ -68,6 +68,7 @@ const struct report reports[] = {
     {"block_stacks", "", "snapshot", block_stacks_table, NULL},
     {"load", "", "cpu_samples", load_table, LOAD_HEADINGS},
     {"native", "", "cpu_samples", sampled_native_table, NULL},
+    {"python_samples", "", "python_samples", sampled_python_table, NULL},
     {"incidents", "", "incidents", incidents_table,
      "Time,Kind,PID,Rank,Usual step,Step,What happened"},
     {"categories", "", "import", categories_table, NULL},

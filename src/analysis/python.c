@@ -20,7 +20,7 @@ static const char *const kind_names[] = {
 static struct error *tabulate(const struct trace *trace, const bool *counts_waits,
                               struct table **out)
 {
-    if (trace_is_history(trace))
+    if (python_is_sampled(trace))
         return sampled_python_table(trace, out);
     SCOPED(memory) struct total *totals = NULL;
     struct totals_request request = {.kinds = PYTHON_KINDS, .counts_waits = counts_waits};

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analysis/samples/sums.h"
+#include "analysis/samples/captured.h"
 #include "trace/cursor.h"
 #include "trace/kinds.h"
 #include "trace/times.h"
@@ -88,19 +88,32 @@ static bool add_stack(struct placing *placing, uint32_t stack, enum measure meas
     return node;
 }
 
+static struct error *add_sums(const struct trace *trace, const struct sample_sums *sums,
+                              enum measure measure, uint32_t root, struct stacks *stacks)
+{
+    SCOPED(placing) struct placing placing = {.trace = trace, .stacks = stacks, .root = root};
+    stacks->samples += sums->samples;
+    VECTOR_EACH (sum, &sums->list)
+        if (!add_stack(&placing, sum->stack, measure, time_rounded(sum->time)))
+            return error_no_memory();
+    return NULL;
+}
+
 struct error *sampled_add_watched(const struct trace *trace, uint32_t process, enum measure measure,
                                   uint32_t root, struct stacks *stacks)
 {
     SCOPED(sample_sums) struct sample_sums sums = {0};
-    SCOPED(placing) struct placing placing = {.trace = trace, .stacks = stacks, .root = root};
-    struct error *error = sample_sums_add(trace, process, measure, &sums);
-    if (error)
-        return error;
-    stacks->samples += sums.samples;
-    VECTOR_EACH (sum, &sums.list)
-        if (!add_stack(&placing, sum->stack, measure, time_rounded(sum->time)))
-            return error_no_memory();
-    return NULL;
+    return sample_sums_add(trace, process, measure, &sums)
+               ?: add_sums(trace, &sums, measure, root, stacks);
+}
+
+struct error *sampled_add_captured(const struct trace *trace, uint32_t process,
+                                   const struct lane *steps, uint32_t root, struct stacks *stacks)
+{
+    SCOPED(sample_sums) struct sample_sums sums = {0};
+    enum captured_samples which = captured_samples_of(trace, process, CAPTURED_CPU);
+    return captured_sums_add(trace, process, which, steps, &sums)
+               ?: add_sums(trace, &sums, MEASURE_CPU, root, stacks);
 }
 
 struct error *sampled_add_thread(const struct trace *trace, uint32_t track,

@@ -13,3 +13,7 @@ struct error *sampled_add_thread(const struct trace *trace, uint32_t track,
 /** Adds the samples of a process of a store below `root`; those of the GPU as estimates. */
 struct error *sampled_add_watched(const struct trace *trace, uint32_t process, enum measure measure,
                                   uint32_t root, struct stacks *stacks);
+
+/** Adds a capture's CPU samples of a process, or else its Python samples. `steps` may be NULL. */
+struct error *sampled_add_captured(const struct trace *trace, uint32_t process,
+                                   const struct lane *steps, uint32_t root, struct stacks *stacks);

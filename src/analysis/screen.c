@@ -310,6 +310,21 @@ static struct error *render_history(const struct trace *trace, size_t width, str
     return NULL;
 }
 
+static struct error *show_samples(struct screen *screen)
+{
+    SCOPED(table) struct table *python = NULL;
+    SCOPED(table) struct table *native = NULL;
+    struct error *error =
+        sampled_python_table(screen->trace, &python) ?: sampled_native_table(screen->trace, &native);
+    if (error)
+        return error;
+    show_top(screen, "Python by sampled time of its own, with the native code that it calls", python,
+             "self_us", "Function,Hottest line,Samples,Total,Self,Self share", TOP_SAMPLED);
+    show_top(screen, "Native code by sampled CPU time of its own", native, "self_us",
+             "Function,In,Samples,Self,Self share,Line", TOP_SAMPLED);
+    return NULL;
+}
+
 struct error *screen_render_overview(const struct trace *trace, struct overview *overview,
                                      size_t width, struct buffer *out)
 {
@@ -332,8 +347,11 @@ struct error *screen_render_overview(const struct trace *trace, struct overview 
              "Kernel,Count,Total,Share,Operator,Line", TOP_KERNELS);
     show_top(&screen, "Operators by self time", overview->ops, "self_us",
              "Operator,Count,Total,Self,GPU", TOP_CALLS);
-    show_top(&screen, "Python by self time, without idle threads", python, "self_us", NULL,
-             TOP_CALLS);
+    if (!python_is_sampled(trace))
+        show_top(&screen, "Python by self time, without idle threads", python, "self_us", NULL,
+                 TOP_CALLS);
+    if ((error = show_samples(&screen)))
+        return error;
     show_highlights(&screen, table_cell(summary, 0, "highlights").table);
     show_missing(&screen, table_cell(summary, 0, "sources").table);
     return NULL;

@@ -3,7 +3,7 @@
 #include "analysis/activity.h"
 #include "analysis/diff_scope.h"
 #include "analysis/sampled_stacks.h"
-#include "analysis/samples/coverage.h"
+#include "analysis/samples/captured.h"
 #include "analysis/waits.h"
 #include "base/print.h"
 
@@ -203,6 +203,10 @@ static struct error *add_processes(const struct trace *trace, int32_t rank,
             continue;
         }
         const struct lane *steps = scope && scope->by_steps ? top.lane : NULL;
+        if (measure == MEASURE_CPU && captured_samples_of(trace, id, CAPTURED_CPU)) {
+            error = sampled_add_captured(trace, id, steps, root, stacks);
+            continue;
+        }
         if (measure == MEASURE_GPU)
             error = add_gpu_work(trace, id, steps, root, stacks);
         bool is_sampled = !steps && trace->parts.items[id].kinds & KIND_BIT(EVENT_SAMPLE);

@@ -47,7 +47,7 @@ static const char *reason_of(const struct trace *trace, const char *name)
 static bool is_of_both(const struct report *report)
 {
     return report->run == python_table || report->run == kernels_table ||
-           is_listed(report->name, strlen(report->name), "steps dcgm counters incidents repairs");
+           is_listed(report->name, strlen(report->name), "steps dcgm counters incidents repairs native");
 }
 
 /** NULL if there is none to give. */
@@ -56,6 +56,10 @@ static const char *remedy_of(const struct trace *trace, const struct report *rep
     uint64_t kinds = 0;
     VECTOR_EACH (parts, &trace->parts)
         kinds |= parts->kinds;
+    if (report->run == sampled_native_table && !trace_is_history(trace))
+        return "record with -s cpu, while the job is busy";
+    if (report->run == sampled_python_table)
+        return "record with --python-sampling";
     if (trace_is_history(trace) != (strcmp(report->source, "cpu_samples") == 0) &&
         !is_of_both(report))
         return trace_is_history(trace) ? "a store has samples, not calls: try load, python, "
@@ -173,6 +177,8 @@ const struct verb stats_verb = {
         "        modules   GPU time by nn.Module\n"
         "        lines     GPU time by Python line\n"
         "        python    Python functions, built-ins, modules and garbage collections\n"
+        "        native    C, C++ and kernel functions, from the samples of -s cpu\n"
+        "        python_samples  Python functions, from those of --python-sampling or -s cpu\n"
         "        steps     each step's times, loss and gradient norm, with outliers marked\n"
         "        memory    each device's allocated, reserved and peak memory; also memory_holders\n"
         "                  (by line and operator), memory_steps and memory_series (over time)\n"
@@ -186,8 +192,8 @@ const struct verb stats_verb = {
         "        net       each TCP connection's bytes and retransmits\n"
         "        threads   each thread's running, runnable and blocked time\n"
         "        scheduling  each process's cores, throttling and resident memory\n"
-        "      of a store: load (each process's CPU, GPU and steps), python, native (C, C++ and\n"
-        "      the kernel's functions), kernels (estimates), steps, dcgm, incidents\n"
+        "      of a store: load (each process's CPU, GPU and steps), python, native, kernels\n"
+        "      (estimates), steps, dcgm, incidents\n"
         "      of a snapshot: fragmentation, segments, blocks, block_stacks\n"
         "      of imported files: gpu_ranges, categories, repairs\n"
         "      or by nsys's name: cuda_gpu_kern_sum, cuda_gpu_kern_gb_sum, cuda_gpu_sum,\n"

@@ -4,9 +4,12 @@
 
 #include "base/bytes.h"
 #include "host/cpu/cpu.h"
+#include "host/cpu/resident.h"
 #include "host/gpu/gpu_sampler.h"
 #include "host/net/net.h"
 #include "host/rdma/rdma_sampler.h"
+#include "host/stacks/stack_sources.h"
+#include "trace/samples.h"
 
 #define GIL_HELD "a thread held the GIL in native code throughout; try a longer capture"
 #define LOADING "the job was loading a library throughout; try again"
@@ -46,7 +49,35 @@ const struct source all_sources[SOURCE_COUNT] = {
     [SOURCE_NET] = {"net", .sampler = &net_sampler},
 
     [SOURCE_CPU] = {"cpu", .sampler = &cpu_sampler},
+    [SOURCE_HOST_MEMORY] = {"host_memory", .sampler = &resident_sampler},
+    [SOURCE_CPU_SAMPLES] = {SOURCE_NAME_CPU_SAMPLES, .sampler = &cpu_stack_sampler},
+    [SOURCE_PYTHON_SAMPLES] = {SOURCE_NAME_PYTHON_SAMPLES, .sampler = &python_stack_sampler},
 };
+
+// They are costly, or take the place of others.
+#define BEYOND_ALL                                                                                 \
+    (SOURCE_BIT(WIRE_SOURCE_HEAP) | SOURCE_BIT(SOURCE_HOST_MEMORY) |                               \
+     SOURCE_BIT(SOURCE_CPU_SAMPLES) | SOURCE_BIT(SOURCE_PYTHON_SAMPLES))
+
+#define NO_SOURCE SOURCE_COUNT
+
+static const struct alias {
+    const char *name;
+    int source;
+} nsys_names[] = {
+    {"cuda", WIRE_SOURCE_GPU},     {"cublas", WIRE_SOURCE_GPU},   {"cudnn", WIRE_SOURCE_GPU},
+    {"cusolver", WIRE_SOURCE_GPU}, {"cusparse", WIRE_SOURCE_GPU}, {"nccl", WIRE_SOURCE_COMM},
+    {"python-gil", WIRE_SOURCE_OSRT}, {"opengl", NO_SOURCE}, {"vulkan", NO_SOURCE},
+    {"mpi", NO_SOURCE}, {"ucx", NO_SOURCE}, {"openmp", NO_SOURCE}, {"oshmem", NO_SOURCE},
+};
+
+static const struct alias *alias_of(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(nsys_names); i++)
+        if (strcmp(name, nsys_names[i].name) == 0)
+            return &nsys_names[i];
+    return NULL;
+}
 
 bool sources_need_no_probe(uint32_t sources)
 {
@@ -59,9 +90,10 @@ bool sources_need_no_probe(uint32_t sources)
 static uint32_t sources_named(const char *name)
 {
     if (strcmp(name, "all") == 0)
-        return SOURCE_BIT(SOURCE_COUNT) - 1;
-    if (strcmp(name, "cuda") == 0)
-        return SOURCE_BIT(WIRE_SOURCE_GPU);
+        return (SOURCE_BIT(SOURCE_COUNT) - 1) & ~BEYOND_ALL;
+    const struct alias *alias = alias_of(name);
+    if (alias)
+        return alias->source == NO_SOURCE ? 0 : SOURCE_BIT(alias->source);
     for (int source = 0; source < SOURCE_COUNT; source++)
         if (strcmp(name, all_sources[source].name) == 0)
             return SOURCE_BIT(source) | all_sources[source].needs;
@@ -70,6 +102,9 @@ static uint32_t sources_named(const char *name)
 
 static struct error *unknown_source(const char *name)
 {
+    if (alias_of(name))
+        return error_new(ERROR_USAGE, "gputap has no source like nsys's '%s'; leave it out of -t",
+                         name);
     SCOPED(buffer) struct buffer names = {0};
     for (int source = 0; source < SOURCE_COUNT; source++)
         if (source != WIRE_SOURCE_STEPS)

@@ -1,5 +1,6 @@
 #include "analysis/kernel_names.h"
 #include "analysis/places.h"
+#include "analysis/samples/captured.h"
 #include "analysis/samples/tables.h"
 #include "trace/kinds.h"
 
@@ -154,13 +155,43 @@ tabulate(const struct trace *trace, enum measure first, enum measure last,
     return error ?: profile_list_functions(trace, &profile) ?: make(&profile, out);
 }
 
+static struct error *
+tabulate_captured(const struct trace *trace, enum captured_samples preferred,
+                  struct error *(*make)(const struct sampled_profile *, struct table **),
+                  struct table **out)
+{
+    SCOPED(sampled_profile) struct sampled_profile profile = {0};
+    struct error *error = NULL;
+    for (uint32_t id = 0; !error && id < trace->processes.count; id++) {
+        enum captured_samples which = captured_samples_of(trace, id, preferred);
+        // Python samples have no native frames, and would only thin the shares out.
+        if (which == CAPTURED_CPU || which == preferred)
+            error = captured_sums_add(trace, id, which, NULL, &profile.sums[MEASURE_CPU]);
+    }
+    return error ?: profile_list_functions(trace, &profile) ?: make(&profile, out);
+}
+
 struct error *sampled_python_table(const struct trace *trace, struct table **out)
 {
+    if (!trace_is_history(trace))
+        return tabulate_captured(trace, CAPTURED_PYTHON, profile_python_table, out);
     return tabulate(trace, MEASURE_CPU, MEASURE_GPU, profile_python_table, out);
+}
+
+bool python_is_sampled(const struct trace *trace)
+{
+    bool has_samples = false, has_calls = false;
+    for (uint32_t id = 0; id < trace->processes.count; id++) {
+        has_samples |= captured_samples_of(trace, id, CAPTURED_PYTHON) != CAPTURED_NONE;
+        has_calls |= !!(trace->parts.items[id].kinds & KIND_BIT(EVENT_PYTHON));
+    }
+    return trace_is_history(trace) || (has_samples && !has_calls);
 }
 
 struct error *sampled_native_table(const struct trace *trace, struct table **out)
 {
+    if (!trace_is_history(trace))
+        return tabulate_captured(trace, CAPTURED_CPU, profile_native_table, out);
     return tabulate(trace, MEASURE_CPU, MEASURE_CPU, profile_native_table, out);
 }
 

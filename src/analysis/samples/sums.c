@@ -3,22 +3,28 @@
 #include "analysis/words.h"
 #include "trace/cursor.h"
 
+bool sample_sums_count(struct sample_sums *sums, uint32_t stack, double time)
+{
+    uint64_t *number = map_slot(&sums->by_stack, stack);
+    if (!number || (!*number && !vector_push(&sums->list, (struct stack_sum){.stack = stack})))
+        return false;
+    *number = *number ?: sums->list.count;
+    sums->list.items[*number - 1].samples++;
+    sums->list.items[*number - 1].time += time;
+    sums->samples++;
+    sums->time += time;
+    return true;
+}
+
 static struct error *add_track(const struct trace *trace, uint32_t track,
                                const struct coverage *coverage, struct sample_sums *sums)
 {
     SCOPED(cursor)
     struct cursor *samples = cursor_open(trace, select_tracks(&track, 1, KIND_BIT(EVENT_SAMPLE)));
     for (const struct event *sample; (sample = cursor_next(samples));) {
-        uint64_t *number = map_slot(&sums->by_stack, sample->stack);
-        if (!number ||
-            (!*number && !vector_push(&sums->list, (struct stack_sum){.stack = sample->stack})))
-            return error_no_memory();
-        *number = *number ?: sums->list.count;
         double time = MAX(sample->value, 0) * coverage_gpu_scale(coverage, sample->start);
-        sums->list.items[*number - 1].samples++;
-        sums->list.items[*number - 1].time += time;
-        sums->samples++;
-        sums->time += time;
+        if (!sample_sums_count(sums, sample->stack, time))
+            return error_no_memory();
     }
     return cursor_failure(samples);
 }

@@ -18,6 +18,9 @@ struct sample_sums {
     double time;
 };
 
+/** Adds one sample. False when out of memory. */
+bool sample_sums_count(struct sample_sums *sums, uint32_t stack, double time);
+
 /** Adds those of one process. */
 struct error *sample_sums_add(const struct trace *trace, uint32_t process, enum measure measure,
                               struct sample_sums *sums);

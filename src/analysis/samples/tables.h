@@ -23,10 +23,15 @@ struct error *profile_kernels_table(const struct sampled_profile *profile, struc
 
 void scoped_sampled_profile(struct sampled_profile *profile);
 
-// These have no rows for a trace that is not from a store.
-struct error *load_table(const struct trace *trace, struct table **out);
+// Also of a capture's samples.
 struct error *sampled_python_table(const struct trace *trace, struct table **out);
 struct error *sampled_native_table(const struct trace *trace, struct table **out);
+
+/** Whether all that the trace knows of Python's functions comes from samples. */
+bool python_is_sampled(const struct trace *trace);
+
+// These have no rows for a trace that is not from a store.
+struct error *load_table(const struct trace *trace, struct table **out);
 struct error *sampled_kernels_table(const struct trace *trace, struct table **out);
 
 /** One of the trace's times as an instant, for JSON; null unless the trace is from a store. */
