@@ -93,7 +93,7 @@ static bool take_sample(const struct perf_ring *ring, uint64_t position, struct 
         return false; // an ending thread has no registers
     copy_out(ring, position + sizeof(head) + PERF_STACK_SIZE, &filled, sizeof(filled));
     filled = MIN(filled, PERF_STACK_SIZE);
-    struct sample_record *record = calloc(1, SAMPLE_RECORD_SIZE(0));
+    struct sample_record *record = calloc(1, sizeof(*record));
     *sample = (struct raw_sample){.record = record};
     if (!record || !buffer_room(&sample->stack, filled + 1)) {
         raw_sample_free(sample);
