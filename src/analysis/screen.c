@@ -314,12 +314,12 @@ static struct error *show_samples(struct screen *screen)
 {
     SCOPED(table) struct table *python = NULL;
     SCOPED(table) struct table *native = NULL;
-    struct error *error =
-        sampled_python_table(screen->trace, &python) ?: sampled_native_table(screen->trace, &native);
+    struct error *error = sampled_python_table(screen->trace, &python)
+                              ?: sampled_native_table(screen->trace, &native);
     if (error)
         return error;
-    show_top(screen, "Python by sampled time of its own, with the native code that it calls", python,
-             "self_us", "Function,Hottest line,Samples,Total,Self,Self share", TOP_SAMPLED);
+    show_top(screen, "Python by sampled time of its own, with the native code that it calls",
+             python, "self_us", "Function,Hottest line,Samples,Total,Self,Self share", TOP_SAMPLED);
     show_top(screen, "Native code by sampled CPU time of its own", native, "self_us",
              "Function,In,Samples,Self,Self share,Line", TOP_SAMPLED);
     return NULL;

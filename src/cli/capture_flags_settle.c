@@ -79,13 +79,19 @@ static struct error *settle_sources(const struct given_flags *given,
 }
 
 static struct error *settle_sampling(const struct given_flags *given,
-                                     struct sampling_options *sampling)
+                                     struct capture_options *capture)
 {
-    bool cpu = given->values[FLAG_SAMPLE] && strcasecmp(given->values[FLAG_SAMPLE], "none") != 0;
-    bool python = flag_is_true(given, FLAG_PYTHON_SAMPLING);
+    if (given->values[FLAG_SAMPLE] && strcasecmp(given->values[FLAG_SAMPLE], "none") == 0)
+        capture->sources &= ~SOURCE_BIT(SOURCE_CPU_SAMPLES);
+    else if (given->values[FLAG_SAMPLE])
+        capture->sources |= SOURCE_BIT(SOURCE_CPU_SAMPLES);
+    switch_source(given, FLAG_PYTHON_SAMPLING, SOURCE_PYTHON_SAMPLES, &capture->sources);
+    switch_source(given, FLAG_HOST_MEMORY, SOURCE_HOST_MEMORY, &capture->sources);
+    bool cpu = capture->sources & SOURCE_BIT(SOURCE_CPU_SAMPLES);
+    bool python = capture->sources & SOURCE_BIT(SOURCE_PYTHON_SAMPLES);
+    struct sampling_options *sampling = &capture->sampling;
     sampling->cpu_rate = !cpu ? 0 : sampling->cpu_rate ?: CPU_RATE;
     sampling->python_rate = !python ? 0 : sampling->python_rate ?: PYTHON_RATE;
-    sampling->host_memory = flag_is_true(given, FLAG_HOST_MEMORY);
     return refuse_without(given, FLAG_SAMPLE_RATE, cpu, "-s cpu")
                ?: refuse_without(given, FLAG_PYTHON_RATE, python, "--python-sampling");
 }
@@ -210,7 +216,7 @@ struct error *flags_settle(const struct given_flags *given, struct capture_reque
         return error_new(ERROR_USAGE,
                          "--ssh and --multi-node-mode each choose the nodes; give one");
     struct capture_options *capture = &request->capture;
-    return settle_sources(given, capture) ?: settle_sampling(given, &capture->sampling)
+    return settle_sources(given, capture) ?: settle_sampling(given, capture)
                ?: settle_range(given, capture) ?: settle_engine(capture)
                ?: settle_window(given, capture) ?: settle_signal(given, request) ?: settle_graphs(given, request);
 }

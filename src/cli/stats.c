@@ -1,5 +1,5 @@
 #include "analysis/analysis.h"
-#include "analysis/samples/coverage.h"
+#include "analysis/samples/tables.h"
 #include "analysis/view.h"
 #include "analysis/words.h"
 #include "base/print.h"
@@ -47,7 +47,8 @@ static const char *reason_of(const struct trace *trace, const char *name)
 static bool is_of_both(const struct report *report)
 {
     return report->run == python_table || report->run == kernels_table ||
-           is_listed(report->name, strlen(report->name), "steps dcgm counters incidents repairs native");
+           is_listed(report->name, strlen(report->name),
+                     "steps dcgm counters incidents repairs native");
 }
 
 /** NULL if there is none to give. */

@@ -72,6 +72,14 @@ void sampler_amount(struct sampler *sampler, uint32_t series, int64_t from, int6
 /** Any other event. The series gives its track, symbol and args. */
 void sampler_event(struct sampler *sampler, uint32_t series, struct event event);
 
+struct stack_sample;
+
+/** This, sampler_status and sampler_dropped may be called from any thread until `stop` returns. */
+void sampler_stack(struct sampler *sampler, size_t target, const struct stack_sample *sample);
+
+/** Whether recording has been asked to begin, which `retarget` may come before. */
+bool sampler_is_wanted(struct sampler *sampler);
+
 #define ALL_TARGETS SIZE_MAX
 
 /** Says why a target is unavailable or, if it is recorded, what is missing. The last word holds. */

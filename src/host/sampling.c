@@ -11,6 +11,7 @@
 #include "base/lock.h"
 #include "base/map.h"
 #include "base/vector.h"
+#include "host/stacks/stack_log.h"
 
 #define MAX_SERIES 200000
 #define MAX_QUEUED 1000000
@@ -31,6 +32,7 @@ struct series_state {
 struct target_state {
     struct sampler_target target;
     enum source_status status;
+    bool is_left;    // it has ended, and the type has dealt with that
     bool is_settled; // it has ended, and the trace has the last word on it
     char *reason;    // may be NULL
     uint64_t dropped;
@@ -42,6 +44,7 @@ struct sampler {
     const struct sampler_type *type;
     const char *source;
     struct sampler_options options; // its targets are a copy, for the sampler's thread alone
+    struct stack_log *stacks;
 
     pthread_mutex_t lock; // of all below; never held during a call of the type's functions
     pthread_cond_t asked;
@@ -74,6 +77,7 @@ static void destroy(struct sampler *sampler)
     vector_free(&sampler->series);
     vector_free(&sampler->queue);
     map_free(&sampler->tracks);
+    stack_log_free(sampler->stacks);
     VECTOR_EACH (target, &sampler->targets)
         free(target->reason);
     vector_free(&sampler->targets);
@@ -196,6 +200,21 @@ void sampler_dropped(struct sampler *sampler, size_t target, uint64_t count)
     sampler->targets.items[target].dropped += count;
 }
 
+void sampler_stack(struct sampler *sampler, size_t target, const struct stack_sample *sample)
+{
+    pthread_mutex_lock(&sampler->lock);
+    uint32_t process = sampler->targets.items[target].target.process;
+    pthread_mutex_unlock(&sampler->lock);
+    if (!stack_log_add(sampler->stacks, process, sample))
+        sampler_dropped(sampler, target, 1);
+}
+
+bool sampler_is_wanted(struct sampler *sampler)
+{
+    HOLD(&sampler->lock);
+    return sampler->wanted >= SAMPLER_SAMPLING;
+}
+
 /** With the lock held. False when out of memory. */
 static bool copy_targets(struct sampler *sampler)
 {
@@ -215,12 +234,14 @@ static bool copy_targets(struct sampler *sampler)
 /** Likewise. */
 static void follow_targets(struct sampler *sampler, void *state)
 {
-    while (sampler->first_changed != SIZE_MAX && copy_targets(sampler)) {
+    for (size_t first; (first = sampler->first_changed) != SIZE_MAX && copy_targets(sampler);) {
         pthread_mutex_unlock(&sampler->lock);
         if (sampler->type->retarget)
             sampler->type->retarget(sampler, state);
         pthread_mutex_lock(&sampler->lock);
         sampler->adopted = sampler->options.target_count;
+        for (size_t i = first; i < sampler->adopted; i++)
+            sampler->targets.items[i].is_left = sampler->options.targets[i].has_ended;
     }
 }
 
@@ -327,6 +348,7 @@ struct error *sampler_open(const struct sampler_type *type, const char *source,
         .type = type,
         .source = source,
         .options = *options,
+        .stacks = stack_log_new(),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .owners = 2,
         .wanted = SAMPLER_READY,
@@ -334,7 +356,7 @@ struct error *sampler_open(const struct sampler_type *type, const char *source,
         .adopted = options->target_count,
     };
     sampler->options.targets = NULL;
-    bool has_room = true;
+    bool has_room = sampler->stacks;
     for (size_t i = 0; i < options->target_count; i++)
         has_room &=
             vector_push(&sampler->targets, (struct target_state){.target = options->targets[i]});
@@ -471,11 +493,15 @@ static event_queue take_queue(struct sampler *sampler, struct trace_writer *writ
 
 size_t sampler_drain(struct sampler *sampler, struct trace_writer *writer)
 {
+    bool has_ended = sampler_phase(sampler) == SAMPLER_ENDED;
+    size_t stacks = stack_log_drain(sampler->stacks, writer);
+    if (has_ended)
+        stack_log_end_frames(sampler->stacks, writer);
     // Without the lock, since the disk may be slow.
     SCOPED(vector) event_queue queue = take_queue(sampler, writer);
     VECTOR_EACH (event, &queue)
         trace_writer_event(writer, event);
-    return queue.count;
+    return queue.count + stacks;
 }
 
 bool sampler_describe(struct sampler *sampler, struct trace_writer *writer)
@@ -501,8 +527,8 @@ bool sampler_describe(struct sampler *sampler, struct trace_writer *writer)
         else if (is_recorded && !sampler->has_sampled)
             source.reason = "the capture ended before the first reading; record for longer";
         trace_writer_source(writer, &source);
-        target->is_settled =
-            target->target.has_ended && (sampler->has_sampled || sampler->phase == SAMPLER_ENDED);
+        target->is_settled = (target->is_left && sampler->has_sampled) ||
+                             (target->target.has_ended && sampler->phase == SAMPLER_ENDED);
         if (target->is_settled)
             free(TAKE(target->reason));
     }

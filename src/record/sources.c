@@ -65,10 +65,19 @@ static const struct alias {
     const char *name;
     int source;
 } nsys_names[] = {
-    {"cuda", WIRE_SOURCE_GPU},     {"cublas", WIRE_SOURCE_GPU},   {"cudnn", WIRE_SOURCE_GPU},
-    {"cusolver", WIRE_SOURCE_GPU}, {"cusparse", WIRE_SOURCE_GPU}, {"nccl", WIRE_SOURCE_COMM},
-    {"python-gil", WIRE_SOURCE_OSRT}, {"opengl", NO_SOURCE}, {"vulkan", NO_SOURCE},
-    {"mpi", NO_SOURCE}, {"ucx", NO_SOURCE}, {"openmp", NO_SOURCE}, {"oshmem", NO_SOURCE},
+    {"cuda", WIRE_SOURCE_GPU},
+    {"cublas", WIRE_SOURCE_GPU},
+    {"cudnn", WIRE_SOURCE_GPU},
+    {"cusolver", WIRE_SOURCE_GPU},
+    {"cusparse", WIRE_SOURCE_GPU},
+    {"nccl", WIRE_SOURCE_COMM},
+    {"python-gil", WIRE_SOURCE_OSRT},
+    {"opengl", NO_SOURCE},
+    {"vulkan", NO_SOURCE},
+    {"mpi", NO_SOURCE},
+    {"ucx", NO_SOURCE},
+    {"openmp", NO_SOURCE},
+    {"oshmem", NO_SOURCE},
 };
 
 static const struct alias *alias_of(const char *name)

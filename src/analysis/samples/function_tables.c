@@ -155,10 +155,10 @@ tabulate(const struct trace *trace, enum measure first, enum measure last,
     return error ?: profile_list_functions(trace, &profile) ?: make(&profile, out);
 }
 
-static struct error *
-tabulate_captured(const struct trace *trace, enum captured_samples preferred,
-                  struct error *(*make)(const struct sampled_profile *, struct table **),
-                  struct table **out)
+static struct error *tabulate_captured(const struct trace *trace, enum captured_samples preferred,
+                                       struct error *(*make)(const struct sampled_profile *,
+                                                             struct table **),
+                                       struct table **out)
 {
     SCOPED(sampled_profile) struct sampled_profile profile = {0};
     struct error *error = NULL;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "host/cpu/quota.h"
+#include "host/cpu/resident.h"
 #include "host/cpu/threads.h"
 #include "trace/counter_names.h"
 
@@ -15,14 +16,15 @@
 struct watched {
     struct threads threads;
     struct quotas quotas;
-    int64_t cpu_time;
+    int64_t cpu_time, sampled_at; // 0 at first
+    bool has_ended;
     uint32_t totals[THREAD_TOTAL_COUNT], resident, periods, throttled_periods, throttled;
 };
 
 struct cpu {
-    VECTOR(struct watched) processes;
+    const struct sampler_options *options;
+    VECTOR(struct watched) processes; // by target
     long spare_fds;
-    int64_t sampled_at; // 0 at first
 };
 
 static uint32_t define(const struct watched *process, struct series series)
@@ -36,7 +38,7 @@ static bool watch(struct watched *process)
     const struct threads *threads = &process->threads;
     for (int i = 0; i < THREAD_TOTAL_COUNT; i++)
         process->totals[i] = define(process, thread_series[i]);
-    process->resident = define(process, (struct series){.name = CPU_RESIDENT, .unit = "bytes"});
+    process->resident = resident_series(threads->sampler, threads->target);
     process->throttled = define(process, (struct series){.name = CPU_THROTTLED, .unit = "cores"});
     process->periods =
         define(process, (struct series){.name = CPU_PERIODS, .unit = "/s", .is_detail = true});
@@ -56,18 +58,12 @@ static struct error *start(struct sampler *sampler, const struct sampler_options
                            void **state)
 {
     struct cpu *cpu = *state = calloc(1, sizeof(*cpu));
-    if (!cpu || !vector_reserve(&cpu->processes, options->target_count))
+    if (!cpu)
         return error_no_memory();
+    cpu->options = options;
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
     cpu->spare_fds = (long)(files.rlim_cur / 2);
-    for (size_t i = 0; i < options->target_count; i++) {
-        struct watched *process = &cpu->processes.items[cpu->processes.count++];
-        *process = (struct watched){
-            .threads = {sampler, i, options->targets[i].pid, .spare_fds = &cpu->spare_fds}};
-        if (!watch(process))
-            return error_no_memory();
-    }
     if (access("/proc/self/schedstat", R_OK) != 0)
         sampler_status(sampler, ALL_TARGETS, SOURCE_RECORDED,
                        "threads' times are unknown, as this kernel or sandbox has no "
@@ -97,14 +93,6 @@ static void record_throttling(struct sampler *sampler, struct watched *process, 
     sampler_amount(sampler, process->throttled, from, to, (double)added.time / SECOND);
 }
 
-static void record_resident(struct sampler *sampler, const struct watched *process, int64_t now)
-{
-    SCOPED(memory) char *sizes = proc_read(NULL, "/proc/%d/statm", process->threads.pid);
-    const char *second = sizes ? strchr(sizes, ' ') : NULL;
-    if (second)
-        sampler_level(sampler, process->resident, now, strtod(second, NULL) * getpagesize());
-}
-
 /** Unlike the sum of the threads' times, this includes those that have ended. 0 if unknown. */
 static int64_t cpu_time_of(pid_t pid)
 {
@@ -115,11 +103,40 @@ static int64_t cpu_time_of(pid_t pid)
     return time.tv_sec * SECOND + time.tv_nsec;
 }
 
+static void forget(struct watched *process)
+{
+    if (process->has_ended)
+        return;
+    threads_free(&process->threads);
+    quotas_free(&process->quotas);
+    process->has_ended = true;
+}
+
+static void watch_newcomers(struct sampler *sampler, struct cpu *cpu)
+{
+    for (size_t i = cpu->processes.count; i < cpu->options->target_count; i++) {
+        const struct sampler_target *target = &cpu->options->targets[i];
+        struct watched process = {
+            .threads = {sampler, i, target->pid, .spare_fds = &cpu->spare_fds}};
+        if (!vector_push(&cpu->processes, process))
+            return sampler_dropped(sampler, i, 1);
+        if (!target->has_ended && !watch(vector_last(&cpu->processes)))
+            sampler_dropped(sampler, i, 1);
+    }
+}
+
 static void sample(struct sampler *sampler, void *state)
 {
     struct cpu *cpu = state;
-    int64_t from = cpu->sampled_at, to = cpu->sampled_at = clock_now();
+    watch_newcomers(sampler, cpu);
+    int64_t to = clock_now();
     VECTOR_EACH (process, &cpu->processes) {
+        if (cpu->options->targets[process->threads.target].has_ended) {
+            forget(process);
+            continue;
+        }
+        int64_t from = process->sampled_at;
+        process->sampled_at = to;
         if (!from)
             record_limits(sampler, process, to);
         double sums[THREAD_TOTAL_COUNT] = {0};
@@ -132,17 +149,15 @@ static void sample(struct sampler *sampler, void *state)
             if (process->threads.list.count || (i == THREAD_RUNNING && cpu_time))
                 sampler_amount(sampler, process->totals[i], from, to, sums[i]);
         record_throttling(sampler, process, from, to);
-        record_resident(sampler, process, to);
+        resident_record(sampler, process->resident, process->threads.pid, to);
     }
 }
 
 static void stop(void *state)
 {
     struct cpu *cpu = state;
-    VECTOR_EACH (process, &cpu->processes) {
-        threads_free(&process->threads);
-        quotas_free(&process->quotas);
-    }
+    VECTOR_EACH (process, &cpu->processes)
+        forget(process);
     vector_free(&cpu->processes);
     free(cpu);
 }

@@ -195,6 +195,7 @@ static struct thread *thread_of(struct stack_log *log, const struct queued_sampl
     snprintf(name, sizeof(name), "%s (%s samples)", sample->thread_name,
              sample->clock == SAMPLE_OF_CPU_TIME ? "CPU" : "Python");
     struct trace_track track = {sample->process, TRACK_THREAD, sample->tid, UNKNOWN, name};
+    trace_writer_reserve_process(writer, sample->process);
     if (*number)
         trace_writer_update_track(writer, thread->track, &track);
     else
