@@ -56,7 +56,7 @@ struct error *launched_open(const struct capture_request *request, enum flag_ver
     struct supervisor_options options = {
         .variables = request->variables,
         .injects_cuda = false,
-        .injects_nvtx = false && sources,
+        .injects_nvtx = sources & SOURCE_BIT(WIRE_SOURCE_NVTX),
         .traces_forks = request->capture.settings.traces_forks,
     };
     struct error *error = supervisor_open(&options, &launched->supervisor);

@@ -116,6 +116,7 @@ static void begin_capture(uint32_t capture)
         reply->sources[source].state = probe_wants(source) ? WIRE_SOURCE_STARTING : WIRE_SOURCE_OFF;
     dictionary_begin_capture();
     stream_begin_capture(capture);
+    range_begin_capture();
     enter_phase(WIRE_PHASE_STEPS);
     atomic_store(&reply->capture, capture);
 }
@@ -156,11 +157,12 @@ static void follow_request(int64_t silence)
     } else if (!cuda_in_burst() && engine_exhausted()) {
         end_capture(WIRE_ENDED_BY_ENGINE);
     } else {
-        if (phase > probe_phase)
+        if (phase > probe_phase && !range_trigger)
             enter_phase(phase);
         EACH_HOOKS (hooks)
             (*hooks)->tick();
-        if (probe_recording() && !probe_shared->reply.all_on_since && !engine_starting())
+        if (!probe_shared->reply.all_on_since &&
+            (range_is_armed() || (probe_recording() && !engine_starting())))
             probe_shared->reply.all_on_since = wire_now();
     }
 }

@@ -26,7 +26,8 @@ static _Atomic size_t filled_count;
 
 static struct import_patches old_callers;
 static int64_t next_search;
-static bool has_package, has_tool;
+static _Atomic bool has_package, has_old_library;
+static bool has_tool;
 
 static bool tool_is_named(void)
 {
@@ -129,17 +130,21 @@ static void report(bool is_on, bool is_readable)
 static void tick(void)
 {
     static bool is_readable;
-    if (!probe_wants(WIRE_SOURCE_NVTX) || wire_now() < next_search)
+    bool is_first = !next_search;
+    if (!probe_wants(WIRE_SOURCE_NVTX) || !probe_is_due(&next_search, SEARCH_INTERVAL))
         return;
     if (injection_is_ours()) {
-        next_search = wire_now() + SEARCH_INTERVAL;
         report(roctx_hook() || injection_has_happened(), true);
         return;
     }
-    is_readable = (!next_search || is_readable) & tables_search(!next_search, fill_table);
-    next_search = wire_now() + SEARCH_INTERVAL;
-    bool has_old_library = redirect_old_callers();
+    is_readable = (is_first || is_readable) & tables_search(is_first, fill_table);
+    has_old_library = redirect_old_callers();
     report(roctx_hook() || filled_count || has_old_library || has_package, is_readable);
+}
+
+bool nvtx_needs_python_hooks(void)
+{
+    return has_package || (!nvtx_hears_torch && (has_old_library || roctx_is_found()));
 }
 
 static void stop(void)
@@ -148,7 +153,7 @@ static void stop(void)
     imports_restore(&old_callers);
     roctx_unhook();
     next_search = 0;
-    has_package = has_tool = false;
+    has_package = has_old_library = has_tool = false;
     nvtx_hears_torch = false;
 }
 

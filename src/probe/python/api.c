@@ -36,6 +36,8 @@ enum python_presence python_find(char version[32], const char **problem)
     py.PyThreadState_EnterTracing = dlsym(library, "PyThreadState_EnterTracing");
     py.PyThreadState_LeaveTracing = dlsym(library, "PyThreadState_LeaveTracing");
     py.PyFunction_SetVectorcall = dlsym(library, "PyFunction_SetVectorcall");
+    py.running_thread = dlsym(library, "PyThreadState_GetUnchecked")
+                            ?: dlsym(library, "_PyThreadState_UncheckedGet");
     if (!layout)
         *problem = "is not supported";
     else if (dlsym(library, "_Py_DecRefShared"))

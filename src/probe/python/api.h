@@ -34,6 +34,7 @@ typedef py_object *py_vectorcall(py_object *function, py_object *const *args, si
     X(py_interpreter *, PyInterpreterState_Main, (void))                                           \
     X(py_thread *, PyInterpreterState_ThreadHead, (py_interpreter *))                              \
     X(int, PyCode_Addr2Line, (py_object *, int))                                                   \
+    X(py_object *, PyErr_Occurred, (void))                                                         \
     X(void, PyErr_Clear, (void))                                                                   \
     X(py_object *, PyImport_ImportModule, (const char *))                                          \
     X(py_object *, PyImport_GetModuleDict, (void))                                                 \
@@ -86,6 +87,7 @@ struct python_api {
     void (*PyThreadState_EnterTracing)(py_thread *),
         (*PyThreadState_LeaveTracing)(py_thread *);                 // 3.11
     void (*PyFunction_SetVectorcall)(py_object *, py_vectorcall *); // 3.12
+    py_thread *(*running_thread)(void); // or NULL; before 3.12, whichever has the GIL
 };
 
 extern struct python_api py;

@@ -9,6 +9,7 @@
 #include "probe/python/hook.h"
 #include "probe/python/late.h"
 #include "probe/python/names.h"
+#include "probe/range/range.h"
 #include "wire/python.h"
 
 // Of a deeper stack, the innermost frames are written when recording begins.
@@ -125,11 +126,20 @@ static void write_all_stacks(py_frame *except)
         write_stack(thread, except, time);
 }
 
+static void pause_calls(void)
+{
+    range_pause_stream(&stream);
+    stacks_written = false;
+}
+
 /** Whether an event of this thread can be written now. `entering` is a frame about to be. */
 static inline bool ready(py_frame *entering)
 {
-    if (!wanted || !probe_recording())
+    if (!wanted || !probe_recording()) {
+        if (stacks_written)
+            pause_calls();
         return false;
+    }
     if (!stacks_written)
         write_all_stacks(entering);
     if (stacks_written && pthread_self() != last_thread)
@@ -156,6 +166,13 @@ void calls_begin(uint32_t capture)
     EACH_THREAD (thread)
         note_running_roles(thread);
     calls_capture = capture;
+}
+
+void calls_rest(void)
+{
+    pause_calls();
+    EACH_THREAD (thread)
+        roles_forget_thread(thread);
 }
 
 void calls_catch_up(void)

@@ -20,6 +20,9 @@ static inline bool calls_active(void)
 /** Once the hooks are in: takes note of the frames that are already running. */
 void calls_begin(uint32_t capture);
 
+/** The hooks are out between two capture ranges; calls_begin follows. */
+void calls_rest(void);
+
 /** Writes those frames if recording has begun and no hook has done it yet. */
 void calls_catch_up(void);
 

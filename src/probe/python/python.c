@@ -14,8 +14,11 @@
 #include "probe/python/hook.h"
 #include "probe/python/late.h"
 #include "probe/python/names.h"
+#include "probe/python/resting.h"
 #include "probe/python/startup.h"
 #include "probe/python/survey.h"
+#include "probe/range/range.h"
+#include "probe/range/torch_binding.h"
 
 #define WORKER_NAP 1000000
 #define MAINTENANCE_INTERVAL 100000000
@@ -59,6 +62,7 @@ static void remove_hooks(void)
     const struct call_hook *hook = installed;
     installed = NULL;
     calls_capture = 0;
+    resting_set_hook(NULL);
     if (hook) {
         hook->remove();
         gc_hook_remove();
@@ -91,6 +95,7 @@ static void install_hooks(uint32_t capture)
     }
     installed = hook;
     calls_begin(capture);
+    resting_set_hook(hook);
     report_pystack(WIRE_SOURCE_ON, "");
     if (entry_problem)
         probe_report(WIRE_SOURCE_STEPS,
@@ -107,10 +112,13 @@ static bool survey_is_due(void)
 
 static void maintain_hooks(void)
 {
-    const char *missed = installed->maintain ? installed->maintain() : NULL;
+    torch_binding_hook();
+    resting_tend();
+    const char *missed = installed->maintain && !resting_now() ? installed->maintain() : NULL;
     if (missed && calls_active())
         report_pystack(WIRE_SOURCE_ON, missed);
-    calls_catch_up();
+    if (!resting_now())
+        calls_catch_up();
     if (!survey_is_due())
         return;
     // From 3.12 on, the hooks see this thread too.
@@ -135,15 +143,20 @@ static bool lingering(void)
     return session_armed && (!probe_capturing() || cuda_in_burst());
 }
 
+static bool has_regular_work(void)
+{
+    return (installed->maintain && !resting_now()) || session_armed || engine_pending() ||
+           torch_binding_is_due();
+}
+
 /** Sleeps until there is work that needs the GIL. */
 static void wait_for_work(uint32_t capture, uint32_t phase)
 {
     int64_t due = wire_now() + MAINTENANCE_INTERVAL;
+    bool is_keen = phase == WIRE_PHASE_STEPS && !range_is_armed();
     while ((serving(capture) || lingering()) && probe_phase == phase && !survey_is_due() &&
-           (wire_now() < due || !(installed->maintain || session_armed || engine_pending())))
-        nanosleep(
-            &(struct timespec){.tv_nsec = phase == WIRE_PHASE_STEPS ? WORKER_NAP : 10 * WORKER_NAP},
-            NULL);
+           !resting_is_due() && (wire_now() < due || !has_regular_work()))
+        nanosleep(&(struct timespec){.tv_nsec = is_keen ? WORKER_NAP : 10 * WORKER_NAP}, NULL);
 }
 
 static void *serve_capture(void *unused)

@@ -8,6 +8,7 @@
 #include "probe/light/light.h"
 #include "probe/light/updates.h"
 #include "probe/python/python.h"
+#include "probe/range/range.h"
 #include "probe/steps/marks.h"
 #include "probe/thread_streams.h"
 #include "probe/torch/api.h"
@@ -26,6 +27,16 @@ static const struct torch_record *_Atomic open_update;
 static inline bool recording(void)
 {
     return probe_recording() && atomic_load_explicit(&records_operators, memory_order_relaxed);
+}
+
+/** NULL if operators are not being recorded. */
+static inline struct stream *own_stream(void)
+{
+    if (recording())
+        return thread_streams_own(&streams);
+    if (range_trigger)
+        range_pause_stream(pthread_getspecific(streams.key));
+    return NULL;
 }
 
 static inline uint8_t scope_of(const struct torch_record *record)
@@ -52,7 +63,7 @@ __attribute__((used)) static void on_start(const struct torch_record *record)
     if (records_comm && probe_recording())
         comm_begin(record, scope_of(record));
 
-    struct stream *stream = recording() ? thread_streams_own(&streams) : NULL;
+    struct stream *stream = own_stream();
     if (stream && records_shapes && scope_of(record) != TORCH_SCOPE_USER)
         shapes_write(stream, record);
     struct wire_torch_begin *begin =
@@ -71,7 +82,7 @@ __attribute__((used)) static void on_start(const struct torch_record *record)
 static void on_end(const struct torch_record *record, void *context)
 {
     (void)context;
-    struct stream *stream = recording() ? thread_streams_own(&streams) : NULL;
+    struct stream *stream = own_stream();
     struct wire_torch_end *end =
         stream ? stream_reserve(stream, WIRE_TORCH_END, sizeof(*end)) : NULL;
     if (end) {

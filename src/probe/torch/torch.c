@@ -8,6 +8,7 @@
 #include "probe/comm/operators.h"
 #include "probe/kineto/engine.h"
 #include "probe/library.h"
+#include "probe/range/range.h"
 #include "probe/torch/api.h"
 #include "probe/torch/observer.h"
 #include "probe/torch/values.h"
@@ -137,6 +138,8 @@ static void report(enum wire_source source, const char *fault)
 static void tick(void)
 {
     torch_time_updates(false);
+    if (handle && !range_needs_hooks())
+        stop();
     if (handle)
         return;
     search();
@@ -145,7 +148,7 @@ static void tick(void)
     struct torch_callback callback;
     if (found && !problem && !observer_prepare(wanted, &callback))
         problem = "runs in a process that has no thread-specific key left";
-    if (found && !problem)
+    if (found && !problem && range_needs_hooks())
         torch_add_callback(&handle, callback);
     report(WIRE_SOURCE_TORCH, problem);
     if (probe_wants(WIRE_SOURCE_COMM) && (found || !nccl_is_watched()))
