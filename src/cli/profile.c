@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "cli/launched.h"
 #include "cli/saving.h"
+#include "cli/session_host.h"
 #include "record/launch/signals.h"
 
 static const char help[] =
@@ -68,6 +69,7 @@ static const char help[] =
 struct profile {
     struct capture_request request;
     struct launched launched;
+    struct session_host *session; // may be NULL
     struct capture_result result;
     struct output_request output;
     struct outputs *outputs;
@@ -101,8 +103,9 @@ static void *record(void *context)
     struct profile *profile = context;
     profile->output = launched_output(&profile->launched, &profile->request);
     SCOPED(error)
-    struct error *error = launched_record(&profile->launched, &profile->request, &profile->output,
-                                          &profile->outputs, &profile->result);
+    struct error *error =
+        session_host_record(profile->session, &profile->launched, &profile->request,
+                            &profile->output, &profile->outputs, &profile->result);
     if (error)
         complain(profile, error);
     // Otherwise the summary comes after the job's last words.
@@ -116,12 +119,15 @@ static struct error *run_job(struct profile *profile, int *status)
 {
     SCOPED(error)
     struct error *error = launched_open(&profile->request, FOR_PROFILE, &profile->launched);
+    if (!error && profile->request.session)
+        error = session_host_open(&profile->request, &profile->launched, &profile->session);
     pthread_t recorder;
     int failure = error ? 0 : pthread_create(&recorder, NULL, record, profile);
     if (!error && !failure) {
         *status = launched_follow(&profile->launched);
         pthread_join(recorder, NULL);
     }
+    session_host_close(profile->session, *status);
     scoped_launched(&profile->launched);
     return failure ? error_os(failure, "cannot start a thread") : TAKE(error);
 }

@@ -8,6 +8,7 @@ static const char help[] =
     "usage: gputap shutdown [--session NAME] [--kill SIGNAL|none]\n"
     "\n"
     "Ends a session: saves what is being recorded, frees the name, and signals the program.\n"
+    "It waits up to 5 s for the program to end.\n"
     "\n"
     "  --session NAME  may be left out if you have one session on this host\n"
     "  --kill SIGNAL   for the program's process group: sigterm (default), sigkill, sigint or a\n"
@@ -40,13 +41,8 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
         return error_new(ERROR_USAGE, "shutdown takes no '%s'; name the session with --session",
                          argv[optind]);
     SCOPED(session_exchange) struct session_exchange exchange = {0};
-    if ((error = session_call(session, &request, &exchange)))
-        return error;
-    error = session_tell(&exchange.reply, exchange.reply.wants_summary);
-    if (exchange.reply.state == SESSION_ENDED)
-        cli_say("Session '%s' has ended; process %d %s", exchange.name.text, exchange.reply.pid,
-                request.signal ? "was signalled" : "runs on");
-    return error;
+    return session_call(session, &request, &exchange)
+               ?: session_tell(&exchange.reply, exchange.reply.wants_summary);
 }
 
 const struct verb shutdown_verb = {

@@ -114,15 +114,14 @@ static void add_row(struct table *table, int folder, const struct session_name *
     static const char *const states[] = {[SESSION_IDLE] = "idle",
                                          [SESSION_WAITING] = "waiting",
                                          [SESSION_RECORDING] = "recording",
-                                         [SESSION_SAVING] = "saving",
-                                         [SESSION_ENDED] = "ended"};
+                                         [SESSION_SAVING] = "saving"};
     SCOPED(session_exchange) struct session_exchange exchange = {.name = *name};
     SCOPED(error)
     struct error *error = call(folder, &(struct session_request){.verb = SESSION_DESCRIBE},
                                clock_now() + DESCRIPTION_PATIENCE, &exchange);
-    if (error && error->code == ERROR_NOT_FOUND)
-        return;
     const struct session_reply *reply = &exchange.reply;
+    if (error ? error->code == ERROR_NOT_FOUND : reply->state == SESSION_ENDED)
+        return;
     const char *state = !error                      ? states[reply->state]
                         : error->code == ERROR_BUSY ? "stopped"
                                                     : "unknown";
