@@ -35,12 +35,12 @@ def test_a_static_program_is_named_and_runs_and_its_children_are_recorded():
 
 
 def test_the_interpreter_of_a_script_counts():
-    program = compiled(SHELL_OUT, "-static-pie", "-fPIE")
+    program = compiled("int main(void) {}", "-static-pie", "-fPIE")
     Path("direct").write_text(f"#!{program}\n")
     Path("outer").write_text("#! /usr/bin/env direct\n")
     for name in "direct", "outer":
         Path(name).chmod(0o755)
-    done = profile("-e", f"PATH={Path.cwd()}", "outer", status=None)
+    done = profile("-e", f"PATH={Path.cwd()}", "outer")
     assert f"'{program}' is statically linked" in done.stderr
 
 

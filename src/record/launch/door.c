@@ -67,7 +67,8 @@ static void admit(struct door *door)
         return;
     }
     struct ucred peer = peer_of(socket);
-    bool is_ours = peer.pid > 0 && (peer.uid == geteuid() || family_branch(peer.pid));
+    SCOPED(map) struct map known = {0};
+    bool is_ours = peer.pid > 0 && (peer.uid == geteuid() || family_branch(peer.pid, &known));
     if (!is_ours || !watch(door, socket))
         close(socket);
 }

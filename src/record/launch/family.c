@@ -4,8 +4,6 @@
 
 #include "base/cleanup.h"
 
-#define MOST_GENERATIONS 1000 // PIDs that are reused while we read could make a circle
-
 void family_children(pid_list *out)
 {
     SCOPED(vector) pid_list all = {0};
@@ -16,14 +14,22 @@ void family_children(pid_list *out)
             return;
 }
 
-pid_t family_branch(pid_t pid)
+pid_t family_branch(pid_t pid, struct map *known)
 {
-    for (int generation = 0; pid > 0 && generation < MOST_GENERATIONS; generation++) {
+    SCOPED(vector) pid_list way = {0};
+    pid_t branch = 0;
+    while (pid > 0 && !branch) {
+        const uint64_t *answer = map_find(known, pid);
+        branch = answer ? *answer : 0;
+        // It is noted at once, as PIDs that are reused while we read could make a circle.
+        if (answer || !map_put(known, pid, 0) || !vector_push(&way, pid))
+            break;
         SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", pid);
         pid_t parent = proc_number(status, "PPid", 0);
-        if (parent == getpid())
-            return pid;
+        branch = parent == getpid() ? pid : 0;
         pid = parent;
     }
-    return 0;
+    VECTOR_EACH (step, &way)
+        *map_find(known, *step) = branch;
+    return branch;
 }

@@ -36,13 +36,14 @@ static void kill_the_rest(struct job *job)
     SCOPED(vector) pid_list branches = {0};
     SCOPED(vector) pid_list all = {0};
     SCOPED(vector) pid_list chosen = {0};
+    SCOPED(map) struct map known = {0};
     list_branches(job, &branches);
     proc_list(&all, "/proc");
     // Our own group may have others in it: the shell script that runs us, or a pipeline.
     pid_t group = job->command_ended ? 0 : getpgid(job->pid);
     VECTOR_EACH (pid, &all)
         if ((!group || getpgid(*pid) == group) && !lists(&job->killed, *pid) &&
-            lists(&branches, family_branch(*pid)) && !vector_push(&chosen, *pid))
+            lists(&branches, family_branch(*pid, &known)) && !vector_push(&chosen, *pid))
             break;
     VECTOR_EACH (pid, &chosen)
         if (vector_push(&job->killed, *pid))

@@ -3,11 +3,16 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/futex.h"
 #include "process/maps.h"
 #include "record/launch/family.h"
 #include "record/launch/probe_file.h"
 #include "record/launch/program.h"
 #include "wire/launch.h"
+
+#define INTERVAL SECOND
+#define REST_PER_WORK 100 // for hosts with many processes
 
 enum verdict {
     UNSUSPECTED,
@@ -60,24 +65,56 @@ static struct error *examine(pid_t pid)
                      path);
 }
 
-void strays_find(struct map *known, void (*found)(void *context, pid_t pid, struct error *why),
-                 void *context)
+static void look(const struct strays *strays, struct map *known)
 {
     SCOPED(vector) pid_list all = {0};
+    SCOPED(map) struct map branches = {0};
     struct map verdicts = {0};
     proc_list(&all, "/proc");
     VECTOR_EACH (pid, &all) {
         const uint64_t *last = map_find(known, *pid);
-        enum verdict verdict = last ? *last : family_branch(*pid) ? UNSUSPECTED : SETTLED;
+        enum verdict verdict = last                             ? *last
+                               : family_branch(*pid, &branches) ? UNSUSPECTED
+                                                                : SETTLED;
         if (verdict != SETTLED) {
             SCOPED(error) struct error *why = examine(*pid);
             verdict = why ? verdict + 1 : UNSUSPECTED;
             if (verdict == SETTLED)
-                found(context, *pid, TAKE(why));
+                strays->found(strays->context, *pid, TAKE(why));
         }
-        if (!map_put(&verdicts, *pid, verdict))
+        if (!strays->runs || !map_put(&verdicts, *pid, verdict))
             break;
     }
     map_free(known);
     *known = verdicts;
+}
+
+static void *keep_looking(void *context)
+{
+    struct strays *strays = context;
+    SCOPED(map) struct map known = {0};
+    for (int64_t cost = 0;;) {
+        futex_wait(&strays->runs, true, clock_now() + MAX(INTERVAL, REST_PER_WORK * cost));
+        if (!strays->runs)
+            return NULL;
+        int64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        look(strays, &known);
+        cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - before;
+    }
+}
+
+void strays_start(struct strays *strays)
+{
+    strays->runs = true;
+    if (pthread_create(&strays->thread, NULL, keep_looking, strays) != 0)
+        strays->runs = false;
+}
+
+void strays_stop(struct strays *strays)
+{
+    if (!strays->runs)
+        return;
+    strays->runs = false;
+    futex_wake(&strays->runs);
+    pthread_join(strays->thread, NULL);
 }

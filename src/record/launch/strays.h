@@ -1,14 +1,22 @@
-// Descendants that have no probe, and so never report.
+// Descendants that have no probe, and so never report. A thread looks for them every second.
 #pragma once
 
+#include <pthread.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "base/map.h"
 
-/**
- * Calls `found`, which takes over the error, once for each that was so at the last call too.
- * `known` starts empty, and is what the calls remember.
- */
-void strays_find(struct map *known, void (*found)(void *context, pid_t pid, struct error *why),
-                 void *context);
+struct strays {
+    /** Once for each that was seen twice. Takes over the error. */
+    void (*found)(void *context, pid_t pid, struct error *why);
+    void *context;
+    pthread_t thread;
+    _Atomic uint32_t runs;
+};
+
+/** Takes one that has `found` and `context`. */
+void strays_start(struct strays *strays);
+
+/** Also for one that is zeroed. */
+void strays_stop(struct strays *strays);

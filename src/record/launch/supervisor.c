@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/lock.h"
 #include "process/access.h"
 #include "process/probe_memory.h"
 #include "record/launch/door.h"
@@ -32,6 +33,7 @@ struct supervisor {
     int probe_hold;
     bool traces_forks;
     pid_t root;
+    struct strays strays; // during a capture
     pthread_t thread;
     _Atomic bool runs;
 
@@ -39,7 +41,6 @@ struct supervisor {
     VECTOR(struct member) members; // in the order of their arrival
     size_t crowd;                  // so many of them call for a look at which have ended
     struct loan loan;
-    unsigned loans;
     bool has_ended;
     char mishap[128];
 };
@@ -126,38 +127,28 @@ static void offer_stray(void *context, pid_t pid, struct error *why)
     free(target.command);
 }
 
-/** Returns the number of the capture that is on, or 0. */
-static unsigned sweep(struct supervisor *supervisor)
+static void sweep(struct supervisor *supervisor)
 {
-    pthread_mutex_lock(&supervisor->lock);
+    HOLD(&supervisor->lock);
     forget_ended(supervisor);
     VECTOR_EACH (member, &supervisor->members) {
-        if (!member->is_awaited)
+        if (!member->is_awaited || !supervisor->loan.arrivals)
             continue;
         refresh(member);
         offer(&supervisor->loan, member);
     }
-    unsigned capture = supervisor->loan.arrivals ? supervisor->loans : 0;
-    pthread_mutex_unlock(&supervisor->lock);
-    return capture;
 }
 
 static void *serve(void *context)
 {
     struct supervisor *supervisor = context;
-    SCOPED(map) struct map strays = {0};
-    unsigned last_capture = 0;
     for (int64_t next_sweep = 0; supervisor->runs;) {
         struct caller caller;
         if (door_next(&supervisor->door, SWEEP_INTERVAL / MILLISECOND, &caller))
             take_in(supervisor, &caller);
         if (clock_now() < next_sweep)
             continue;
-        unsigned capture = sweep(supervisor);
-        if (capture != last_capture)
-            map_free(&strays);
-        if ((last_capture = capture) && supervisor->root)
-            strays_find(&strays, offer_stray, supervisor);
+        sweep(supervisor);
         next_sweep = clock_now() + SWEEP_INTERVAL;
     }
     return NULL;
@@ -236,13 +227,15 @@ void supervisor_lend(struct supervisor *supervisor, const struct process_filter 
     pthread_mutex_lock(&supervisor->lock);
     supervisor->loan =
         (struct loan){.arrivals = arrivals, .filter = *filter, .traces_forks = traces_forks};
-    supervisor->loans++;
     forget_ended(supervisor);
     VECTOR_EACH (member, &supervisor->members) {
         refresh(member);
         offer(&supervisor->loan, member);
     }
     tell_of_end(supervisor);
+    supervisor->strays = (struct strays){.found = offer_stray, .context = supervisor};
+    if (supervisor->root)
+        strays_start(&supervisor->strays);
     pthread_mutex_unlock(&supervisor->lock);
 }
 
@@ -256,6 +249,7 @@ bool supervisor_has_lent(struct supervisor *supervisor)
 
 struct error *supervisor_take_back(struct supervisor *supervisor)
 {
+    strays_stop(&supervisor->strays);
     pthread_mutex_lock(&supervisor->lock);
     struct loan loan = supervisor->loan;
     supervisor->loan = (struct loan){0};
