@@ -504,6 +504,11 @@ size_t sampler_drain(struct sampler *sampler, struct trace_writer *writer)
     return queue.count + stacks;
 }
 
+void sampler_end_frames(struct sampler *sampler, struct trace_writer *writer)
+{
+    stack_log_end_frames(sampler->stacks, writer);
+}
+
 bool sampler_describe(struct sampler *sampler, struct trace_writer *writer)
 {
     HOLD(&sampler->lock);

@@ -31,6 +31,8 @@ enum sampler_phase sampler_phase(struct sampler *sampler);
 /** Writes what is queued, always to the same writer. Returns how many events that was. */
 size_t sampler_drain(struct sampler *sampler, struct trace_writer *writer);
 
+void sampler_end_frames(struct sampler *sampler, struct trace_writer *writer);
+
 /** Writes the source's status for each target. Returns whether it records any. */
 bool sampler_describe(struct sampler *sampler, struct trace_writer *writer);
 

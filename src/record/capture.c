@@ -37,7 +37,7 @@ static bool python_prepared(const struct recording *recording)
 static bool wants_more(const struct capture *capture, int64_t elapsed)
 {
     const struct capture_options *options = capture->options;
-    if (!options->duration || elapsed < options->duration)
+    if (options->rotation || !options->duration || elapsed < options->duration)
         return true;
     EACH_RECORDING (recording, capture)
         if (elapsed < options->longest_duration && recording_live(recording) &&
@@ -53,7 +53,7 @@ static void record_for_duration(struct capture *capture)
     int64_t start = capture_origin(capture);
     while (wants_more(capture, clock_now() - start) && !capture_must_end(capture)) {
         EACH_RECORDING (recording, capture)
-            if (options->duration)
+            if (options->duration && !options->rotation)
                 recording_set_deadline(recording,
                                        start + MAX(options->duration, options->longest_duration));
         capture_poll_and_show(capture);
@@ -125,7 +125,8 @@ static bool write_ending(struct capture *capture, int64_t asked_at, bool times_s
         pace_measure(capture->recordings,
                      *capture->options->interrupted ? HURRIED_PACE_PATIENCE : PACE_PATIENCE);
     EACH_RECORDING (recording, capture)
-        recording_describe(recording);
+        if (!recording->is_finished)
+            recording_describe(recording);
     capture_write_anchor(capture);
     return has_steps;
 }
@@ -177,9 +178,9 @@ static struct error *run(struct capture *capture)
     if (error && !capture->window.start)
         return TAKE(error);
 
-    note_why_it_ended(capture, error ?: shortage ?: trace_writer_failure(capture->writer));
+    note_why_it_ended(capture, error ?: shortage ?: capture_failure(capture));
     bool has_samples = outside_describe(capture->outside, capture->writer);
-    bool has_steps = write_ending(capture, asked_at, capture->outputs && !error && !shortage);
+    bool has_steps = write_ending(capture, asked_at, capture->output && !error && !shortage);
     capture->result->saved = true;
     if (!has_steps)
         clip_plans_free(&capture->plans);
@@ -221,6 +222,23 @@ static struct error *run_into_file(struct capture *capture)
     return unplaced ?: error ? TAKE(error) : TAKE(unsaved);
 }
 
+static struct error *run_into_series(struct capture *capture)
+{
+    SCOPED(file_series) struct file_series *files = NULL;
+    SCOPED(error)
+    struct error *error = file_series_open(capture->outputs, capture->options->rotation, &files);
+    if (error)
+        return TAKE(error);
+    capture->files = files;
+    capture->writer = file_series_writer(files);
+    error = run_on_this_host(capture);
+    if (capture->result->saved)
+        file_series_finish(files, capture->window.end, capture->result->note);
+    capture->result->saved = outputs_last_saved(capture->outputs);
+    const struct error *failure = capture_failure(capture);
+    return error || !failure ? TAKE(error) : error_new(ERROR_FAILED, "%s", failure->message);
+}
+
 struct error *capture_run(recording_list *recordings, struct arrivals *arrivals,
                           const struct capture_options *options, struct outputs *outputs,
                           struct capture_result *result)
@@ -234,7 +252,7 @@ struct error *capture_run(recording_list *recordings, struct arrivals *arrivals,
         .recordings = arrivals ? &arrived : recordings,
         .result = result,
     };
-    struct error *error = run_into_file(&capture);
+    struct error *error = options->rotation || options->settings.trigger ? run_into_series(&capture) : run_into_file(&capture);
     if (arrivals)
         arrivals_request(arrivals, WIRE_PHASE_STOP);
     clip_plans_free(&capture.plans);

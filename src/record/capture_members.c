@@ -64,7 +64,6 @@ void capture_note_end_of(struct capture *capture, const struct recording *record
 
 void capture_finish_recording(struct capture *capture, struct recording *recording, int64_t latest)
 {
-    recording->is_finished = true;
     int64_t end = recording_finish(recording, latest);
     if (!capture->options->steps && !capture->sieve)
         steps_write(recording, &recording->cursor, step_log_count(recording_steps(recording)));
@@ -83,6 +82,9 @@ static void retire(struct capture *capture, struct recording *recording)
     capture_note_end_of(capture, recording);
     capture_finish_recording(capture, recording, clock_now());
     recording_describe(recording);
+    recording->is_finished = true;
+    if (capture->files)
+        file_series_part_with(capture->files, recording->process);
     outside_remove(capture->outside, recording);
     guard_remove(capture->guard, recording->channel);
     if (recording->channel)
@@ -98,7 +100,7 @@ static bool is_still_needed(const struct capture *capture, const struct recordin
 
 void capture_retire_ended(struct capture *capture)
 {
-    if (!capture->arrivals && !capture_has_series(capture->options))
+    if (!capture->arrivals && !capture->files)
         return;
     EACH_RECORDING (recording, capture)
         if (!recording->is_finished && has_ended(capture, recording))

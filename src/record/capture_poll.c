@@ -40,10 +40,17 @@ bool capture_job_ended(const struct capture *capture)
     return true;
 }
 
+const struct error *capture_failure(const struct capture *capture)
+{
+    return trace_writer_failure(capture->writer)
+               ?: capture->files ? file_series_failure(capture->files)
+                                 : NULL;
+}
+
 bool capture_must_end(const struct capture *capture)
 {
     return capture_job_ended(capture) || *capture->options->interrupted ||
-           capture->guard->shortage || trace_writer_failure(capture->writer);
+           capture->guard->shortage || capture_failure(capture);
 }
 
 static void request_all(struct capture *capture, enum wire_phase phase)
@@ -61,6 +68,14 @@ void capture_write_anchor(struct capture *capture)
     trace_writer_anchor(capture->writer, &(struct trace_anchor){capture->host, clock_now(),
                                                                 clock_read(CLOCK_REALTIME)});
     capture->next_anchor = clock_now() + ANCHOR_INTERVAL;
+}
+
+void capture_describe_all(struct capture *capture)
+{
+    EACH_RECORDING (recording, capture)
+        if (!recording->is_finished)
+            recording_describe(recording);
+    outside_describe(capture->outside, capture->writer);
 }
 
 static void write_settled_steps(struct capture *capture, struct recording *recording)
@@ -81,23 +96,16 @@ static void write_settled_steps(struct capture *capture, struct recording *recor
 static void checkpoint(struct capture *capture)
 {
     capture->next_flush = clock_now() + FLUSH_INTERVAL;
-    if (capture->sieve) {
-        // Describing the processes every second would make the file grow without end.
-        size_t kept = step_sieve_tally(capture->sieve).slow + 1;
-        trace_writer_flush(capture->writer);
-        if (capture->described_steps == kept)
-            return;
-        capture->described_steps = kept;
-    }
     if (clock_now() >= capture->next_anchor)
         capture_write_anchor(capture);
-    EACH_RECORDING (recording, capture) {
+    EACH_RECORDING (recording, capture)
         if (!capture->sieve)
             write_settled_steps(capture, recording);
-        recording_describe(recording);
-    }
-    outside_describe(capture->outside, capture->writer);
-    trace_writer_flush(capture->writer);
+    capture_describe_all(capture);
+    if (capture->files)
+        file_series_flush(capture->files);
+    else
+        trace_writer_flush(capture->writer);
 }
 
 static void poll_all(struct capture *capture, int64_t nap)
@@ -108,7 +116,11 @@ static void poll_all(struct capture *capture, int64_t nap)
     EACH_RECORDING (recording, capture)
         bytes += recording_poll(recording);
     outside_drain(capture->outside, capture->writer);
+    if (capture->files)
+        capture_find_windows(capture);
     capture_retire_ended(capture);
+    if (capture->files)
+        capture_route_events(capture);
     if (capture->sieve)
         step_sieve_advance(capture->sieve);
     if (capture->is_checkpoint)
@@ -229,6 +241,7 @@ void capture_start_recording(struct capture *capture)
 
 void capture_stop_recording(struct capture *capture)
 {
+    capture->is_stopping = true;
     request_all(capture, WIRE_PHASE_STOP);
     outside_request(capture->outside, SAMPLER_ENDED);
     poll_all(capture, 0);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "record/arrivals_state.h"
+#include "record/file_series.h"
 #include "record/output_file.h"
 #include "record/step_window.h"
 #include "record/trim.h"
@@ -14,7 +15,9 @@
 struct capture {
     const struct capture_options *options;
     struct outputs *outputs;    // NULL if the trace is the caller's
-    struct output_file *output; // likewise
+    struct output_file *output; // if there is one file
+    struct file_series *files;  // with rotation or a trigger
+    int64_t file_start;         // of the newest, with rotation
     struct arrivals *arrivals;  // may be NULL
     recording_list *recordings; // with arrivals, each poll may add, remove and move them
     clip_plans plans;           // by process; empty unless the trace is to be trimmed
@@ -26,9 +29,9 @@ struct capture {
     uint32_t host;
     struct step_request step_request;
     struct trace_window window;       // its start is 0 until recording begins
-    size_t described_steps;           // slow ones
     uint64_t past_events, past_drops; // of the processes that have left
     int64_t next_progress, next_flush, next_anchor;
+    bool is_stopping;
     bool is_checkpoint; // this poll
     struct capture_result *result;
 };
@@ -61,6 +64,10 @@ bool capture_must_end(const struct capture *capture);
 /** A process that has shown no sign of stepping, or has ended, is not waited for. */
 bool capture_awaits(const struct recording *recording);
 
+/** Of the trace, or NULL. */
+const struct error *capture_failure(const struct capture *capture);
+
+void capture_describe_all(struct capture *capture);
 void capture_write_anchor(struct capture *capture);
 
 /** Until every live process meets the condition, or for as long as `patience`. */
@@ -75,6 +82,11 @@ int64_t capture_origin(const struct capture *capture);
 void capture_start_recording(struct capture *capture);
 struct capture_progress capture_poll_and_show(struct capture *capture);
 void capture_stop_recording(struct capture *capture);
+
+// capture_files.c: with a series of files, after each drain.
+
+void capture_find_windows(struct capture *capture);
+void capture_route_events(struct capture *capture);
 
 // capture_steps.c: a capture by steps.
 

@@ -3,14 +3,12 @@
 #include <string.h>
 
 #include "abi/torch_types.h"
-#include "base/clock.h"
 #include "trace/collective.h"
 
 #define MAX_PENDING 16384
 #define MAX_GROUPS 16384
 #define MAX_SEARCH_DEPTH 4096
-#define MAX_THREADS 64  // that begin a call while one is running
-#define PATIENCE SECOND // for a group's description, and for more work of the same call
+#define MAX_THREADS 64 // that begin a call while one is running
 
 static void note_loss(struct comm_calls *calls)
 {
@@ -214,7 +212,7 @@ static bool is_done(struct comm_calls *calls, const struct pending_call *call, i
     bool is_queued = !call->works && !call->is_wrapper &&
                      !(call->asked.span.head.detail & WIRE_COMM_BLOCKS) &&
                      strcmp(backend_of(calls, call) ?: "", "gloo") == 0;
-    return !is_queued && !is_running(call) && now - call->end > PATIENCE;
+    return !is_queued && !is_running(call) && now - call->end > COMM_CALL_PATIENCE;
 }
 
 void comm_calls_write_done(struct comm_calls *calls, int64_t now)

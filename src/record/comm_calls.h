@@ -1,10 +1,13 @@
 // Joins each call of a collective with its group and with gloo's work, into one event.
 #pragma once
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "base/vector.h"
 #include "record/feed.h"
 #include "wire/comm.h"
+
+#define COMM_CALL_PATIENCE SECOND // for a group's description, and for more work of the same call
 
 struct pending_call {
     struct wire_comm_call asked;

@@ -100,6 +100,13 @@ static void drained(void *context)
     state->settled = state->latest;
 }
 
+void comm_decoder_settle(void *context, int64_t time)
+{
+    struct comm_state *state = context;
+    follow_until(state, MAX(state->settled, time));
+    comm_calls_write_done(&state->calls, MAX(state->settled, time + COMM_CALL_PATIENCE));
+}
+
 static void finish(void *context, int64_t time)
 {
     struct comm_state *state = context;

@@ -31,6 +31,7 @@ struct feed {
     struct map site_symbols;                    // by site number and name
     struct map thread_tracks, stream_tracks;
     uint32_t last_track;
+    struct open_spans *open_spans;
 };
 
 struct feed *feed_create(const struct feed_options *options)
@@ -61,6 +62,11 @@ void feed_destroy(struct feed *feed)
 struct trace_writer *feed_writer(struct feed *feed)
 {
     return feed->options.writer;
+}
+
+struct open_spans **feed_open_spans(struct feed *feed)
+{
+    return &feed->open_spans;
 }
 
 pid_t feed_pid(const struct feed *feed)

@@ -9,6 +9,7 @@
 #include "wire/shared.h"
 
 struct feed;
+struct open_spans;
 
 struct feed_options {
     const struct wire_shared *shared;
@@ -63,6 +64,9 @@ uint32_t feed_stream_track(struct feed *feed, int32_t device, uint32_t stream);
 
 void feed_event(struct feed *feed, const struct event *event);
 
+/** The head of a list, for open_spans.c. */
+struct open_spans **feed_open_spans(struct feed *feed);
+
 /** Where a record came from. */
 struct record_origin {
     uint32_t stream, tid;
@@ -82,6 +86,9 @@ struct decoder {
     void (*finish)(void *state, int64_t time);
     void (*destroy)(void *state);
 };
+
+/** For the end of a file, in a capture that goes on: writes the calls that were done by then. */
+void comm_decoder_settle(void *state, int64_t time);
 
 extern const struct decoder snapshot_decoder;
 

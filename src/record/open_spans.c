@@ -8,6 +8,11 @@ struct span_stack *open_spans_of(struct open_spans *open, uint32_t tid)
     const uint64_t *index = map_find(&open->stack_indexes, track);
     if (index)
         return &open->stacks.items[*index];
+    if (!open->is_listed) {
+        open->is_listed = true;
+        open->next = *feed_open_spans(open->feed);
+        *feed_open_spans(open->feed) = open;
+    }
     if (!vector_push(&open->stacks, (struct span_stack){.track = track}) ||
         !map_put(&open->stack_indexes, track, open->stacks.count - 1))
         return NULL;
@@ -49,6 +54,15 @@ void open_spans_cut_all(struct open_spans *open, int64_t time)
 {
     VECTOR_EACH (stack, &open->stacks)
         open_spans_cut(open, stack, time);
+}
+
+void open_spans_visit(struct feed *feed, void (*visit)(void *context, const struct event *span),
+                      void *context)
+{
+    for (const struct open_spans *open = *feed_open_spans(feed); open; open = open->next)
+        VECTOR_EACH (stack, &open->stacks)
+            for (size_t i = stack->spans.count; i-- > 0;)
+                visit(context, &stack->spans.items[i].event);
 }
 
 void open_spans_free(struct open_spans *open)

@@ -24,6 +24,8 @@ struct open_spans {
     VECTOR(struct span_stack) stacks;
     struct map stack_indexes; // by track
     size_t count;
+    bool is_listed; // by the feed
+    struct open_spans *next;
 };
 
 /** NULL when out of memory. The pointer lasts until the next call. */
@@ -40,3 +42,7 @@ void open_spans_cut(struct open_spans *open, struct span_stack *stack, int64_t t
 
 void open_spans_cut_all(struct open_spans *open, int64_t time);
 void open_spans_free(struct open_spans *open);
+
+/** Of all of the feed's decoders, inner spans first. Their durations mean nothing. */
+void open_spans_visit(struct feed *feed, void (*visit)(void *context, const struct event *span),
+                      void *context);

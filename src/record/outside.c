@@ -66,6 +66,12 @@ void outside_drain(struct outside *outside, struct trace_writer *writer)
         outside->events += sampler_drain(*sampler, writer);
 }
 
+void outside_end_frames(struct outside *outside, struct trace_writer *writer)
+{
+    EACH_SAMPLER (sampler, outside)
+        sampler_end_frames(*sampler, writer);
+}
+
 bool outside_describe(const struct outside *outside, struct trace_writer *writer)
 {
     bool any = false;

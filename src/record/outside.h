@@ -26,6 +26,9 @@ bool outside_reached(const struct outside *outside, enum sampler_phase phase);
 
 void outside_drain(struct outside *outside, struct trace_writer *writer);
 
+/** Ends the spans of sampled frames, as for the end of a file. */
+void outside_end_frames(struct outside *outside, struct trace_writer *writer);
+
 /** Writes the sources' statuses. Returns whether any is recorded. */
 bool outside_describe(const struct outside *outside, struct trace_writer *writer);
 

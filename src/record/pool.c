@@ -88,6 +88,8 @@ static void decode_gap(struct pool *pool, const struct wire_gap *gap, struct rec
     const struct decoder *decoder = all_sources[gap->head.detail].decoder;
     if (decoder && decoder->gap)
         decoder->gap(pool->states[gap->head.detail], origin, start);
+    if (!gap->head.id) // a pause between ranges, in which nothing was lost
+        return;
     feed_event(pool->feed, &(struct event){
                                .kind = EVENT_GAP,
                                .track = feed_thread_track(pool->feed, origin.tid),
@@ -176,6 +178,14 @@ size_t pool_drain(struct pool *pool)
         if (!pool->visit && all_sources[source].decoder->drained)
             all_sources[source].decoder->drained(pool->states[source]);
     return bytes;
+}
+
+void pool_settle(struct pool *pool, int64_t time)
+{
+    // These two have nothing open, so their finishing only writes what waits.
+    gpu_decoder.finish(pool->states[WIRE_SOURCE_GPU], time);
+    memory_decoder.finish(pool->states[WIRE_SOURCE_MEMORY], time);
+    comm_decoder_settle(pool->states[WIRE_SOURCE_COMM], time);
 }
 
 void pool_finish(struct pool *pool, int64_t time)

@@ -19,6 +19,9 @@ struct pool *pool_create_raw(struct wire_shared *shared, uint32_t capture, pool_
 /** Decodes all that is committed and frees the finished blocks. Returns the bytes decoded. */
 size_t pool_drain(struct pool *pool);
 
+/** A file ends at `time`, some while ago: writes what decoders still hold of the time before. */
+void pool_settle(struct pool *pool, int64_t time);
+
 /** The capture ended at `time`: writes the spans that were still open. */
 void pool_finish(struct pool *pool, int64_t time);
 

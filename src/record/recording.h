@@ -41,7 +41,7 @@ struct recording {
     size_t unrecorded_steps;
     struct step_cursor cursor;
     bool called_exec;
-    bool is_finished; // all of its events are written
+    bool is_finished; // it ended before the capture, and all about it is written
 };
 
 typedef VECTOR(struct recording) recording_list;

@@ -8,6 +8,7 @@
 #define RECORDING_LEAD (200 * MILLISECOND)
 
 #define MAX_STEP_ARGS 7
+#define REMEMBERED_STEPS 64 // of those that are written, for the job's pace
 
 static size_t describe_step(const struct step_log *log, const struct step *step, struct arg *args)
 {
@@ -51,7 +52,7 @@ struct event steps_event(const struct recording *recording, struct step_cursor *
         .duration = step->end - step->start,
         .value = cursor->next_number++,
         .symbol = trace_writer_symbol(recording->writer, &(struct symbol){.name = "step"}),
-        .args = trace_writer_args(recording->writer, args, arg_count),
+        .args = trace_writer_fleeting_args(recording->writer, args, arg_count),
     };
 }
 
@@ -94,6 +95,10 @@ void steps_write_settled(const struct recording *recording, struct step_cursor *
         cursor->next = 0;
     follow_kind(log, cursor);
     steps_write(recording, cursor, steps_settled(recording, cursor->next));
+    if (cursor->has_track && cursor->next > 2 * REMEMBERED_STEPS) {
+        step_log_forget(pool_steps(recording->pool), cursor->next - REMEMBERED_STEPS);
+        cursor->next = REMEMBERED_STEPS;
+    }
 }
 
 bool steps_due(const struct recording *recording, const struct step_request *request)

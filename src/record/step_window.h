@@ -15,7 +15,7 @@ bool is_training_rank(const struct recording *recording);
 /** The index of the first step, from `first` on, that may yet change. */
 size_t steps_settled(const struct recording *recording, size_t first);
 
-/** Writes the steps that can no longer change. */
+/** Writes the steps that can no longer change, and forgets old ones. */
 void steps_write_settled(const struct recording *recording, struct step_cursor *cursor);
 
 /** `--steps count --skip skip`, counted from `origin`. */

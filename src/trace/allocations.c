@@ -68,5 +68,7 @@ void allocation_describe(struct trace_writer *writer, struct allocation_facts fa
     event->kind = EVENT_ALLOCATION;
     event->symbol = trace_writer_symbol(
         writer, &(struct symbol){.name = allocators[facts.allocator].event_name});
-    event->args = trace_writer_args(writer, args, count);
+    event->args = facts.allocated == UNKNOWN && facts.reserved == UNKNOWN
+                      ? trace_writer_args(writer, args, count)
+                      : trace_writer_fleeting_args(writer, args, count);
 }

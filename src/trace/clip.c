@@ -109,13 +109,13 @@ static bool starts_within(const struct event *event, struct clip_window window)
     return event->start >= window.start && event->start < window.end;
 }
 
-static bool overlaps(const struct event *event, struct clip_window window)
+bool clip_overlaps(const struct event *event, struct clip_window window)
 {
     return starts_within(event, window) ||
            MAX(event->start, window.start) < MIN(event_end(event), window.end);
 }
 
-static struct event cut(struct event event, struct clip_window window)
+struct event clip_cut(struct event event, struct clip_window window)
 {
     int64_t end = event_end(&event);
     event.flags |= (event.start < window.start ? EVENT_OPEN_START : 0) |
@@ -137,7 +137,7 @@ static struct error *find_launches(struct clip *clip, uint32_t process)
         uint64_t *kept = map_slot(&clip->launches, call->link);
         if (!kept)
             return error_no_memory();
-        *kept |= overlaps(call, clip->window) && !overlaps(call, clip->earlier);
+        *kept |= clip_overlaps(call, clip->window) && !clip_overlaps(call, clip->earlier);
     }
     return cursor_failure(calls);
 }
@@ -194,10 +194,10 @@ static struct error *copy_track(struct clip *clip, uint32_t track, uint32_t dest
             event = &moved;
         }
         bool launched = event_is(event, LAUNCHED_KINDS);
-        if (!(launched ? keeps_work(clip, event, kept_work) : overlaps(event, clip->window)))
+        if (!(launched ? keeps_work(clip, event, kept_work) : clip_overlaps(event, clip->window)))
             continue;
         kept_work |= event_is(event, GPU_WORK_KINDS);
-        struct event copy = launched ? *event : cut(*event, clip->window);
+        struct event copy = launched ? *event : clip_cut(*event, clip->window);
         copy.track = destination;
         copy.start = time_add(copy.start, clip->shift);
         if (!keep(clip, copy))

@@ -11,6 +11,11 @@ struct clip_window {
 /** Sorts the windows and joins those that touch. Returns how many are left. */
 size_t clip_windows_join(struct clip_window *windows, size_t count);
 
+bool clip_overlaps(const struct event *event, struct clip_window window);
+
+/** The part of an event that overlaps the window, flagged as open where it was cut. */
+struct event clip_cut(struct event event, struct clip_window window);
+
 /** The windows of one process: in order, and apart. */
 struct clip_plan {
     VECTOR(struct clip_window) windows;

@@ -206,7 +206,8 @@ void trace_writer_flush(struct trace_writer *writer)
 size_t trace_writer_footprint(const struct trace_writer *writer)
 {
     size_t slots = writer->texts.ids.capacity + writer->symbols.ids.capacity +
-                   writer->frames.ids.capacity + writer->args.ids.capacity;
+                   writer->frames.ids.capacity + writer->args.ids.capacity +
+                   writer->last_words.capacity;
     return slots * sizeof(struct map_entry) + writer->lanes.capacity * sizeof(struct lane) +
            writer->sink.index.headers.capacity * sizeof(struct chunk_header) +
            writer->dictionary.capacity + writer->metadata.capacity + writer->args_contents.capacity;
@@ -274,6 +275,7 @@ void trace_writer_abandon(struct trace_writer *writer)
     buffer_free(&writer->args_contents);
     vector_free(&writer->args_ends);
     buffer_free(&writer->metadata);
+    map_free(&writer->last_words);
     buffer_free(&writer->record);
     free(writer);
 }

@@ -21,6 +21,13 @@ uint32_t trace_writer_symbol(struct trace_writer *writer, const struct symbol *s
 uint32_t trace_writer_stack(struct trace_writer *writer, struct stack_frame frame);
 uint32_t trace_writer_args(struct trace_writer *writer, const struct arg *args, size_t count);
 
+/**
+ * For one event that is added at once, with values that may never recur, such as a loss. A capture
+ * that rotates for days does not remember them.
+ */
+uint32_t trace_writer_fleeting_args(struct trace_writer *writer, const struct arg *args,
+                                    size_t count);
+
 uint32_t trace_writer_host(struct trace_writer *writer, const struct trace_host *host);
 uint32_t trace_writer_process(struct trace_writer *writer, const struct trace_process *process);
 uint32_t trace_writer_track(struct trace_writer *writer, const struct trace_track *track);

@@ -1,5 +1,6 @@
 // The writer's dictionary and metadata, as records.
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/utf8.h"
 #include "trace/times.h"
@@ -24,22 +25,30 @@ static void put_text(struct trace_writer *writer, const char *text)
     utf8_append_repaired(&writer->record, text ? text : "", MAX_TEXT_SIZE);
 }
 
+struct scanner writer_args_bytes(const struct trace_writer *writer, uint32_t id)
+{
+    if (!id || id > writer->args_ends.count)
+        return (struct scanner){0};
+    size_t start = id > 1 ? writer->args_ends.items[id - 2] : 0;
+    return (struct scanner){writer->args_contents.data + start,
+                            writer->args_ends.items[id - 1] - start, false};
+}
+
 static void put_args(struct trace_writer *writer, uint32_t id)
 {
-    if (!id || id > writer->args_ends.count) {
-        put_number(writer, 0);
-        return;
-    }
-    size_t start = id > 1 ? writer->args_ends.items[id - 2] : 0;
-    size_t size = writer->args_ends.items[id - 1] - start;
-    put_number(writer, size);
-    buffer_append(&writer->record, writer->args_contents.data + start, size);
+    struct scanner bytes = writer_args_bytes(writer, id);
+    put_number(writer, bytes.left);
+    if (bytes.left)
+        buffer_append(&writer->record, bytes.next, bytes.left);
 }
 
 /** Moves the record that was made into `log`. */
 static void commit(struct trace_writer *writer, struct buffer *log, unsigned tag)
 {
-    if (!writer->record.failed && buffer_room(log, 2 * VARINT_MAX_SIZE + writer->record.size)) {
+    if (writer->ledger && !writer->record.failed) {
+        ledger_keep(writer->ledger, log == &writer->metadata, tag, &writer->record);
+    } else if (!writer->record.failed &&
+               buffer_room(log, 2 * VARINT_MAX_SIZE + writer->record.size)) {
         buffer_varint(log, tag);
         buffer_varint(log, writer->record.size);
         buffer_append(log, writer->record.data, writer->record.size);
@@ -47,6 +56,28 @@ static void commit(struct trace_writer *writer, struct buffer *log, unsigned tag
         writer_fail(writer, error_no_memory());
     }
     writer->record.size = 0;
+}
+
+void writer_add_metadata(struct trace_writer *writer, enum metadata_tag tag)
+{
+    commit(writer, &writer->metadata, tag);
+}
+
+/** A long capture describes its processes each second. The first `key_size` bytes say of what. */
+static void commit_if_news(struct trace_writer *writer, enum metadata_tag tag, size_t key_size)
+{
+    const struct buffer *record = &writer->record;
+    uint64_t *last = writer->ledger || record->failed
+                         ? NULL
+                         : map_slot(&writer->last_words, XXH3_64bits(record->data, key_size));
+    uint64_t hash = last ? XXH3_64bits(record->data, record->size) : 0;
+    if (last && *last == hash) {
+        writer->record.size = 0;
+        return;
+    }
+    if (last)
+        *last = hash;
+    commit(writer, &writer->metadata, tag);
 }
 
 /** The id of the record that was made, which joins the dictionary if it is new. */
@@ -108,10 +139,8 @@ uint32_t trace_writer_stack(struct trace_writer *writer, struct stack_frame fram
     return define(writer, &writer->frames, RECORD_FRAME);
 }
 
-uint32_t trace_writer_args(struct trace_writer *writer, const struct arg *args, size_t count)
+static void put_arg_list(struct trace_writer *writer, const struct arg *args, size_t count)
 {
-    if (!count)
-        return 0;
     for (size_t i = 0; i < count && writer->record.size < MAX_ARGS_SIZE; i++) {
         put_text(writer, args[i].key);
         put_number(writer, args[i].type);
@@ -122,6 +151,30 @@ uint32_t trace_writer_args(struct trace_writer *writer, const struct arg *args, 
         else
             put_text(writer, args[i].text);
     }
+}
+
+uint32_t trace_writer_args(struct trace_writer *writer, const struct arg *args, size_t count)
+{
+    put_arg_list(writer, args, count);
+    return count ? define(writer, &writer->args, RECORD_ARGS) : 0;
+}
+
+uint32_t trace_writer_fleeting_args(struct trace_writer *writer, const struct arg *args,
+                                    size_t count)
+{
+    if (!writer->ledger || !count)
+        return trace_writer_args(writer, args, count);
+    put_arg_list(writer, args, count);
+    uint32_t id = ledger_keep_fleeting(writer->ledger, &writer->record);
+    writer->record.size = 0;
+    return id;
+}
+
+uint32_t writer_define_args(struct trace_writer *writer, struct scanner bytes)
+{
+    if (!bytes.left)
+        return 0;
+    buffer_append(&writer->record, bytes.next, bytes.left);
     return define(writer, &writer->args, RECORD_ARGS);
 }
 
@@ -175,13 +228,14 @@ void trace_writer_update_process(struct trace_writer *writer, uint32_t id,
         !is_defined(writer, process->host, writer->host_count, "host"))
         return;
     put_number(writer, id);
+    size_t key_size = writer->record.size;
     put_number(writer, process->host);
     put_signed(writer, process->pid);
     put_signed(writer, process->container_pid);
     put_signed(writer, process->rank);
     put_text(writer, process->command);
     put_args(writer, process->args);
-    commit(writer, &writer->metadata, RECORD_PROCESS);
+    commit_if_news(writer, RECORD_PROCESS, key_size);
 }
 
 uint32_t trace_writer_track(struct trace_writer *writer, const struct trace_track *track)
@@ -226,10 +280,11 @@ void trace_writer_source(struct trace_writer *writer, const struct trace_source 
         return;
     put_number(writer, source->process);
     put_text(writer, source->name);
+    size_t key_size = writer->record.size;
     put_number(writer, source->status);
     put_text(writer, source->reason);
     put_number(writer, source->dropped);
-    commit(writer, &writer->metadata, RECORD_SOURCE);
+    commit_if_news(writer, RECORD_SOURCE, key_size);
 }
 
 void trace_writer_window(struct trace_writer *writer, const struct trace_window *window)

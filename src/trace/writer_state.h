@@ -34,7 +34,10 @@ struct trace_writer {
     struct buffer metadata; // all records, for a rewrite after a full disk
     size_t metadata_written;
 
-    struct buffer record; // the one being made
+    struct map last_words; // a hash of the latest record on each process and source
+
+    struct buffer record;  // the one being made
+    struct ledger *ledger; // if set, it takes the records
 };
 
 /** Keeps the first failure. Accepts NULL. */
@@ -42,3 +45,15 @@ void writer_fail(struct trace_writer *writer, struct error *error);
 
 /** Adds a metadata record that tells of writer->lost. */
 void writer_record_lost(struct trace_writer *writer);
+
+/** Adds writer->record, which the caller has made. */
+void writer_add_metadata(struct trace_writer *writer, enum metadata_tag tag);
+
+// A list of arguments, as it is encoded.
+struct scanner writer_args_bytes(const struct trace_writer *writer, uint32_t id);
+uint32_t writer_define_args(struct trace_writer *writer, struct scanner bytes);
+
+// ledger.c
+void ledger_keep(struct ledger *ledger, bool is_metadata, unsigned tag,
+                 const struct buffer *record);
+uint32_t ledger_keep_fleeting(struct ledger *ledger, const struct buffer *record);
