@@ -29,6 +29,7 @@ static const struct {
     [EVENT_ALLOCATION] = {"i", "allocation"},
     [EVENT_GAP] = {"i", "dropped"},
     [EVENT_FRAME] = {"X", "sampled_frame"},
+    [EVENT_OS_CALL] = {"X", "os_runtime"},
 };
 
 struct open_span {

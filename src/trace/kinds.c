@@ -12,5 +12,6 @@ const char *const event_kind_names[EVENT_KIND_COUNT] = {
     [EVENT_FLOW] = "flow",         [EVENT_SAMPLE] = "sample",
     [EVENT_OBSERVED] = "observed", [EVENT_ALLOCATION] = "allocation",
     [EVENT_GAP] = "gap",           [EVENT_SNAPSHOT] = "snapshot",
-    [EVENT_FRAME] = "frame",
+    [EVENT_FRAME] = "frame",       [EVENT_OS_CALL] = "os_call",
+    [EVENT_HEAP] = "heap",
 };

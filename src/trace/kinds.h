@@ -6,8 +6,8 @@
 #include "trace/model.h"
 
 #define ALL_KINDS (KIND_BIT(EVENT_KIND_COUNT) - 1)
-/** What a timeline shows. A snapshot has its own view and its own export. */
-#define TIMELINE_KINDS (ALL_KINDS & ~KIND_BIT(EVENT_SNAPSHOT))
+/** What a timeline shows. A snapshot and the heap have views of their own. */
+#define TIMELINE_KINDS (ALL_KINDS & ~KIND_BIT(EVENT_SNAPSHOT) & ~KIND_BIT(EVENT_HEAP))
 #define PYTHON_KINDS                                                                               \
     (KIND_BIT(EVENT_PYTHON) | KIND_BIT(EVENT_C_CALL) | KIND_BIT(EVENT_MODULE) | KIND_BIT(EVENT_GC))
 #define OPERATOR_KINDS (KIND_BIT(EVENT_OPERATOR) | KIND_BIT(EVENT_RANGE))

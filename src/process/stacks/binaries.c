@@ -81,8 +81,14 @@ static bool are_same(const struct binary *a, const struct binary *b)
 struct binary *binaries_find(struct binaries *binaries, pid_t pid, int memory,
                              const struct maps *maps, const struct mapping *mapping)
 {
+    return binaries_adopt(binaries, mapped_file_open(pid, memory, maps, mapping));
+}
+
+struct binary *binaries_adopt(struct binaries *binaries, int fd)
+{
+    SCOPED(fd) int owned = fd;
     SCOPED(binary) struct binary *fresh = calloc(1, sizeof(*fresh));
-    if (!fresh || !elf_file_open(mapped_file_open(pid, memory, maps, mapping), &fresh->file) ||
+    if (!fresh || !elf_file_open(take_fd(&owned), &fresh->file) ||
         fstat(fresh->file.fd, &fresh->status) != 0)
         return NULL;
     pthread_mutex_init(&fresh->lock, NULL);

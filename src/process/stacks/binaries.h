@@ -19,6 +19,9 @@ void binaries_free(struct binaries *binaries);
 struct binary *binaries_find(struct binaries *binaries, pid_t pid, int memory,
                              const struct maps *maps, const struct mapping *mapping);
 
+/** The same for an open file, which it takes over. */
+struct binary *binaries_adopt(struct binaries *binaries, int fd);
+
 /** Once for each time that it was found. Accepts NULL. */
 void binary_release(struct binary *binary);
 

@@ -29,14 +29,20 @@ static bool share_file(const struct mapping *a, const struct mapping *b)
     return a->inode == b->inode && strcmp(a->path, b->path) == 0;
 }
 
+bool file_starts_with(int fd, const void *head, size_t size)
+{
+    char stored[COMPARED_SIZE];
+    return size <= sizeof(stored) && memory_read(fd, 0, stored, size) &&
+           memcmp(stored, head, size) == 0;
+}
+
 static bool starts_alike(int fd, int memory, const struct maps *maps, const struct mapping *mapping)
 {
-    char stored[COMPARED_SIZE], loaded[COMPARED_SIZE];
+    char loaded[COMPARED_SIZE];
     VECTOR_EACH (first, &maps->mappings)
         if (first->offset == 0 && share_file(first, mapping))
-            return memory_read(fd, 0, stored, sizeof(stored)) &&
-                   memory_read(memory, first->start, loaded, sizeof(loaded)) &&
-                   memcmp(stored, loaded, sizeof(stored)) == 0;
+            return memory_read(memory, first->start, loaded, sizeof(loaded)) &&
+                   file_starts_with(fd, loaded, sizeof(loaded));
     return false;
 }
 
@@ -58,6 +64,24 @@ static int copy_from_memory(int memory, const struct maps *maps, const struct ma
             return -1;
     }
     return take_fd(&copy);
+}
+
+/** The job chose the path. Reading a file of /proc or /sys, which has no real size, can act. */
+static int open_if_alike(int path, const void *head, size_t size)
+{
+    SCOPED(fd) int file = open_if_regular(path);
+    struct stat status;
+    return fstat(file, &status) == 0 && status.st_blocks && file_starts_with(file, head, size)
+               ? take_fd(&file)
+               : -1;
+}
+
+int once_mapped_file_open(pid_t pid, const char *path, const void *head, size_t size)
+{
+    if (*path != '/')
+        return -1;
+    int file = open_if_alike(proc_open(O_PATH, "/proc/%d/root%s", pid, path), head, size);
+    return file >= 0 ? file : open_if_alike(open(path, O_PATH | O_CLOEXEC), head, size);
 }
 
 int mapped_file_open(pid_t pid, int memory, const struct maps *maps, const struct mapping *mapping)
