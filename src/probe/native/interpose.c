@@ -133,11 +133,10 @@ const char *interpose_tend(struct interposed_set *set)
         probe_allow_fork();
         next_time = 0;
     }
-    if (wire_now() >= next_time) {
+    if (probe_is_due(&next_time, TEND_INTERVAL)) {
         python_is_found();
         follow_loader();
         native_threads_reap();
-        next_time = wire_now() + TEND_INTERVAL;
     }
     if (has_failed)
         return "the calls of some libraries are missed, since their imports could not be written; "

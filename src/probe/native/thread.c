@@ -102,7 +102,7 @@ void native_threads_reap(void)
     static struct native_thread *thread;
     for (int living = 0; living < REAPED_AT_ONCE && (thread = native_threads_next(thread));) {
         // Whoever watches blocked calls has yet to see that this one is over.
-        bool is_awaited = thread->call.start && probe_wants(WIRE_SOURCE_OSRT);
+        bool is_awaited = thread->blocked.start && probe_wants(WIRE_SOURCE_OSRT);
         if (is_awaited || !native_thread_has_ended(thread)) {
             living++;
             continue;

@@ -17,6 +17,12 @@ struct native_origin {
                             (uintptr_t)__builtin_dwarf_cfa(),                                      \
                             *(uintptr_t *)__builtin_frame_address(0)})
 
+struct os_call {
+    uint8_t function; // enum wire_os_function
+    uintptr_t subject, second_argument;
+    struct native_origin origin;
+};
+
 /** Zeroed when its thread is first seen. The streams are sealed soon after the thread ends. */
 struct native_thread {
     uint32_t tid;
@@ -28,12 +34,11 @@ struct native_thread {
     uintptr_t heap_words[4]; // for the heap source to use as it likes
     struct blocked_call {
         _Atomic int64_t start; // 0 while it is in none; set last
-        uint32_t function;
-        struct native_origin origin;
+        struct os_call call;
         struct py_thread *python;
         const volatile int64_t *witness; // in the wrapper's frame; holds `start` while that lives
-        int64_t announced, described; // the start of the last call that was; the probe's thread's
-    } call;
+        int64_t announced, described; // the start of the last call that was, by the probe's thread
+    } blocked;
     struct native_scratch {
         uint64_t hash;
         uint32_t code, offset, size;

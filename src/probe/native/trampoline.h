@@ -14,7 +14,7 @@
             ".cfi_endproc\n.size " #name ", . - " #name "\n.popsection\n")
 
 /**
- * Defines `name`, which calls `chooser` with its own first two arguments, then jumps to the
+ * Defines `name`, which calls `chooser` with its own arguments, then jumps to the
  * function that this returns. Arguments must be integers or pointers.
  */
 #if defined(__x86_64__)
