@@ -63,7 +63,7 @@ static bool enter_library(struct pass *pass, const struct dl_phdr_info *library)
     pass->module = module_of(library);
     pass->library = dynamic_of(library);
     bool is_probe = (uintptr_t)sets >= pass->module.start && (uintptr_t)sets < pass->module.end;
-    bool is_loader = pass->module.start == (getauxval(AT_BASE) ?: _r_debug.r_ldbase);
+    bool is_loader = strncmp(basename(library->dlpi_name), "ld-linux", strlen("ld-linux")) == 0;
     pass->is_past_loader |= is_loader;
     return pass->index++ >= pass->known && !is_probe && !is_loader &&
            pass->module.start != getauxval(AT_SYSINFO_EHDR);
