@@ -252,7 +252,8 @@ struct error *capture_run(recording_list *recordings, struct arrivals *arrivals,
         .recordings = arrivals ? &arrived : recordings,
         .result = result,
     };
-    struct error *error = options->rotation || options->settings.trigger ? run_into_series(&capture) : run_into_file(&capture);
+    struct error *error = options->rotation || options->settings.trigger ? run_into_series(&capture)
+                                                                         : run_into_file(&capture);
     if (arrivals)
         arrivals_request(arrivals, WIRE_PHASE_STOP);
     clip_plans_free(&capture.plans);
