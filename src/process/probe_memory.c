@@ -10,9 +10,11 @@
 
 #include "base/proc.h"
 #include "process/access.h"
+#include "process/maps.h"
 #include "process/memory.h"
 
 #define LINK_OF(name) "/memfd:" name " (deleted)"
+#define MAX_ANCESTORS 64
 #define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 
 /** 0 if the descriptor has the name, else an errno. */
@@ -56,7 +58,14 @@ static int open_if_genuine(pid_t pid, int number)
     return take_fd(&fd);
 }
 
-struct error *probe_memory_open(pid_t pid, int *fd)
+static uint64_t inode_of(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? status.st_ino : 0;
+}
+
+/** An inode of 0 admits any. */
+static struct error *open_among_descriptors(pid_t pid, uint64_t inode, int *fd)
 {
     SCOPED(vector) pid_list numbers = {0};
     if (!proc_list(&numbers, "/proc/%d/fd", pid))
@@ -66,9 +75,36 @@ struct error *probe_memory_open(pid_t pid, int *fd)
         int failure = check_name(pid, *number, LINK_OF(WIRE_MEMFD_NAME));
         if (failure == EACCES || failure == EPERM)
             return access_explain(pid, failure);
-        if (!failure && (*fd = open_if_genuine(pid, *number)) >= 0)
+        SCOPED(fd) int found = failure ? -1 : open_if_genuine(pid, *number);
+        if (found >= 0 && (!inode || inode_of(found) == inode)) {
+            *fd = take_fd(&found);
             break;
+        }
     }
+    return NULL;
+}
+
+struct error *probe_memory_open(pid_t pid, int *fd)
+{
+    return open_among_descriptors(pid, 0, fd);
+}
+
+static pid_t parent_of(pid_t pid)
+{
+    SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", pid);
+    return proc_number(status, "PPid", 0);
+}
+
+struct error *probe_memory_find(pid_t pid, int *fd)
+{
+    struct error *error = probe_memory_open(pid, fd);
+    SCOPED(maps) struct maps maps = {0};
+    if (error || *fd >= 0 || !maps_read(pid, &maps))
+        return error;
+    const struct mapping *mapping = maps_named(&maps, "memfd:" WIRE_MEMFD_NAME " ");
+    for (int depth = 0; mapping && mapping->inode && *fd < 0 && depth < MAX_ANCESTORS; depth++)
+        if ((pid = parent_of(pid)) > 0)
+            error_free(open_among_descriptors(pid, mapping->inode, fd));
     return NULL;
 }
 
@@ -84,9 +120,7 @@ bool probe_memory_is_in_use(pid_t pid, int fd)
         return kill(pid, 0) == 0 || errno != ESRCH;
     SCOPED(fd) int current = -1;
     error_free(probe_memory_open(pid, &current));
-    struct stat ours, theirs;
-    return current >= 0 && fstat(fd, &ours) == 0 && fstat(current, &theirs) == 0 &&
-           ours.st_ino == theirs.st_ino;
+    return current >= 0 && inode_of(current) == inode_of(fd);
 }
 
 bool probe_is_running(pid_t pid)

@@ -13,6 +13,9 @@
  */
 struct error *probe_memory_open(pid_t pid, int *fd);
 
+/** The same, also for a launched process that has closed it: its supervisor, an ancestor, has not. */
+struct error *probe_memory_find(pid_t pid, int *fd);
+
 /** Opens our own descriptor anew, with locks of its own, if it is such a memfd; else -1. */
 int probe_memory_reopen(int fd);
 

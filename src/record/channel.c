@@ -37,7 +37,7 @@ static struct error *not_started(pid_t pid)
 
 static struct error *find_or_load(pid_t pid, int *fd)
 {
-    struct error *error = probe_memory_open(pid, fd);
+    struct error *error = probe_memory_find(pid, fd);
     if (error || *fd >= 0)
         return error;
     size_t size;

@@ -42,6 +42,8 @@ int main(int argc, char **argv)
         answer(own_calls[i], SECCOMP_RET_ALLOW);
     if (strcmp(argv[2], "ptrace") == 0)
         answer(SYS_ptrace, action);
+    if (strcmp(argv[2], "socket") == 0)
+        answer(SYS_socket, action);
     program[length++] =
         (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, others ? action : SECCOMP_RET_ALLOW);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&

@@ -13,7 +13,7 @@
 #include "probe/probe.h"
 #include "wire/launch.h"
 
-#define CHECK_MILLISECONDS 20
+#define CHECK_MILLISECONDS 5
 
 static struct sockaddr_un address = {.sun_family = AF_UNIX};
 static socklen_t address_size;
