@@ -33,7 +33,11 @@ enum cupti_kind {
 enum cupti_domain {
     CUPTI_DOMAIN_DRIVER = 1,
     CUPTI_DOMAIN_RUNTIME = 2,
+    CUPTI_DOMAIN_RESOURCE = 3,
 };
+
+#define CUPTI_NODE_CREATED 13
+#define CUPTI_NODE_CLONED 20
 
 // Calls that libraries make around every launch, and that say nothing.
 enum cupti_call_id {
@@ -201,9 +205,23 @@ union cupti_record {
 /** What a callback gets, as a runtime or driver function begins and ends. */
 struct cupti_callback_data {
     uint32_t site;
-    uint8_t unused_4[52];
+    const char *function;
+    uint8_t unused_16[8];
+    const int *result; // at its end
+    uint8_t unused_32[24];
     uint64_t *kept; // from the one callback to the other
     uint32_t correlation;
+};
+
+struct cupti_graph {
+    uint8_t unused_0[16];
+    void *node, *original_node;
+};
+
+/** What a callback gets when a graph's node is made. */
+struct cupti_resource {
+    uint8_t unused_0[16];
+    const struct cupti_graph *descriptor;
 };
 
 /** By a function's name, as cuptiGetCallbackName spells it. */
@@ -223,6 +241,7 @@ typedef uint64_t cupti_clock(void);
     X(cuptiGetVersion, (uint32_t *))                                                               \
     X(cuptiGetResultString, (int, const char **))                                                  \
     X(cuptiGetCallbackName, (uint32_t, uint32_t, const char **))                                   \
+    X(cuptiGetGraphNodeId, (void *, uint64_t *))                                                   \
     X(cuptiGetTimestamp, (uint64_t *))                                                             \
     X(cuptiGetThreadIdType, (uint32_t *))                                                          \
     X(cuptiSetThreadIdType, (uint32_t))                                                            \

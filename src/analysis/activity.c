@@ -7,10 +7,12 @@
 struct linked_work {
     uint64_t link;
     size_t work;
+    uint32_t stack; // at which a graph's node was captured
 };
 
 struct reading {
     struct activity *activity;
+    struct call_walk *walk;
     VECTOR(struct linked_work) by_link;
     size_t guess;            // where in by_link the next call is likely to be
     struct map episode_ends; // by track and role: the index of the last episode, plus one
@@ -35,7 +37,7 @@ static struct error *read_work(const struct trace *trace, uint32_t process, stru
     SCOPED(cursor)
     struct cursor *events = cursor_open(trace, select_process(trace, process, GPU_WORK_KINDS));
     for (const struct event *event; (event = cursor_next(events));) {
-        struct linked_work linked = {event->link, activity->work.count};
+        struct linked_work linked = {event->link, activity->work.count, event->stack};
         struct gpu_work work = {
             .start = event->start,
             .end = event_end(event),
@@ -84,6 +86,8 @@ static bool add_launch(void *context, const struct event *call, const struct lau
             return true;
         work->launch = *launch;
         work->has_launch = true;
+        if (items[at].stack && !call_walk_graft(reading->walk, items[at].stack, &work->launch))
+            return false;
     }
     reading->guess = at;
     return true;
@@ -119,7 +123,8 @@ static struct error *read_activity(const struct trace *trace, uint32_t process,
                                    struct activity *activity)
 {
     SCOPED(reading) struct reading reading = {.activity = activity};
-    struct call_observer observer = {&reading, add_launch, .episode = add_episode};
+    struct call_observer observer = {&reading, add_launch, .episode = add_episode,
+                                     .walk = &reading.walk};
     struct error *error;
     if ((error = step_list_read(trace, process, &activity->steps)) ||
         (error = read_work(trace, process, &reading)) ||

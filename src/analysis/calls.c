@@ -32,7 +32,7 @@ struct origin_block {
     struct origin origins[BLOCK_ORIGINS];
 };
 
-struct walk {
+struct call_walk {
     const struct trace *trace;
     struct calls *calls;
     const struct call_observer *observer;
@@ -45,6 +45,7 @@ struct walk {
     struct map thread_by_track;
     VECTOR(struct thread) threads;
     struct thread *last_thread;
+    struct map grafts; // by a hash of launch and stack: the Python call and the operator
 };
 
 /** The innermost span that runs at `start` and lasts until `end`, or NULL. Closes those within. */
@@ -67,7 +68,7 @@ union traits {
     uint64_t bits;
 };
 
-static union traits traits_of(struct walk *walk, uint32_t id, enum event_kind kind)
+static union traits traits_of(struct call_walk *walk, uint32_t id, enum event_kind kind)
 {
     uint64_t *slot = map_slot(&walk->traits, map_pair(id, kind));
     if (slot && *slot)
@@ -84,7 +85,7 @@ static union traits traits_of(struct walk *walk, uint32_t id, enum event_kind ki
     return traits;
 }
 
-static bool add_call(struct walk *walk, uint32_t parent, const struct event *event)
+static bool add_call(struct call_walk *walk, uint32_t parent, const struct event *event)
 {
     const struct call *caller = &walk->calls->tree.items[parent];
     union traits traits = traits_of(walk, event->symbol, event->kind);
@@ -118,7 +119,7 @@ static bool is_call_of(const struct call *call, uint32_t parent, const struct ev
            call->track == event->track && call->kind == event->kind;
 }
 
-static uint32_t *bucket_of(const struct walk *walk, uint32_t parent, uint32_t symbol,
+static uint32_t *bucket_of(const struct call_walk *walk, uint32_t parent, uint32_t symbol,
                            uint32_t track, uint32_t site)
 {
     uint64_t hash = map_pair(symbol, parent) * HASH_FACTOR + map_pair(track, site);
@@ -126,7 +127,7 @@ static uint32_t *bucket_of(const struct walk *walk, uint32_t parent, uint32_t sy
     return &walk->buckets[hash >> 32 & (walk->bucket_count - 1)];
 }
 
-static void chain_call(struct walk *walk, uint32_t id)
+static void chain_call(struct call_walk *walk, uint32_t id)
 {
     struct call *call = &walk->calls->tree.items[id];
     uint32_t *bucket = bucket_of(walk, call->parent, call->symbol, call->track, call->site);
@@ -134,7 +135,7 @@ static void chain_call(struct walk *walk, uint32_t id)
     *bucket = id;
 }
 
-static bool grow_buckets(struct walk *walk)
+static bool grow_buckets(struct call_walk *walk)
 {
     free(walk->buckets);
     walk->bucket_count = MAX(4 * walk->bucket_count, 256);
@@ -146,7 +147,7 @@ static bool grow_buckets(struct walk *walk)
 }
 
 /** 0 when out of memory. */
-static uint32_t find_call(struct walk *walk, uint32_t parent, const struct event *event)
+static uint32_t find_call(struct call_walk *walk, uint32_t parent, const struct event *event)
 {
     uint32_t new_id = walk->calls->tree.count;
     if (new_id > walk->bucket_count && !grow_buckets(walk))
@@ -162,8 +163,40 @@ static uint32_t find_call(struct walk *walk, uint32_t parent, const struct event
     return new_id;
 }
 
+static bool graft_frames(struct call_walk *walk, uint32_t stack, struct launch *launch)
+{
+    SCOPED(vector) VECTOR(uint32_t) symbols = {0};
+    for (; stack; stack = walk->trace->frames.items[stack].caller)
+        if (!vector_push(&symbols, walk->trace->frames.items[stack].symbol))
+            return false;
+    while (symbols.count) {
+        struct event frame = {.track = launch->track, .symbol = symbols.items[--symbols.count]};
+        bool is_python = *walk->trace->symbols.items[frame.symbol].file;
+        frame.kind = is_python ? EVENT_PYTHON : EVENT_OPERATOR;
+        uint32_t *innermost = is_python ? &launch->origin.python : &launch->op;
+        if (!(*innermost = find_call(walk, *innermost, &frame)))
+            return false;
+    }
+    return true;
+}
+
+bool call_walk_graft(struct call_walk *walk, uint32_t stack, struct launch *launch)
+{
+    uint32_t replayer = launch->origin.python;
+    uint64_t key = map_pair(replayer, launch->op) * HASH_FACTOR + map_pair(launch->track, stack);
+    uint64_t *known = map_slot(&walk->grafts, key);
+    if (!known || (!*known && !graft_frames(walk, stack, launch)))
+        return false;
+    *known = *known ?: map_pair(launch->origin.python, launch->op);
+    launch->origin.python = *known >> 32;
+    launch->op = (uint32_t)*known;
+    if (launch->origin.python != replayer)
+        launch->origin.site = walk->calls->tree.items[launch->origin.python].symbol;
+    return true;
+}
+
 /** Counts the span and makes it the innermost. False when out of memory. */
-static bool enter(struct walk *walk, struct span_stack *stack, const struct event *event)
+static bool enter(struct call_walk *walk, struct span_stack *stack, const struct event *event)
 {
     int64_t end = event_end(event);
     struct open_span *parent = enclosing(stack, event->start, end);
@@ -195,7 +228,7 @@ static bool enter(struct walk *walk, struct span_stack *stack, const struct even
 }
 
 /** The origin of what begins at `time` under `op`, which may be NULL. */
-static struct origin origin_at(const struct walk *walk, struct thread *thread,
+static struct origin origin_at(const struct call_walk *walk, struct thread *thread,
                                const struct open_span *op, int64_t time, bool *in_backward)
 {
     const struct open_span *python = enclosing(&thread->python, time, time);
@@ -212,7 +245,7 @@ static struct origin origin_at(const struct walk *walk, struct thread *thread,
 }
 
 /** Zeroed if no forward operator had that sequence number. NULL when out of memory. */
-static struct origin *forward_origin(struct walk *walk, uint64_t sequence)
+static struct origin *forward_origin(struct call_walk *walk, uint64_t sequence)
 {
     uint64_t *number = map_slot(&walk->block_numbers, sequence / BLOCK_ORIGINS);
     if (!number || (!*number && !vector_push(&walk->forward_origins, (struct origin_block){0})))
@@ -222,7 +255,7 @@ static struct origin *forward_origin(struct walk *walk, uint64_t sequence)
     return &walk->forward_origins.items[*number - 1].origins[sequence % BLOCK_ORIGINS];
 }
 
-static bool find_operator_origin(struct walk *walk, struct thread *thread,
+static bool find_operator_origin(struct call_walk *walk, struct thread *thread,
                                  const struct event *event)
 {
     struct open_span *span = vector_last(&thread->operators.spans);
@@ -250,7 +283,7 @@ static bool find_operator_origin(struct walk *walk, struct thread *thread,
 }
 
 /** Where a span was called. An operator has been entered already, and is its own place. */
-static struct launch place_of(const struct walk *walk, struct thread *thread,
+static struct launch place_of(const struct call_walk *walk, struct thread *thread,
                               const struct event *event)
 {
     const struct open_span *op = enclosing(&thread->operators, event->start, event->start);
@@ -259,7 +292,7 @@ static struct launch place_of(const struct walk *walk, struct thread *thread,
                            origin_at(walk, thread, op, event->start, &in_backward)};
 }
 
-static bool observe(struct walk *walk, struct thread *thread, const struct event *event,
+static bool observe(struct call_walk *walk, struct thread *thread, const struct event *event,
                     enum role role, enum layer layer)
 {
     // Python's calls say more than the ranges among them.
@@ -277,7 +310,7 @@ static bool observe(struct walk *walk, struct thread *thread, const struct event
 }
 
 /** NULL when out of memory. */
-static struct thread *find_thread(struct walk *walk, uint32_t track)
+static struct thread *find_thread(struct call_walk *walk, uint32_t track)
 {
     if (walk->last_thread && walk->last_thread->track == track)
         return walk->last_thread;
@@ -289,7 +322,7 @@ static struct thread *find_thread(struct walk *walk, uint32_t track)
     return walk->last_thread = &walk->threads.items[*number - 1];
 }
 
-static bool visit(struct walk *walk, const struct event *event)
+static bool visit(struct call_walk *walk, const struct event *event)
 {
     if (event->kind == EVENT_ALLOCATION) {
         struct thread *thread = find_thread(walk, event->track);
@@ -317,7 +350,7 @@ static bool visit(struct walk *walk, const struct event *event)
     return observe(walk, thread, event, call->role, call->layer);
 }
 
-static bool finish_layers(struct walk *walk)
+static bool finish_layers(struct call_walk *walk)
 {
     VECTOR_EACH (thread, &walk->threads) {
         layer_clock_advance(&thread->layers, INT64_MAX);
@@ -358,7 +391,7 @@ static bool mark_recursion(struct call *tree, size_t count)
     return true;
 }
 
-static void scoped_walk(struct walk *walk)
+static void scoped_walk(struct call_walk *walk)
 {
     VECTOR_EACH (thread, &walk->threads) {
         vector_free(&thread->python.spans);
@@ -371,6 +404,7 @@ static void scoped_walk(struct walk *walk)
     map_free(&walk->block_numbers);
     vector_free(&walk->forward_origins);
     map_free(&walk->thread_by_track);
+    map_free(&walk->grafts);
 }
 
 struct error *calls_walk(const struct trace *trace, uint32_t process, uint64_t kinds,
@@ -378,13 +412,15 @@ struct error *calls_walk(const struct trace *trace, uint32_t process, uint64_t k
 {
     uint64_t present = trace->parts.items[process].kinds;
     SCOPED(walk)
-    struct walk walk = {.trace = trace,
-                        .calls = calls,
-                        .observer = observer,
-                        .uses_gpu = present & GPU_WORK_KINDS,
-                        .has_python = present & KIND_BIT(EVENT_PYTHON)};
+    struct call_walk walk = {.trace = trace,
+                             .calls = calls,
+                             .observer = observer,
+                             .uses_gpu = present & GPU_WORK_KINDS,
+                             .has_python = present & KIND_BIT(EVENT_PYTHON)};
     if (!vector_push(&calls->tree, (struct call){0}))
         return error_no_memory();
+    if (observer->walk)
+        *observer->walk = &walk;
     // All threads at once, since a backward operator follows its forward on another thread.
     SCOPED(cursor)
     struct cursor *events = cursor_open(trace, select_process(trace, process, kinds));

@@ -54,6 +54,8 @@ struct calls {
     bool has_shapes;
 };
 
+struct call_walk;
+
 /** Told of spans in order of time, with where they were called. False means out of memory. */
 struct call_observer {
     void *context;
@@ -62,7 +64,14 @@ struct call_observer {
                     const struct launch *place); // may be NULL
     /** Needed only by a walk that asks for allocations. */
     bool (*allocation)(void *context, const struct event *event, const struct launch *place);
+    struct call_walk **walk; // if not NULL, is set for call_walk_graft
 };
+
+/**
+ * For work that a graph replays: puts the stack at which it was captured below its launch, as calls
+ * with a count of 0, and moves the launch's operator and origin there. False when out of memory.
+ */
+bool call_walk_graft(struct call_walk *walk, uint32_t stack, struct launch *launch);
 
 /**
  * Fills zeroed `calls`. `kinds` is any of PYTHON_KINDS, OPERATOR_KINDS, API_KINDS and

@@ -29,7 +29,7 @@ struct error *ops_table(const struct trace *trace, struct table **out)
     for (size_t symbol = 0; symbol < trace->symbols.count; symbol++) {
         const struct total *op = &totals[symbol];
         const struct effort *effort = &efforts[symbol];
-        if (op->count)
+        if (op->count || op->gpu) // in a graph, it runs without being called
             TABLE_ADD(table, cell_text(trace->symbols.items[symbol].name), cell_count(op->count),
                       cell_time(op->total), cell_time(op->self),
                       cell_if(op->gpu_known, cell_time(op->gpu)),

@@ -11,11 +11,13 @@
 
 #define MAX_NAME_SIZE 65536
 #define MAX_CONTEXTS 4096
+#define MAX_ORIGIN_DEPTH 320
 #define MAX_HELD_SYNCS 65536
 
 struct gpu_state {
     struct feed *feed;
     struct map kernel_symbols, call_symbols; // by dictionary id
+    struct map origin_stacks;                // likewise
     struct map context_devices;
     // A wait names only its context, whose device is known once work has run in it.
     VECTOR(struct wire_gpu_sync) held_syncs;
@@ -138,6 +140,37 @@ static bool decode_call(struct gpu_state *state, const struct wire_gpu_call *cal
     return true;
 }
 
+/** NULL if the entry is none. Callers precede their frames, so a chain of them ends. */
+static const struct wire_origin *origin_at(struct gpu_state *state, uint32_t id)
+{
+    size_t size = 0;
+    const struct wire_origin *origin = id ? (const void *)feed_entry(state->feed, id, &size) : NULL;
+    return origin && size >= sizeof(*origin) && origin->caller < id ? origin : NULL;
+}
+
+static uint32_t stack_of_origin(struct gpu_state *state, uint32_t id)
+{
+    uint32_t ids[MAX_ORIGIN_DEPTH], depth = 0;
+    const uint64_t *known = NULL;
+    for (; depth < MAX_ORIGIN_DEPTH && !(known = map_find(&state->origin_stacks, id)) &&
+           origin_at(state, id);
+         id = origin_at(state, id)->caller)
+        ids[depth++] = id;
+    uint32_t stack = known ? *known : 0;
+    struct trace_writer *writer = feed_writer(state->feed);
+    while (depth--) {
+        const struct wire_origin *origin = origin_at(state, ids[depth]);
+        struct symbol symbol = {.name = feed_text(state->feed, origin->name),
+                                .file = origin->file ? feed_text(state->feed, origin->file) : NULL,
+                                .line = origin->line};
+        stack = trace_writer_stack(
+            writer, (struct stack_frame){trace_writer_symbol(writer, &symbol), stack});
+        if (!map_put(&state->origin_stacks, ids[depth], stack))
+            return 0;
+    }
+    return stack;
+}
+
 static bool write_work(struct gpu_state *state, const struct wire_gpu_work *work,
                        struct event event, struct arg_list *args)
 {
@@ -149,6 +182,7 @@ static bool write_work(struct gpu_state *state, const struct wire_gpu_work *work
     if (work->graph) {
         add_integer(args, "graph id", work->graph);
         add_integer(args, "graph node id", work->graph_node);
+        event.stack = stack_of_origin(state, work->origin);
     }
     event.args = trace_writer_args(feed_writer(state->feed), args->items, args->count);
     event.track = feed_stream_track(state->feed, work->device, work->stream);
@@ -269,6 +303,7 @@ static void destroy(void *opaque)
     struct gpu_state *state = opaque;
     map_free(&state->kernel_symbols);
     map_free(&state->call_symbols);
+    map_free(&state->origin_stacks);
     map_free(&state->context_devices);
     vector_free(&state->held_syncs);
     free(state);

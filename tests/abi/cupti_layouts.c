@@ -65,6 +65,14 @@ FIELD(cupti_sync, stream, NEWEST_Synchronization, streamId);
 FIELD(cupti_callback_data, site, CUpti_CallbackData, callbackSite);
 FIELD(cupti_callback_data, kept, CUpti_CallbackData, correlationData);
 FIELD(cupti_callback_data, correlation, CUpti_CallbackData, correlationId);
+FIELD(cupti_callback_data, function, CUpti_CallbackData, functionName);
+FIELD(cupti_callback_data, result, CUpti_CallbackData, functionReturnValue);
+FIELD(cupti_resource, descriptor, CUpti_ResourceData, resourceDescriptor);
+FIELD(cupti_graph, node, CUpti_GraphData, node);
+FIELD(cupti_graph, original_node, CUpti_GraphData, originalNode);
+SAME(CUPTI_DOMAIN_RESOURCE, CUPTI_CB_DOMAIN_RESOURCE);
+SAME(CUPTI_NODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
+SAME(CUPTI_NODE_CLONED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
 SAME(CUPTI_CALL_ENTER, CUPTI_API_ENTER);
 
 SAME(CUPTI_OK, CUPTI_SUCCESS);

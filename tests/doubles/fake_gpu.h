@@ -34,7 +34,8 @@ void fake_gpu_do(const struct fake_activity *activity);
 uint64_t fake_gpu_now(void);
 uint32_t fake_gpu_next_correlation(void);
 
-/** A launch call and its kernel, which starts at once. */
+/** A launch call and its kernel, which starts at once or becomes a node of the graph being
+ * captured. */
 void fake_gpu_launch(const char *kernel, uint64_t duration);
 
 /** A launch whose kernel waits its turn on the stream. Several kernels make it a graph's. */
@@ -57,6 +58,15 @@ int fake_gpu_initializations(void);
 int fake_gpu_contexts_held(void);
 
 // For the double of libcupti.
+struct CUgraphNode_st {
+    uint64_t id, duration;
+    const char *kernel;
+};
+
+/** `original` is NULL unless the node is being called a clone. */
+extern void (*_Atomic fake_gpu_node_observer)(struct CUgraphNode_st *node,
+                                              struct CUgraphNode_st *original);
+extern void (*_Atomic fake_gpu_call_observer)(const struct fake_activity *call, bool has_ended);
 extern void (*_Atomic fake_gpu_observer)(const struct fake_activity *);
 extern void (*_Atomic fake_gpu_launch_observer)(const struct fake_activity *call, bool has_ended);
 void fake_gpu_check_unsafe_call(void);

@@ -1,6 +1,7 @@
 // A double of the CUDA driver: eight devices, with the rules of contexts, pinned memory and graph
-// capture. It has no call that waits for the GPU.
+// capture. Only a test's job may wait for the GPU.
 #include <cuda.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +24,17 @@ struct CUstream_st {
     bool blocking;
 };
 
+struct CUgraph_st {
+    uint32_t id, count;
+    struct CUgraphNode_st nodes[MAX_ITEMS];
+};
+
+struct CUgraphExec_st {
+    struct CUgraph_st graph;
+};
+
+void (*_Atomic fake_gpu_node_observer)(struct CUgraphNode_st *, struct CUgraphNode_st *);
+void (*_Atomic fake_gpu_call_observer)(const struct fake_activity *, bool);
 void (*_Atomic fake_gpu_observer)(const struct fake_activity *);
 void (*_Atomic fake_gpu_launch_observer)(const struct fake_activity *, bool);
 
@@ -31,6 +43,8 @@ static _Atomic int initializations;
 static _Atomic pid_t initialized_in;
 static _Atomic uint32_t correlations;
 static _Atomic CUstream capturing_stream;
+static CUgraph captured_graph;
+static _Atomic uint32_t graph_count;
 static char *pinned;
 static size_t pinned_size;
 
@@ -49,6 +63,7 @@ static bool held;
 
 static _Thread_local CUcontext context_stack[8];
 static _Thread_local int context_depth;
+static _Thread_local bool is_injecting;
 static _Thread_local CUstreamCaptureMode capture_mode;
 
 void fake_gpu_require(bool kept, const char *rule)
@@ -90,7 +105,41 @@ static void end_call(struct fake_activity *call)
     fake_gpu_do(call);
 }
 
+static void announce(const struct fake_activity *call, bool has_ended)
+{
+    void (*observer)(const struct fake_activity *, bool) = fake_gpu_call_observer;
+    if (observer)
+        observer(call, has_ended);
+}
+
+static void announce_end(const struct fake_activity *call)
+{
+    announce(call, true);
+}
+
+/** After TRACED, for a function that has callbacks. */
+#define ANNOUNCED                                                                                  \
+    announce(&call, false);                                                                        \
+    __attribute__((cleanup(announce_end), unused)) struct fake_activity announced = call
+
+static void announce_node(CUgraphNode node, CUgraphNode original)
+{
+    void (*observer)(CUgraphNode, CUgraphNode) = fake_gpu_node_observer;
+    if (observer)
+        observer(node, original);
+}
+
+static CUgraphNode add_node(CUgraph graph, const char *kernel, uint64_t duration)
+{
+    fake_gpu_require(graph->count < MAX_ITEMS, "the test's graph is too large");
+    CUgraphNode node = &graph->nodes[graph->count];
+    *node = (struct CUgraphNode_st){(uint64_t)graph->id << 32 | graph->count++, duration, kernel};
+    announce_node(node, NULL);
+    return node;
+}
+
 #define TRACED                                                                                     \
+    fake_gpu_require(!is_injecting, "the driver was called from within cuInit");                   \
     if (initialized_in != getpid())                                                                \
         return CUDA_ERROR_NOT_INITIALIZED;                                                         \
     __attribute__((cleanup(end_call), unused)) struct fake_activity call = begin_call(__func__)
@@ -119,7 +168,10 @@ static void launch(struct fake_activity kernel, uint64_t duration, uint32_t coun
 
 void fake_gpu_launch(const char *kernel, uint64_t duration)
 {
-    launch((struct fake_activity){.name = kernel}, duration, 1);
+    if (capturing_stream)
+        add_node(captured_graph, kernel, duration);
+    else
+        launch((struct fake_activity){.name = kernel}, duration, 1);
 }
 
 static _Atomic uint64_t busy_until;
@@ -225,7 +277,13 @@ static bool is_pinned(const char *address)
 CUresult cuInit(unsigned Flags)
 {
     fake_gpu_require(Flags == 0, "cuInit takes no flags");
-    initializations++;
+    const char *tool = getenv("CUDA_INJECTION64_PATH");
+    if (!initializations++ && tool) {
+        int (*inject)(void) = dlsym(dlopen(tool, RTLD_NOW), "InitializeInjection");
+        is_injecting = true;
+        fake_gpu_require(inject && inject(), "the injected tool did not start");
+        is_injecting = false;
+    }
     initialized_in = getpid();
     return CUDA_SUCCESS;
 }
@@ -339,6 +397,9 @@ CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode)
 {
     TRACED;
     fake_gpu_require(mode == CU_STREAM_CAPTURE_MODE_GLOBAL, "only the strictest mode is modelled");
+    ANNOUNCED;
+    captured_graph = calloc(1, sizeof(*captured_graph));
+    captured_graph->id = ++graph_count;
     capturing_stream = hStream;
     return CUDA_SUCCESS;
 }
@@ -346,9 +407,69 @@ CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode)
 CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
 {
     TRACED;
-    (void)phGraph;
+    ANNOUNCED;
+    if (phGraph)
+        *phGraph = captured_graph;
     fake_gpu_require(capturing_stream == hStream, "that stream is not capturing");
     capturing_stream = NULL;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                     unsigned long long flags)
+{
+    TRACED;
+    (void)flags;
+    *phGraphExec = calloc(1, sizeof(**phGraphExec));
+    CUgraph copy = &(*phGraphExec)->graph;
+    copy->id = ++graph_count;
+    for (CUgraphNode node = hGraph->nodes; node < hGraph->nodes + hGraph->count; node++)
+        announce_node(add_node(copy, node->kernel, node->duration), node);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
+{
+    TRACED;
+    (void)hStream;
+    CUgraph graph = &hGraphExec->graph;
+    struct fake_activity kernel = {.kind = FAKE_KERNEL,
+                                   .correlation = call.correlation,
+                                   .stream = 7,
+                                   .graph = graph->id,
+                                   .end = call.start};
+    for (CUgraphNode node = graph->nodes; node < graph->nodes + graph->count; node++) {
+        kernel.name = node->kernel;
+        kernel.graph_node = node->id;
+        kernel.start = kernel.end;
+        busy_until = kernel.end += node->duration;
+        fake_gpu_do(&kernel);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    TRACED;
+    ANNOUNCED;
+    while (fake_gpu_now() <= busy_until)
+        usleep(100);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
+{
+    TRACED;
+    uint32_t device = current_context() - contexts;
+    *dptr = fake_gpu_allocate((int)device, 0);
+    fake_gpu_do(&(struct fake_activity){.kind = FAKE_MEMORY,
+                                        .type = 1,
+                                        .target_kind = 3,
+                                        .start = call.start,
+                                        .bytes = bytesize,
+                                        .address = *dptr,
+                                        .device = device,
+                                        .correlation = call.correlation});
     return CUDA_SUCCESS;
 }
 

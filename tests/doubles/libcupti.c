@@ -40,7 +40,8 @@ static bool subscribed, has_traced, clock_jumped;
 static pid_t used_in;
 static CUpti_CallbackFunc call_back;
 static void *callback_user;
-static bool callbacks[2][MAX_CALLS]; // of the driver and of the runtime
+static bool callbacks[3][MAX_CALLS]; // of the driver, the runtime and resources
+static _Thread_local bool is_in_resource_callback;
 static _Atomic uint64_t total_cost, session_count;
 
 static struct clock_pair {
@@ -204,11 +205,42 @@ static void call_subscriber(const char *function, uint32_t correlation, bool has
         kept[runtime] = UINT64_C(0xdeadbeefdeadbeef);
     CUpti_CallbackData data = {.callbackSite = has_ended ? CUPTI_API_EXIT : CUPTI_API_ENTER,
                                .functionName = function,
+                               .functionReturnValue = has_ended ? &(CUresult){CUDA_SUCCESS} : NULL,
                                .correlationData = &kept[runtime],
                                .correlationId = correlation};
     if (callback)
         callback(user, runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API, id,
                  &data);
+}
+
+static void observe_call(const struct fake_activity *call, bool has_ended)
+{
+    if (used_in == getpid())
+        call_subscriber(call->name, call->correlation, has_ended);
+}
+
+static void observe_node(CUgraphNode node, CUgraphNode original)
+{
+    CUpti_CallbackId id =
+        original ? CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED : CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED;
+    take_lock();
+    CUpti_CallbackFunc callback = callbacks[2][id] ? call_back : NULL;
+    void *user = callback_user;
+    unlock(NULL);
+    CUpti_GraphData graph = {.node = node, .originalNode = original};
+    is_in_resource_callback = true;
+    if (callback)
+        callback(user, CUPTI_CB_DOMAIN_RESOURCE, id,
+                 &(CUpti_ResourceData){.resourceDescriptor = &graph});
+    is_in_resource_callback = false;
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *nodeId)
+{
+    if (!node)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *nodeId = node->id;
+    return CUPTI_SUCCESS;
 }
 
 static void observe_launch(const struct fake_activity *call, bool has_ended)
@@ -329,8 +361,11 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
     if (subscribed)
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     for (size_t id = 0; id < MAX_CALLS; id++)
-        fake_gpu_require(!callbacks[0][id] && !callbacks[1][id], "callbacks were left enabled");
+        fake_gpu_require(!callbacks[0][id] && !callbacks[1][id] && !callbacks[2][id],
+                         "callbacks were left enabled");
     subscribed = true;
+    fake_gpu_call_observer = observe_call;
+    fake_gpu_node_observer = observe_node;
     call_back = callback;
     callback_user = userdata;
     *subscriber = (CUpti_SubscriberHandle)&subscribed;
@@ -352,8 +387,8 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
     LOCKED;
     if (!subscribed || (void *)subscriber != &subscribed || cbid >= MAX_CALLS)
         return CUPTI_ERROR_INVALID_PARAMETER;
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API)
-        callbacks[domain == CUPTI_CB_DOMAIN_RUNTIME_API][cbid] = enable;
+    if (domain >= CUPTI_CB_DOMAIN_DRIVER_API && domain <= CUPTI_CB_DOMAIN_RESOURCE)
+        callbacks[domain - CUPTI_CB_DOMAIN_DRIVER_API][cbid] = enable;
     return CUPTI_SUCCESS;
 }
 
@@ -409,6 +444,7 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
     LOCKED;
+    fake_gpu_require(!is_in_resource_callback, "only an API callback may flush");
     if (!complete_buffer)
         return CUPTI_ERROR_INVALID_OPERATION;
     deliver(false, flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);

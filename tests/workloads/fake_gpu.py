@@ -1,6 +1,7 @@
 """A job on the doubles of libcuda and libcupti. It evaluates each line that it reads, and prints
 "= " and the result as JSON. The libraries are found by LD_PRELOAD or loaded by `load`."""
 
+import contextlib
 import ctypes
 import gzip
 import json
@@ -56,6 +57,17 @@ def use_devices(*devices):
 def launch(name, duration_us=5, count=1):
     for _ in range(count):
         process.fake_gpu_launch(lasting(name), c_uint64(duration_us * 1000))
+
+
+@contextlib.contextmanager
+def graph_capture():
+    """Gives a function that replays what the block launches."""
+    stream, graph, runnable = c_void_p(), c_void_p(), c_void_p()
+    assert process.cuStreamCreate(byref(stream), 1) == 0
+    assert process.cuStreamBeginCapture_v2(stream, 0) == 0
+    yield lambda: process.cuGraphLaunch(runnable, stream) or process.cuCtxSynchronize()
+    assert process.cuStreamEndCapture(stream, byref(graph)) == 0
+    assert process.cuGraphInstantiateWithFlags(byref(runnable), graph, c_uint64(0)) == 0
 
 
 def keep_launching(name, duration_us):

@@ -34,6 +34,35 @@ def run_model():
     worker.join()
 
 
+class Attention(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        return x.clone()
+
+    @staticmethod
+    def backward(context, gradient):
+        return torch.ops.fake.decode(gradient)
+
+
+def forward(x):
+    torch.ops.fake.encode(x.detach())  # the line of encode
+    return Attention.apply(x)
+
+
+graphs = []
+
+
+def capture_graph():
+    with fake_gpu.graph_capture() as replay:
+        forward(torch.ones(1, requires_grad=True)).sum().backward()
+    graphs.append(replay)
+
+
+def replay_graph():
+    with torch.profiler.record_function("replaying"):
+        graphs[-1]()
+
+
 class Profiler:
     """torch.profiler below its Python layer, which would leave CUDA out on this host."""
 

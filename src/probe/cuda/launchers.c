@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "abi/python_state.h"
+#include "probe/cuda/python_text.h"
 #include "probe/dictionary.h"
 #include "probe/python/frames.h"
 #include "probe/python/names.h"
@@ -13,7 +14,6 @@
 #define SLOT_COUNT 32768
 #define MAX_ATTEMPTS 32
 #define ID_MASK ((UINT64_C(1) << 24) - 1)
-#define MAX_TEXT_SIZE 1024
 #define THREAD_NAME_SIZE 16
 
 // Of functions and of launchers: a slot holds a dictionary id and 40 bits of its hash.
@@ -51,36 +51,10 @@ static uint32_t find_or_define(uint64_t hash, uint32_t (*define)(void *), void *
     return 0;
 }
 
-static char *put_utf8(char *out, uint32_t code)
-{
-    int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(extra ? 0xff80 >> extra | code >> 6 * extra : code);
-    while (extra--)
-        *out++ = (char)(0x80 | (code >> 6 * extra & 0x3f));
-    return out;
-}
-
-// CPython's own conversion allocates, which needs the GIL.
 static uint32_t define_text(py_object *text)
 {
-    uint32_t state =
-        py_is(text, PYTHON_TYPE_IS_TEXT) ? FIELD(uint32_t, text, PYTHON_TEXT_STATE) : 0;
-    if (!(state & PYTHON_TEXT_IS_COMPACT))
-        return 0;
-    const struct python_state_layout *layout = python_state_layout_of(py.layout.minor);
-    if (state & PYTHON_TEXT_IS_ASCII)
-        return dictionary_text((const char *)text + layout->ascii_size);
-
-    char utf8[MAX_TEXT_SIZE], *next = utf8;
-    unsigned width = state >> PYTHON_TEXT_WIDTH_SHIFT & 7;
-    for (ssize_t i = 0; i < py_size(text) && next < utf8 + sizeof(utf8) - 4; i++) {
-        size_t place = layout->compact_size + i * width;
-        next = put_utf8(next, width == 1   ? FIELD(uint8_t, text, place)
-                              : width == 2 ? FIELD(uint16_t, text, place)
-                                           : FIELD(uint32_t, text, place));
-    }
-    *next = '\0';
-    return dictionary_text(utf8);
+    char room[PYTHON_TEXT_ROOM];
+    return dictionary_text(python_text_read(text, room));
 }
 
 // The frame keeps its code alive, and these fields never change.

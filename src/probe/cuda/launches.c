@@ -5,31 +5,14 @@
 
 #include "probe/cuda/cupti_library.h"
 #include "probe/cuda/launchers.h"
+#include "probe/cuda/subscription.h"
 #include "probe/probe.h"
 #include "probe/thread_streams.h"
 #include "wire/gpu.h"
 
-#define MAX_FUNCTIONS 128
-
 static struct thread_streams streams = {.source = WIRE_SOURCE_GPU};
-static _Atomic bool follows_callbacks, follows_clock;
+static _Atomic bool follows_clock;
 static _Atomic uint32_t last_correlation, last_sighted;
-
-// Found by name, so that the launch functions of a later CUDA count too.
-static struct launch_function {
-    uint32_t domain, id;
-} functions[MAX_FUNCTIONS];
-static size_t function_count;
-
-static void find_functions(enum cupti_domain domain)
-{
-    for (uint32_t id = 1; id < CUPTI_CALL_ID_LIMIT && function_count < MAX_FUNCTIONS; id++) {
-        const char *name = NULL;
-        if (cupti.cuptiGetCallbackName(domain, id, &name) == CUPTI_OK && name &&
-            cupti_launches_kernels(name))
-            functions[function_count++] = (struct launch_function){domain, id};
-    }
-}
 
 static void write_launch(const struct cupti_callback_data *call)
 {
@@ -48,19 +31,14 @@ static void write_launch(const struct cupti_callback_data *call)
     stream_commit(stream);
 }
 
-void launches_callback(void *user, uint32_t domain, uint32_t id, const void *data)
+static void note_launch(const struct cupti_callback_data *call)
 {
-    (void)user, (void)id;
-    if (!follows_callbacks || !probe_recording() ||
-        (domain != CUPTI_DOMAIN_DRIVER && domain != CUPTI_DOMAIN_RUNTIME))
+    if (!probe_recording())
         return;
-    const struct cupti_callback_data *call = data;
-    int saved_errno = errno;
     if (call->site == CUPTI_CALL_ENTER)
         *call->kept = wire_now();
     else
         write_launch(call);
-    errno = saved_errno;
 }
 
 static void write_sighting(uint32_t launcher)
@@ -87,19 +65,7 @@ void launches_sight(void)
     errno = saved_errno;
 }
 
-// CUPTI names some functions that it no longer traces, so one success is enough.
-static int enable_callbacks(void *subscriber, bool enable)
-{
-    int result = CUPTI_INVALID_PARAMETER;
-    for (size_t i = 0; i < function_count; i++) {
-        int own =
-            cupti.cuptiEnableCallback(enable, subscriber, functions[i].domain, functions[i].id);
-        result = result == CUPTI_OK ? result : own;
-    }
-    return result;
-}
-
-bool launches_begin(void *subscriber)
+bool launches_begin(void)
 {
     if (!thread_streams_prepare(&streams)) {
         probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
@@ -109,20 +75,12 @@ bool launches_begin(void *subscriber)
     }
     launchers_begin();
     last_correlation = last_sighted = 0;
-    follows_clock = !subscriber;
-    follows_callbacks = subscriber;
-    if (!subscriber)
-        return true;
-    if (!function_count) {
-        find_functions(CUPTI_DOMAIN_DRIVER);
-        find_functions(CUPTI_DOMAIN_RUNTIME);
-    }
-    return cupti_succeeded(enable_callbacks(subscriber, true), "report launches");
+    follows_clock = !subscription_is_ours();
+    return cupti_succeeded(subscription_follow(INTEREST_LAUNCHES, note_launch), "report launches");
 }
 
-void launches_end(void *subscriber)
+void launches_end(void)
 {
-    if (follows_callbacks)
-        enable_callbacks(subscriber, false);
-    follows_callbacks = follows_clock = false;
+    subscription_follow(INTEREST_LAUNCHES, NULL);
+    follows_clock = false;
 }

@@ -3,18 +3,13 @@
 
 #include <stdbool.h>
 
-#include "abi/cupti.h"
-
-/** To be given to cuptiSubscribe. */
-cupti_callback launches_callback;
-
 /**
- * Starts writing. Without a subscriber there are no callbacks, and launchers are sighted whenever
- * CUPTI reads its clock. On failure it reports why.
+ * Starts writing. Without the subscription there are no callbacks, and launchers are sighted
+ * whenever CUPTI reads its clock. On failure it reports why.
  */
-bool launches_begin(void *subscriber);
+bool launches_begin(void);
 
-void launches_end(void *subscriber);
+void launches_end(void);
 
 /** For CUPTI's clock, which each call reads on its own thread. Does nothing outside a burst. */
 void launches_sight(void);

@@ -178,5 +178,5 @@ bool cuda_read_was_running(uint32_t tid, int64_t time)
 
 void cuda_read_retire(void)
 {
-    retired = true;
+    retired = values;
 }

@@ -6,6 +6,7 @@
 #include "probe/cuda/cuda.h"
 #include "probe/cuda/cupti_library.h"
 #include "probe/cuda/devices.h"
+#include "probe/cuda/graphs.h"
 #include "probe/cuda/memory_records.h"
 #include "probe/cuda/read.h"
 #include "probe/cuda/timestamps.h"
@@ -30,6 +31,7 @@ static struct {
     uint32_t first_late_call, last_launch, last_work;
     int64_t last_arrival;
     uint32_t own_copies[OWN_COPIES], own_copy_count;
+    bool met_unseen_graph;
 } capture;
 
 static bool is_after(uint32_t correlation, uint32_t other)
@@ -68,6 +70,11 @@ void records_begin(void)
 {
     memset(&capture, 0, sizeof(capture));
     capture.window_end = INT64_MAX;
+    records_write_devices();
+}
+
+void records_write_devices(void)
+{
     devices_write_active(&stream);
 }
 
@@ -129,7 +136,7 @@ static void copy_call(const union cupti_record *record)
     }
     struct function function = function_of(call);
     if (function.muted || (cuda_in_burst() && !function.launches_kernels) ||
-        usage_is_asked_by(call->tid))
+        usage_is_asked_by(call->tid) || devices_were_asked(call->tid, (start + end) / 2))
         return;
     if (probe_wants(WIRE_SOURCE_MEMORY))
         memory_records_note_call(call);
@@ -170,6 +177,19 @@ static void write_unfinished(struct wire_gpu_work work)
     stream_commit(&stream);
 }
 
+static uint32_t origin_of_node(uint64_t node)
+{
+    uint32_t origin = graphs_origin_of(node);
+    if (origin || capture.met_unseen_graph || graphs_saw(node))
+        return origin;
+    capture.met_unseen_graph = true;
+    probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_ON,
+                 "a CUDA graph was captured unseen, so its kernels are tied to the line that "
+                 "replays it; to see their operators, start the job under 'gputap profile' or "
+                 "'gputap launch --cuda-graph-trace=node'");
+    return 0;
+}
+
 /** `work` still has CUPTI's timestamps. NULL if the record is not to be written. */
 static void *begin_work(uint8_t type, size_t size, struct wire_gpu_work work)
 {
@@ -186,6 +206,8 @@ static void *begin_work(uint8_t type, size_t size, struct wire_gpu_work work)
     raise_to(&capture.last_work, work.correlation);
     capture.last_arrival = 0;
     devices_write(&stream, work.device);
+    if (work.graph && !cuda_in_burst())
+        work.origin = origin_of_node(work.graph_node);
     struct wire_gpu_work *copy = stream_reserve(&stream, type, size);
     if (!copy)
         return NULL;

@@ -6,6 +6,9 @@
 
 void records_begin(void);
 
+/** After a survey that came later than the beginning. */
+void records_write_devices(void);
+
 /** Call with the kinds enabled. Asks CUPTI to leave out the calls that we would discard. */
 void records_mute_calls(void);
 

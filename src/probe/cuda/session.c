@@ -3,7 +3,7 @@
 #include "probe/cuda/buffers.h"
 #include "probe/cuda/cuda.h"
 #include "probe/cuda/cupti_library.h"
-#include "probe/cuda/devices.h"
+#include "probe/cuda/graphs.h"
 #include "probe/cuda/launches.h"
 #include "probe/cuda/records.h"
 #include "probe/cuda/timestamps.h"
@@ -23,7 +23,6 @@ static const enum cupti_kind calls_and_kernels[] = {CUPTI_KIND_RUNTIME, CUPTI_KI
 static const enum cupti_kind memory_kinds[] = {CUPTI_KIND_MEMORY, CUPTI_KIND_POOL};
 
 static struct session {
-    void *subscriber;
     const enum cupti_kind *kinds;
     uint32_t previous_thread_ids;
     size_t enabled_kinds, enabled_memory_kinds;
@@ -32,13 +31,10 @@ static struct session {
 
 static bool has_set_up;
 
-// The subscription is how CUPTI's clients keep each other out. Only a burst enables callbacks.
+// The subscription is how CUPTI's clients keep each other out.
 static bool subscribe(struct kineto_state kineto)
 {
-    void *subscriber;
-    int result = cupti.cuptiSubscribe(&subscriber, launches_callback, NULL);
-    if (result == CUPTI_OK)
-        session.subscriber = subscriber;
+    int result = subscription_take();
     if (result != CUPTI_SUBSCRIBER_TAKEN)
         return cupti_succeeded(result, "start");
     if (!kineto.keeps_subscriber)
@@ -106,17 +102,16 @@ static void disable_kinds(void)
 
 bool session_open(struct kineto_state kineto)
 {
-    // In the default mode, what CUPTI allocates here could invalidate a graph being captured.
-    cuda.cuThreadExchangeStreamCaptureMode(&(uint32_t){CUDA_CAPTURE_RELAXED});
-    devices_survey();
     if (!subscribe(kineto) || !use_system_thread_ids() ||
         !cupti_succeeded(timestamps_begin(kineto.counts_cycles), "read its clock") ||
         !register_buffers())
         return false;
-    session.kinds = !cuda_in_burst()     ? all_kinds
-                    : session.subscriber ? kernels_alone
-                                         : calls_and_kernels;
+    session.kinds = !cuda_in_burst()         ? all_kinds
+                    : subscription_is_ours() ? kernels_alone
+                                             : calls_and_kernels;
     session.knows_launchers = session.kinds != calls_and_kernels || timestamps_sight_launchers();
+    if (!cuda_in_burst())
+        subscription_follow(INTEREST_GRAPHS, graphs_note_call);
     if (has_set_up && cuda_in_burst())
         return true;
     // CUPTI sets itself up when kinds are first enabled, which can take seconds.
@@ -142,7 +137,7 @@ bool session_record(void)
     buffers_close();
     size_t earlier_drops;
     cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &earlier_drops);
-    if ((cuda_in_burst() && !launches_begin(session.subscriber)) || !enable_kinds())
+    if ((cuda_in_burst() && !launches_begin()) || !enable_kinds())
         return false;
     if (probe_wants(WIRE_SOURCE_MEMORY))
         enable_memory_kinds();
@@ -164,14 +159,13 @@ void session_close(void)
 {
     if (session.enabled_kinds)
         disable_kinds();
-    launches_end(session.subscriber);
+    launches_end();
+    subscription_follow(INTEREST_WAITS, NULL);
     if (session.recording)
         records_drain();
     if (session.registered)
         buffers_close();
     if (session.changed_thread_ids)
         cupti.cuptiSetThreadIdType(session.previous_thread_ids);
-    if (session.subscriber)
-        cupti.cuptiUnsubscribe(session.subscriber);
     session = (struct session){0};
 }

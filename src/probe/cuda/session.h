@@ -20,5 +20,5 @@ bool session_record(void);
 /** Takes in the records that are complete, without waiting for the GPU. */
 void session_flush(void);
 
-/** Takes in all that there is, and undoes whatever was done. */
+/** Takes in all that there is, and undoes all but the subscription. */
 void session_close(void);

@@ -1,10 +1,13 @@
 // The `gpu` source: when CUPTI is taken, and when it is given up.
 #include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "probe/cuda/buffers.h"
 #include "probe/cuda/cuda.h"
 #include "probe/cuda/cupti_library.h"
+#include "probe/cuda/devices.h"
+#include "probe/cuda/graphs.h"
 #include "probe/cuda/read.h"
 #include "probe/cuda/records.h"
 #include "probe/cuda/rivals.h"
@@ -12,11 +15,13 @@
 #include "probe/library.h"
 
 #define MILLISECOND INT64_C(1000000)
+#define SECOND (1000 * MILLISECOND)
 #define FLUSH_INTERVAL (100 * MILLISECOND)
 #define TAIL_PATIENCE (1500 * MILLISECOND)
 #define TAIL_QUIET (20 * MILLISECOND)
 #define TAIL_POLL (5 * MILLISECOND)
-#define LOCK_PATIENCE_SECONDS 10
+#define RIVAL_PATIENCE (10 * SECOND)
+#define JOB_PATIENCE (250 * MILLISECOND)
 #define LINKED_RIVAL "the job's own profiler (torch.profiler or the like)"
 
 enum stage {
@@ -27,11 +32,13 @@ enum stage {
     STAGE_OVER,
 };
 
-// Shared by the probe's thread and a rival's. CUPTI's callbacks never take it.
+// Shared by the probe's thread and the job's.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static enum stage stage;
+static _Atomic enum stage stage;
 static int64_t next_flush;
-static _Atomic bool rival_came, is_child;
+static _Atomic bool rival_came, is_child, was_injected;
+static _Atomic bool stands_by; // between captures, to follow graphs
+static bool stands_by_once;
 
 // What a burst has cost. Switching may hold up the job's calls, so all of its time counts; of the
 // time in between, only what our thread computed.
@@ -48,6 +55,8 @@ static void close_session(void)
 {
     int64_t start = wire_now();
     session_close();
+    if (!stands_by)
+        subscription_release();
     if (stage == STAGE_RECORDING && cuda_in_burst())
         records_switch(false, start, cost + wire_now() - start);
 }
@@ -84,22 +93,30 @@ static void concede_if_rival_came(void)
         concede_to(LINKED_RIVAL);
 }
 
-static void give_way(void)
+/** For the job's threads, which may be in a callback that holds up a call of ours. */
+static bool lock_within(int64_t patience)
 {
-    if (is_child)
-        return;
-    rival_came = true;
-    // The wait has an end, since this thread may be in a callback that holds up a call of ours.
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += LOCK_PATIENCE_SECONDS;
-    if (pthread_mutex_timedlock(&lock, &limit) != 0)
+    int64_t nanoseconds = limit.tv_nsec + patience;
+    limit.tv_sec += nanoseconds / SECOND;
+    limit.tv_nsec = nanoseconds % SECOND;
+    return !is_child && pthread_mutex_timedlock(&lock, &limit) == 0;
+}
+
+static void give_way(void)
+{
+    rival_came = true;
+    if (!lock_within(RIVAL_PATIENCE))
         return;
+    stands_by = false;
     concede_if_rival_came();
+    subscription_release();
     pthread_mutex_unlock(&lock);
 }
 
-static void explain_absence(void)
+/** Outside the lock, since it waits for a library being loaded, which may start CUDA. */
+static const char *why_absent(void)
 {
     char path[1];
     const char *reason = "this process has not used CUDA; if the job runs on a GPU, attach to the "
@@ -116,7 +133,7 @@ static void explain_absence(void)
     else if (!driver_find() && access("/dev/nvidiactl", F_OK) != 0 && access("/dev/dxg", F_OK) != 0)
         reason = "no NVIDIA driver is visible to the job; if the host has a GPU, install its "
                  "driver or pass the GPU to the container";
-    probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_WAITING, "%s", reason);
+    return reason;
 }
 
 static bool conceded(void)
@@ -144,6 +161,15 @@ static void watch(void)
     }
 }
 
+/** False while the driver is still starting. */
+static bool meet_driver(void)
+{
+    devices_survey();
+    if (stage == STAGE_RECORDING)
+        records_write_devices();
+    return devices_are_known();
+}
+
 static void prepare(void)
 {
     struct kineto_state kineto = kineto_state();
@@ -155,11 +181,6 @@ static void prepare(void)
     // No share of the time makes up for what happens once.
     if (sets_up)
         cost -= wire_now() - start;
-    // By now CUDA and CUPTI have registered their own exit handlers.
-    static bool precedes;
-    if (!precedes)
-        probe_precede_destructors();
-    precedes = true;
     if (!opened) {
         give_up();
         return;
@@ -188,39 +209,107 @@ static void deliver(void)
     }
 }
 
-static void advance(void)
+/** So that what has run is in the trace, should the job be killed. */
+static void flush_after_wait(const struct cupti_callback_data *call)
+{
+    if (call->site == CUPTI_CALL_ENTER || !lock_within(JOB_PATIENCE))
+        return;
+    if (stage == STAGE_RECORDING)
+        session_flush();
+    pthread_mutex_unlock(&lock);
+}
+
+static void record_if_asked(void)
+{
+    if (stage != STAGE_PREPARED || !probe_recording())
+        return;
+    if (!session_record()) {
+        give_up();
+        return;
+    }
+    stage = STAGE_RECORDING;
+    if (cuda_in_burst())
+        records_switch(true, wire_now(), 0);
+    else if (probe_shared->request.settings.flushes_on_synchronize)
+        subscription_follow(INTEREST_WAITS, flush_after_wait);
+}
+
+/** `absence` is why the driver cannot be used, or NULL. */
+static void advance(const char *absence)
 {
     concede_if_rival_came();
     if (stage == STAGE_WAITING) {
-        if (driver_device_count())
-            watch();
+        if (absence)
+            probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_WAITING, "%s", absence);
         else
-            explain_absence();
+            watch();
         return;
     }
+    bool meets = !absence && stage != STAGE_OVER && !devices_are_known() && meet_driver();
     if (stage == STAGE_WATCHING)
         prepare();
-    if (stage == STAGE_PREPARED && probe_recording()) {
-        if (!session_record()) {
-            give_up();
-            return;
-        }
-        stage = STAGE_RECORDING;
-        if (cuda_in_burst())
-            records_switch(true, wire_now(), 0);
-    }
+    // By now CUDA and CUPTI have registered their own exit handlers.
+    static bool precedes;
+    if (meets && !precedes)
+        probe_precede_destructors();
+    precedes |= meets;
+    record_if_asked();
     if (stage == STAGE_RECORDING)
         deliver();
+}
+
+static void stand_by(const char *how_long)
+{
+    stands_by =
+        cupti_load() && !rivals_find() && rivals_watch(give_way) && subscription_take() == CUPTI_OK;
+    stands_by_once = strcmp(how_long, "first") == 0;
+    if (stands_by)
+        subscription_follow(INTEREST_GRAPHS, graphs_note_call);
+    else if (stage == STAGE_WAITING)
+        rivals_unwatch();
+}
+
+/**
+ * The driver calls this from cuInit, in the library that CUDA_INJECTION64_PATH names. No allocation
+ * has been made yet; nor may the driver be asked for anything but its version.
+ */
+__attribute__((visibility("default"))) int InitializeInjection(void);
+int InitializeInjection(void)
+{
+    const char *graphs = getenv(WIRE_GRAPHS_VARIABLE);
+    was_injected = true;
+    if (!probe_start() || !(graphs || probe_capturing()) || !driver_find() ||
+        !lock_within(JOB_PATIENCE))
+        return 1;
+    if (graphs)
+        stand_by(graphs);
+    if (probe_capturing() && probe_wants(WIRE_SOURCE_GPU) && stage == STAGE_WAITING) {
+        watch();
+        if (stage == STAGE_WATCHING)
+            prepare();
+        record_if_asked();
+        probe_precede_destructors();
+    }
+    pthread_mutex_unlock(&lock);
+    return 1;
 }
 
 static void tick(void)
 {
     if (!probe_wants(WIRE_SOURCE_GPU))
         return;
+    if (is_child) {
+        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                     "this process was forked from one that uses CUDA, and so cannot; start "
+                     "workers that need the GPU with 'spawn'");
+        return;
+    }
+    // In a session that began inside cuInit, the survey finds out.
+    const char *absence = stage != STAGE_WAITING || driver_device_count() ? NULL : why_absent();
     pthread_mutex_lock(&lock);
     int64_t (*clock)(void) = stage == STAGE_RECORDING ? thread_time : wire_now;
     int64_t start = clock();
-    advance();
+    advance(absence);
     cost += clock() - start;
     bool holds_cupti = stage == STAGE_PREPARED || stage == STAGE_RECORDING;
     pthread_mutex_unlock(&lock);
@@ -247,7 +336,12 @@ static void await_launched_work(void)
 
 static void end_capture(bool may_wait)
 {
+    if (is_child)
+        return;
     pthread_mutex_lock(&lock);
+    if (stage == STAGE_RECORDING && !devices_are_known())
+        meet_driver();
+    stands_by = stands_by && (cuda_in_burst() || !stands_by_once);
     // A burst has its own margins, and tells of the kernels that have yet to run.
     if (!cuda_in_burst()) {
         records_close_window(probe_shared->reply.stopped_at);
@@ -256,7 +350,9 @@ static void end_capture(bool may_wait)
     }
     close_session();
     cost = 0;
-    rivals_unwatch();
+    devices_forget();
+    if (!stands_by)
+        rivals_unwatch();
     stage = STAGE_WAITING;
     pthread_mutex_unlock(&lock);
 }
@@ -273,8 +369,10 @@ static void at_exit(void)
 
 static void in_child(void)
 {
-    is_child = true;
+    // A child that gets a probe of its own may use CUDA, unless its parent had.
+    is_child = cupti.version || was_injected;
     cuda_read_retire();
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
 const struct probe_hooks cuda_hooks = {tick, stop, at_exit, in_child};

@@ -1,0 +1,102 @@
+#include "probe/cuda/subscription.h"
+
+#include <errno.h>
+
+#include "probe/cuda/cupti_library.h"
+#include "probe/cuda/graphs.h"
+
+static void *subscriber;
+static call_listener *_Atomic listeners[INTEREST_COUNT];
+
+// Of the driver's functions and of the runtime's. Found by name, so that those of a later CUDA
+// count too.
+static uint8_t interests[2][CUPTI_CALL_ID_LIMIT];
+
+static enum interest interest_in(const char *function)
+{
+    if (cupti_launches_kernels(function))
+        return INTEREST_LAUNCHES;
+    if (strstr(function, "StreamBeginCapture") || strstr(function, "StreamEndCapture"))
+        return INTEREST_GRAPHS;
+    if (strstr(function, "cudaDeviceSynchronize") || strstr(function, "cuCtxSynchronize"))
+        return INTEREST_WAITS;
+    return 0;
+}
+
+static void find_interests(void)
+{
+    static bool found;
+    for (int runtime = 0; runtime < 2 && !found; runtime++) {
+        for (uint32_t id = 1; id < CUPTI_CALL_ID_LIMIT; id++) {
+            const char *name = NULL;
+            if (cupti.cuptiGetCallbackName(CUPTI_DOMAIN_DRIVER + runtime, id, &name) == CUPTI_OK &&
+                name)
+                interests[runtime][id] = interest_in(name);
+        }
+    }
+    found = true;
+}
+
+static void dispatch(void *user, uint32_t domain, uint32_t id, const void *data)
+{
+    (void)user;
+    int saved_errno = errno;
+    if (domain == CUPTI_DOMAIN_RESOURCE && listeners[INTEREST_GRAPHS]) {
+        graphs_note_node(id, data);
+    } else if ((domain == CUPTI_DOMAIN_DRIVER || domain == CUPTI_DOMAIN_RUNTIME) &&
+               id < CUPTI_CALL_ID_LIMIT) {
+        call_listener *listener = listeners[interests[domain == CUPTI_DOMAIN_RUNTIME][id]];
+        if (listener)
+            listener(data);
+    }
+    errno = saved_errno;
+}
+
+int subscription_take(void)
+{
+    void *taken = subscriber;
+    int result = taken ? CUPTI_OK : cupti.cuptiSubscribe(&taken, dispatch, NULL);
+    if (result == CUPTI_OK)
+        subscriber = taken;
+    return result;
+}
+
+bool subscription_is_ours(void)
+{
+    return subscriber;
+}
+
+int subscription_follow(enum interest interest, call_listener *listener)
+{
+    if (!subscriber || listeners[interest] == listener)
+        return CUPTI_OK;
+    find_interests();
+    listeners[interest] = listener;
+    bool enable = listener;
+    if (interest == INTEREST_GRAPHS) {
+        cupti.cuptiEnableCallback(enable, subscriber, CUPTI_DOMAIN_RESOURCE, CUPTI_NODE_CREATED);
+        cupti.cuptiEnableCallback(enable, subscriber, CUPTI_DOMAIN_RESOURCE, CUPTI_NODE_CLONED);
+    }
+    // CUPTI names some functions that it no longer traces, so one success is enough.
+    int result = CUPTI_INVALID_PARAMETER;
+    for (int runtime = 0; runtime < 2; runtime++) {
+        for (uint32_t id = 1; id < CUPTI_CALL_ID_LIMIT; id++) {
+            if (interests[runtime][id] != interest)
+                continue;
+            int own =
+                cupti.cuptiEnableCallback(enable, subscriber, CUPTI_DOMAIN_DRIVER + runtime, id);
+            result = result == CUPTI_OK ? result : own;
+        }
+    }
+    return result;
+}
+
+void subscription_release(void)
+{
+    for (enum interest interest = 1; interest < INTEREST_COUNT; interest++)
+        subscription_follow(interest, NULL);
+    graphs_stop();
+    if (subscriber)
+        cupti.cuptiUnsubscribe(subscriber);
+    subscriber = NULL;
+}
