@@ -17,6 +17,7 @@ from hang_case import diagnosis_reads_nccl_and_finds_a_stuck_kernel
 from health_case import health_tables_equal_nvidia_smis
 from host_case import cpu_equals_the_jobs_clock, tcp_equals_a_known_transfer
 from host_metrics import gpu_metrics_equal_nvidia_smis, rdma_lies_within_sysfs_counts
+from launch_case import launched_job_is_recorded_from_its_start
 from memory_case import memory_equals_torchs_totals
 from rig import HERE, Event, Process, Rig, Skip, require
 from snapshots import snapshot_equals_torchs_statistics
@@ -339,6 +340,7 @@ CASES: list[Callable[[Rig], Figures]] = [
     watch_estimates_kernel_time,
     steps_carry_their_loss,
     graph_built_before_the_attach,
+    launched_job_is_recorded_from_its_start,
     losses_are_bit_identical,
     work_queued_at_the_stop_is_recorded,
     job_outlives_gputap_and_may_exit_first,

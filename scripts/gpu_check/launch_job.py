@@ -1,4 +1,4 @@
-"""For `gputap profile`: allocates, captures a graph, replays it, and is killed: launch_job.py DEVICE"""
+"""Allocates, captures a graph, replays it, and is killed: launch_job.py DEVICE"""
 
 import os
 import signal

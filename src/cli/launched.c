@@ -55,7 +55,8 @@ struct error *launched_open(const struct capture_request *request, enum flag_ver
     uint32_t sources = verb == FOR_LAUNCH ? UINT32_MAX : request->capture.sources;
     struct supervisor_options options = {
         .variables = request->variables,
-        .injects_cuda = false,
+        .injects_cuda = sources & SOURCE_BIT(WIRE_SOURCE_GPU) ||
+                        request->capture.settings.trigger == WIRE_TRIGGER_PROFILER_API,
         .injects_nvtx = sources & SOURCE_BIT(WIRE_SOURCE_NVTX),
         .traces_forks = request->capture.settings.traces_forks,
     };
