@@ -3,16 +3,36 @@
 #include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stddef.h>
 #include <string.h>
 #include <unistd.h>
 
+#define KEYS_OF_CUPTI 16
+
 static void *real_library;
+
+/** Each libc numbers its keys from 0, but a thread has one set of values for both. */
+static void keep_keys_apart(void *other_libc)
+{
+    __typeof__(pthread_key_create) *create_other = dlsym(other_libc, "pthread_key_create");
+    pthread_key_t first, key;
+    pthread_key_create(&first, NULL);
+    for (int spare = 1; spare < KEYS_OF_CUPTI; spare++)
+        pthread_key_create(&key, NULL);
+    for (pthread_key_t taken = 0; taken < first; taken++)
+        create_other(&key, NULL);
+}
 
 __attribute__((constructor)) static void open_real_library(void)
 {
     // In a namespace of its own, where the probe cannot take it for the job's.
-    real_library = dlmopen(LM_ID_NEWLM, REAL_CUPTI, RTLD_LAZY);
+    void *other_libc = dlmopen(LM_ID_NEWLM, "libpthread.so.0", RTLD_LAZY);
+    Lmid_t space;
+    fake_gpu_require(other_libc && dlinfo(other_libc, RTLD_DI_LMID, &space) == 0,
+                     "no namespace is left");
+    keep_keys_apart(other_libc);
+    real_library = dlmopen(space, REAL_CUPTI, RTLD_LAZY);
     fake_gpu_require(real_library, "scripts/setup installs the real CUPTI");
 }
 

@@ -19,3 +19,4 @@ def start():
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GPUTAP_TMPDIR", str(tmp_path))  # so no test sees another's sessions

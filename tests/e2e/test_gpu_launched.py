@@ -33,7 +33,7 @@ def test_the_first_allocation_and_kernel_are_recorded():
     run_native(ending="exit", status=0)
     assert [row["count"] for row in stats("gpu.tap", "kernels")] == [1]
     assert [device["name"] for device in report("gpu.tap")["devices"]] == ["Fake GPU 0"]
-    assert "12345" in gputap("query", "gpu.tap", "select bytes from allocations").stdout
+    assert "12345" in gputap("query", "gpu.tap", "select value from events where kind = 'allocation'").stdout
     assert "cuDeviceGetName" not in names("cuda_driver")
 
 
