@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "cli/progress.h"
 #include "cli/saving.h"
+#include "cli/ssh.h"
 #include "process/filter.h"
 #include "record/connect.h"
 
@@ -94,9 +95,10 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
     SCOPED(capture_request) struct capture_request request = {0};
     SCOPED(targets) target_list targets = {0};
     SCOPED(error)
-    struct error *error =
-        capture_request_parse(FOR_ATTACH, argc, argv, &request) ?: find_targets(&request, &targets);
-    if (error)
+    struct error *error = capture_request_parse(FOR_ATTACH, argc, argv, &request);
+    if (!error && request.ssh)
+        return ssh_record(FOR_ATTACH, &request);
+    if (error || (error = find_targets(&request, &targets)))
         return TAKE(error);
     request.capture.interrupted = &interrupted;
     request.capture.show_progress = progress_show;

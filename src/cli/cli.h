@@ -15,8 +15,8 @@ enum exit_status {
 
 struct verb {
     const char *name;
-    const char *summary;
-    const char *help; // printed for -h and --help
+    const char *summary; // NULL if the overview leaves it out
+    const char *help;    // printed for -h and --help
     /** argv[0] is the verb. *status starts as EXIT_DONE and counts unless an error is returned. */
     struct error *(*run)(int argc, char **argv, enum exit_status *status);
     bool takes_command; // which may have a -h of its own, so the verb prints its help
@@ -24,7 +24,10 @@ struct verb {
 
 extern const struct verb attach_verb, report_verb, stats_verb, analyze_verb, diff_verb, query_verb,
     view_verb, import_verb, export_verb, diagnose_verb, watch_verb, doctor_verb, profile_verb,
-    launch_verb, start_verb, stop_verb, sessions_verb, shutdown_verb;
+    launch_verb, start_verb, stop_verb, sessions_verb, shutdown_verb, node_verb;
+
+/** Runs the verb argv[0], and prints its error. */
+enum exit_status cli_run_words(int argc, char **argv);
 
 /**
  * getopt_long, with its complaints as errors. `letters` starts with ':'. *option is -1 after the

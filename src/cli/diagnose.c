@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/render.h"
 #include "cli/diagnose_files.h"
+#include "cli/ssh.h"
 #include "cli/traces.h"
 #include "cli/values.h"
 #include "diagnose/diagnosis.h"
@@ -29,6 +30,9 @@ static const char help[] =
     "      --no-probe        record nothing: only look from outside\n"
     "      --step-entry MODULE:FUNCTION\n"
     "                        each call of this function or Class.method is a step\n"
+    "      --ssh [USER@]HOST[:PORT],...\n"
+    "                        examine these hosts at once, for one verdict; -o saves a file for "
+    "each\n"
     "      --kernel-log FILE read XIDs from this dmesg, kmsg, journal or syslog output\n"
     "      --flight-recorder PATH\n"
     "                        PyTorch's saved dumps, pickle or JSON: a file, folder or prefix\n"
@@ -43,6 +47,7 @@ static const char help[] =
     "The exit status is 3 for hang, slow and gpu-fault. Nothing is loaded into a stuck process.\n"
     "\n"
     "  gputap diagnose torchrun\n"
+    "  gputap diagnose --job llama-7b --ssh gpu1,gpu2\n"
     "  gputap diagnose --job llama-7b -o $(hostname).tap    on each host, then\n"
     "  gputap diagnose *.tap\n";
 
@@ -52,6 +57,7 @@ struct request {
     struct examine_request examine;
     paths kernel_logs, flight_dumps, evidence;
     struct diagnose_files files;
+    const char *ssh;
     bool json, all_stacks;
 };
 
@@ -93,6 +99,7 @@ enum {
     OPTION_HTML,
     OPTION_STACKS,
     OPTION_JSON,
+    OPTION_SSH,
 };
 
 static struct error *take_option(int option, struct request *request)
@@ -112,6 +119,9 @@ static struct error *take_option(int option, struct request *request)
         return add_path(&request->flight_dumps, optarg);
     case OPTION_EVIDENCE:
         return add_path(&request->evidence, optarg);
+    case OPTION_SSH:
+        request->ssh = optarg;
+        return NULL;
     case 'o':
         request->files.evidence = optarg;
         return NULL;
@@ -157,6 +167,7 @@ static struct error *parse_request(int argc, char **argv, struct request *reques
         {"force", no_argument, NULL, 'f'},
         {"stacks", no_argument, NULL, OPTION_STACKS},
         {"json", no_argument, NULL, OPTION_JSON},
+        {"ssh", required_argument, NULL, OPTION_SSH},
         {0},
     };
     struct error *error;
@@ -173,13 +184,21 @@ static struct error *parse_request(int argc, char **argv, struct request *reques
         (struct path_list){request->flight_dumps.items, request->flight_dumps.count};
     bool has_files =
         request->kernel_logs.count || request->flight_dumps.count || request->evidence.count;
-    examine->is_live = examine->jobs.target_count || examine->jobs.prefix || !has_files;
+    examine->is_live =
+        !request->ssh && (examine->jobs.target_count || examine->jobs.prefix || !has_files);
     if (request->files.evidence && request->evidence.count)
         return error_new(ERROR_USAGE,
                          "-o saves new evidence, and that of '%s' is saved already; "
                          "leave out one of them",
                          request->evidence.items[0]);
-    return diagnose_files_check(&request->files, examine);
+    if (request->ssh && request->files.evidence && has_files)
+        return error_new(ERROR_USAGE,
+                         "with --ssh, -o saves the hosts' evidence alone; leave out -o "
+                         "or the files to examine");
+    struct diagnose_files files = request->files;
+    if (request->ssh) // the hosts' names go into those of their files
+        files.evidence = NULL;
+    return diagnose_files_check(&files, examine);
 }
 
 static void on_interrupt(int number)
@@ -245,6 +264,14 @@ static void add_error(struct error **kept, struct error *later)
     *kept = later;
 }
 
+static struct error *examine_over_ssh(struct request *request, struct ssh_diagnosis *remote)
+{
+    struct error *error = ssh_examine(request->ssh, &request->examine, &request->files, remote);
+    VECTOR_EACH (path, &remote->paths)
+        error = error ?: add_path(&request->evidence, *path);
+    return error;
+}
+
 static struct error *run(int argc, char **argv, enum exit_status *status)
 {
     SCOPED(request)
@@ -253,6 +280,10 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
                                           .announce = announce}};
     struct error *error = parse_request(argc, argv, &request);
     if (error)
+        return error;
+
+    SCOPED(ssh_diagnosis) struct ssh_diagnosis remote = {0};
+    if (request.ssh && (error = examine_over_ssh(&request, &remote)))
         return error;
 
     // In memory, as a full disk or a stuck file system may be the very fault.
@@ -274,7 +305,11 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
     SCOPED(trace) struct trace *trace = NULL;
     error = import_open(request.evidence.items, request.evidence.count, &trace)
                 ?: print_diagnosis(trace, &request, status);
-    if (request.files.evidence)
+    if (remote.failures && *status != EXIT_FAULT_FOUND)
+        *status = EXIT_FAILED;
+    if (request.files.evidence && request.ssh && !ssh_save_evidence(&remote, &request.files))
+        *status = EXIT_FAILED;
+    if (request.files.evidence && !request.ssh)
         add_error(&error, diagnose_save_evidence(&request.files, fd));
     if (request.files.page && trace)
         add_error(&error, diagnose_save_page(&request.files, trace));

@@ -47,11 +47,9 @@ static struct error *check_program(const char *command, struct environment *envi
     return kind == PROGRAM_MUSL ? environment_drop_probe(environment) : NULL;
 }
 
-struct error *launched_open(const struct capture_request *request, enum flag_verb verb,
-                            struct launched *launched)
+struct error *launched_supervise(const struct capture_request *request, enum flag_verb verb,
+                                 struct launched *launched)
 {
-    fill_standard_files();
-    signals_hold();
     uint32_t sources = verb == FOR_LAUNCH ? UINT32_MAX : request->capture.sources;
     struct supervisor_options options = {
         .variables = request->variables,
@@ -60,7 +58,15 @@ struct error *launched_open(const struct capture_request *request, enum flag_ver
         .injects_nvtx = sources & SOURCE_BIT(WIRE_SOURCE_NVTX),
         .traces_forks = request->capture.settings.traces_forks,
     };
-    struct error *error = supervisor_open(&options, &launched->supervisor);
+    return supervisor_open(&options, &launched->supervisor);
+}
+
+struct error *launched_open(const struct capture_request *request, enum flag_verb verb,
+                            struct launched *launched)
+{
+    fill_standard_files();
+    signals_hold();
+    struct error *error = launched_supervise(request, verb, launched);
     if (error)
         return error;
     struct environment *environment = supervisor_environment(launched->supervisor);
@@ -87,7 +93,7 @@ void scoped_launched(struct launched *launched)
 struct error *launched_run(struct launched *launched)
 {
     launched->has_run = true;
-    return job_run(launched->job);
+    return launched->job ? job_run(launched->job) : NULL;
 }
 
 int launched_follow(struct launched *launched)

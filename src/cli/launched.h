@@ -9,8 +9,7 @@
 struct launched {
     struct supervisor *supervisor;
     struct job *job;
-    bool has_run;
-    _Atomic bool has_ended;
+    _Atomic bool has_run, has_ended;
 };
 
 /**
@@ -21,6 +20,10 @@ struct launched {
 struct error *launched_open(const struct capture_request *request, enum flag_verb verb,
                             struct launched *launched);
 void scoped_launched(struct launched *launched);
+
+/** In its place, for processes that others start: a supervisor that is not started, and no job. */
+struct error *launched_supervise(const struct capture_request *request, enum flag_verb verb,
+                                 struct launched *launched);
 
 /** If it fails, launched_follow gives 126 or 127. */
 struct error *launched_run(struct launched *launched);

@@ -76,7 +76,7 @@ struct error *launched_record(struct launched *launched, const struct capture_re
     struct error *error = launched_is_left_out(request, &(int){0}) ? NULL : outputs_check(output);
     error = error ?: wait_out_delay(launched, &request->capture)
                      ?: record(launched, request, output, outputs, result);
-    if (!launched->has_run)
+    if (!launched->has_run && launched->job)
         job_cancel(launched->job);
     if (!error && result->window_ended && request->kill_signal && launched->job &&
         !launched->has_ended) {

@@ -7,7 +7,7 @@ static const struct verb *const verbs[] = {
     &attach_verb,  &diagnose_verb, &watch_verb,    &report_verb, &view_verb,
     &analyze_verb, &stats_verb,    &import_verb,   &diff_verb,   &query_verb,
     &export_verb,  &doctor_verb,   &profile_verb,  &launch_verb, &start_verb,
-    &stop_verb,    &sessions_verb, &shutdown_verb, NULL,
+    &stop_verb,    &sessions_verb, &shutdown_verb, &node_verb,   NULL,
 };
 
 static void print_overview(FILE *out)
@@ -16,7 +16,8 @@ static void print_overview(FILE *out)
           "usage: gputap COMMAND [options]\n\n",
           out);
     for (const struct verb *const *verb = verbs; *verb; verb++)
-        fprintf(out, "  %-8s %s\n", (*verb)->name, (*verb)->summary);
+        if ((*verb)->summary)
+            fprintf(out, "  %-8s %s\n", (*verb)->name, (*verb)->summary);
     fputs("\n'gputap COMMAND --help' lists a command's options.\n", out);
 }
 
@@ -49,6 +50,13 @@ static enum exit_status run_verb(const struct verb *verb, int argc, char **argv)
         return EXIT_FAILED;
     fprintf(stderr, "See 'gputap %s --help'.\n", verb->name);
     return EXIT_USAGE;
+}
+
+enum exit_status cli_run_words(int argc, char **argv)
+{
+    const struct verb *verb = find_verb(*argv);
+    optind = 0;
+    return verb ? run_verb(verb, argc, argv) : EXIT_USAGE;
 }
 
 int main(int argc, char **argv)

@@ -3,8 +3,10 @@
 
 #include "cli/cli.h"
 #include "cli/launched.h"
+#include "cli/nodes.h"
 #include "cli/saving.h"
 #include "cli/session_host.h"
+#include "cli/ssh.h"
 #include "record/launch/signals.h"
 
 static const char help[] =
@@ -143,6 +145,10 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
         fputs(error ? "" : help, stdout);
         return error;
     }
+    if (request->node_mode)
+        return nodes_profile(request);
+    if (request->ssh)
+        return ssh_record(FOR_PROFILE, request);
     request->capture.interrupted = &never;
     int job_status = 0;
     if ((error = run_job(&profile, &job_status)))

@@ -88,4 +88,5 @@ enum metadata_tag {
     RECORD_LOST = 8,
     RECORD_REPAIR = 9,
     RECORD_CATEGORY = 10,
+    RECORD_WALL_LEAD = 11,
 };

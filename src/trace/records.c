@@ -201,6 +201,14 @@ static bool parse_anchor(struct parser *parser)
     return vector_push(&parser->trace->anchors, anchor);
 }
 
+static void parse_wall_lead(struct parser *parser)
+{
+    int64_t lead = scan_time(parser);
+    VECTOR_EACH (anchor, &parser->trace->anchors)
+        if (anchor->host >= parser->file->first_host)
+            anchor->wall_time = time_add(anchor->wall_time, -lead);
+}
+
 static bool parse_process(struct parser *parser)
 {
     uint32_t id = scan_id(parser, parser->file->first_process, parser->trace->processes.count + 1);
@@ -309,6 +317,9 @@ static bool parse_metadata(struct parser *parser, uint64_t tag)
         return parse_category(parser);
     case RECORD_WINDOW:
         parse_window(parser);
+        return true;
+    case RECORD_WALL_LEAD:
+        parse_wall_lead(parser);
         return true;
     case RECORD_LOST:
         parser->file->lost = scan_varint(&parser->in);

@@ -16,7 +16,8 @@
 
 struct member {
     struct target target;
-    int memory;      // its probe's
+    int memory; // its probe's
+    bool is_ignored;
     bool is_awaited; // by the capture, should it pass the filter later
 };
 
@@ -32,6 +33,7 @@ struct supervisor {
     struct door door;
     int probe_hold;
     bool traces_forks;
+    bool (*ignores)(const struct target *target); // may be NULL
     pid_t root;
     struct strays strays; // during a capture
     pthread_t thread;
@@ -48,7 +50,7 @@ struct supervisor {
 static void offer(struct loan *loan, struct member *member)
 {
     member->is_awaited = false;
-    if (!loan->arrivals)
+    if (!loan->arrivals || member->is_ignored)
         return;
     if (!filter_passes(&loan->filter, &member->target)) {
         member->is_awaited = member->target.rank < 0;
@@ -99,6 +101,7 @@ static void take_in(struct supervisor *supervisor, const struct caller *caller)
 {
     struct member member = {.memory = caller->memory};
     bool is_known = target_read(caller->pid, &member.target);
+    member.is_ignored = is_known && supervisor->ignores && supervisor->ignores(&member.target);
     member.target.named = caller->pid == supervisor->root;
     pthread_mutex_lock(&supervisor->lock);
     if (supervisor->members.count >= supervisor->crowd)
@@ -181,6 +184,11 @@ struct error *supervisor_open(const struct supervisor_options *options, struct s
 struct environment *supervisor_environment(struct supervisor *supervisor)
 {
     return &supervisor->environment;
+}
+
+void supervisor_ignore(struct supervisor *supervisor, bool (*ignores)(const struct target *target))
+{
+    supervisor->ignores = ignores;
 }
 
 struct error *supervisor_start(struct supervisor *supervisor, pid_t root)

@@ -23,6 +23,9 @@ DEFINE_SCOPED(supervisor, supervisor_close)
 /** Whatever starts in its `all`, or with its `changed` variables, joins the job. */
 struct environment *supervisor_environment(struct supervisor *supervisor);
 
+/** Before it starts: such processes count as the job's, but no capture gets them. */
+void supervisor_ignore(struct supervisor *supervisor, bool (*ignores)(const struct target *target));
+
 /**
  * Starts to take processes in, on a thread of its own. `root` is the job's first, or 0 if others
  * start them. Raises our limit of open files, so call it after job_create.

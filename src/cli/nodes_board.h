@@ -1,0 +1,32 @@
+// A hidden folder beside the traces. Nodes that see it learn there when the command has ended, and
+// leave what they have to say.
+#pragma once
+
+#include <limits.h>
+
+#include "cli/nodes_shared.h"
+
+struct board {
+    char folder[PATH_MAX]; // empty if there is none
+    word_list traces;      // the last of each node
+    size_t nodes;          // that reported
+    bool has_failure, ended_job;
+};
+
+/** In the part of the pattern's folder that is the same on all nodes. */
+struct error *board_open(struct board *board, const char *pattern, const char *token);
+
+/** Tells the nodes to finish, waits for them, and prints what they said. */
+void board_collect(struct board *board);
+
+/** Removes the folder. */
+void scoped_board(struct board *board);
+
+struct report_slip {
+    char path[PATH_MAX]; // empty if the node does not see the board
+};
+
+/** A node's side. If it sees the board, its standard error goes there until board_leave. */
+void board_enter(const char *folder, struct report_slip *slip);
+bool board_job_runs(const char *folder);
+void board_leave(const struct report_slip *slip, bool has_failed, bool ended_job);
