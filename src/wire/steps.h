@@ -12,6 +12,7 @@ enum {
     WIRE_STEP_UPDATE_RANGE,  // wire_record; the end of one of torch's ranges around an update
     WIRE_STEP_GRADIENT_NORM, // wire_record; id: the serial number of its value
     WIRE_STEP_BATCH,
+    WIRE_STEP_ORIGIN, // wire_instant; where the first step starts, in a job seen from its start
 };
 
 /** One call of a function that is a step. id: its name */
