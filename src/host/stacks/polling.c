@@ -8,6 +8,7 @@
 
 #define SAMPLES_PER_SURVEY 25
 #define LONGEST_SURVEY_INTERVAL (500 * MILLISECOND)
+#define RESTING_TIME (15 * MILLISECOND)
 #define LONGEST_REOPENING (10 * SECOND)
 #define LONGEST_INTERVAL SECOND // after a longer one, nobody was looking
 
@@ -16,6 +17,9 @@ struct thread {
     int64_t ran, waited; // for a core; both since it began
     double share;        // of its time as runnable in which it ran, lately; 0 if it only slept
     char name[16];       // empty until it is needed
+
+    int64_t seen_ran, moved_at; // by Python samples
+    bool rests;
 };
 
 typedef VECTOR(struct thread) thread_list;
@@ -77,14 +81,13 @@ static void survey_threads(struct poller *poller)
     proc_list(&tids, "/proc/%d/task", pid);
     VECTOR_EACH (tid, &tids) {
         SCOPED(memory) char *text = proc_read(NULL, "/proc/%d/task/%d/schedstat", pid, *tid);
-        struct thread thread = {.tid = *tid}, before = thread;
+        struct thread before = *(find_thread(poller, *tid) ?: &(struct thread){.tid = *tid});
+        struct thread thread = before;
         char *rest = text;
         if (text) {
             thread.ran = strtoll(text, &rest, 10);
             thread.waited = strtoll(rest, NULL, 10);
         }
-        before = *(find_thread(poller, *tid) ?: &before);
-        memcpy(thread.name, before.name, sizeof(thread.name));
         double ran = thread.ran - before.ran, waited = thread.waited - before.waited;
         thread.share = !thread.ran ? 1 : ran > 0 ? ran / (ran + MAX(waited, 0)) : 0;
         if (thread.share > 0)
@@ -145,6 +148,22 @@ static void sample_running(struct poller *poller, int64_t time, int64_t interval
     }
 }
 
+/** A thread that waits for the GIL wakes every 5 ms. */
+static bool has_come_to_rest(pid_t pid, pid_t tid, struct thread *thread, int64_t now)
+{
+    SCOPED(memory) char *text = proc_read(NULL, "/proc/%d/task/%d/schedstat", pid, tid);
+    int64_t ran = text ? strtoll(text, NULL, 10) : 0;
+    struct task task;
+    if (!ran || ran != thread->seen_ran) {
+        thread->seen_ran = ran;
+        thread->moved_at = now;
+        thread->rests = false;
+    } else if (!thread->rests && now - thread->moved_at >= RESTING_TIME) {
+        thread->rests = task_read(pid, tid, &task) && task.state != 'R';
+    }
+    return thread->rests;
+}
+
 static void sample_python(struct poller *poller, int64_t time, int64_t interval)
 {
     const struct polling *polling = poller->polling;
@@ -152,15 +171,14 @@ static void sample_python(struct poller *poller, int64_t time, int64_t interval)
     if (!poller->reader || !read_stacks(poller, &stacks))
         return;
     VECTOR_EACH (stack, &stacks) {
-        struct thread newcomer = {.share = 1},
-                      *thread = find_thread(poller, stack->tid) ?: &newcomer;
-        struct task task;
         if (!stack->frames.count)
             continue;
+        struct thread *thread = find_thread(poller, stack->tid) ?: &(struct thread){0};
+        struct task task;
         if (!*thread->name && task_read(polling->pid, stack->tid, &task))
             snprintf(thread->name, sizeof(thread->name), "%s", task.name);
-        bool is_idle =
-            stack->tid != polling->pid && thread->share == 0 && !stack->python->holds_gil;
+        bool is_idle = stack->tid != polling->pid && !stack->python->holds_gil &&
+                       has_come_to_rest(polling->pid, stack->tid, thread, time);
         polling->listener->sample(
             polling->context,
             &(struct stack_sample){stack->tid, thread->name, time, interval, &stack->frames,
