@@ -4,6 +4,7 @@
 #include "analysis/connections.h"
 #include "analysis/counters.h"
 #include "analysis/gpu_metrics.h"
+#include "analysis/heap/tables.h"
 #include "analysis/imported.h"
 #include "analysis/memory/tables.h"
 #include "analysis/ports.h"
@@ -44,6 +45,9 @@ const struct report reports[] = {
      "Rank,PID,File,Device,At peak,Share,At end,Allocations,Operator,Line"},
     {"memory_steps", "", "memory", memory_steps_table, NULL},
     {"memory_series", "", "memory", memory_series_table, NULL},
+    {"heap", "", "heap", heap_table, HEAP_HEADINGS},
+    {"host_memory", "", "host_memory", host_memory_table, NULL},
+    {"host_memory_series", "", "host_memory", host_memory_series_table, NULL},
     {"devices", "", "gpu", devices_table, DEVICE_HEADINGS},
     {"idle", "", "gpu", idle_table, NULL},
     {"cpu", "", "torch", cpu_table, NULL},

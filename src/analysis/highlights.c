@@ -109,6 +109,21 @@ static void sum_up_memory(const struct table *devices, struct buffer *out)
         say(out, ", on rank ", print_integer, (double)rank.integer);
 }
 
+static void sum_up_host_memory(const struct table *processes, struct buffer *out)
+{
+    bool is_estimate = figures_of(processes, "is_estimate").most > 0;
+    const char *whose = processes->rows.count > 1 ? "a process's " : "";
+    if (figures_of(processes, "peak_heap_bytes").count) {
+        buffer_printf(out, "%sheap peaks at %s", whose, is_estimate ? "about " : "");
+        say_most(out, "", print_bytes, processes, "peak_heap_bytes");
+        say_most(out, " and ends at ", print_bytes, processes, "heap_bytes");
+    }
+    if (figures_of(processes, "peak_resident_bytes").count) {
+        buffer_printf(out, "%sresident memory peaks at ", out->size ? "; " : whose);
+        say_most(out, "", print_bytes, processes, "peak_resident_bytes");
+    }
+}
+
 static void sum_up_gpus(const struct table *gpus, struct buffer *out)
 {
     say_count(out, gpus->rows.count, "GPU");
@@ -160,6 +175,7 @@ static const struct highlight {
     {"collectives", sum_up_collectives},
     {"flops", sum_up_flops},
     {"memory", sum_up_memory},
+    {"host_memory", sum_up_host_memory},
     {"dcgm", sum_up_gpus},
     {"rdma", sum_up_ports},
     {"net", sum_up_connections},
@@ -179,7 +195,8 @@ struct error *highlights_table(const struct trace *trace, struct table **out)
     SCOPED(table) struct table *table = table_new(columns, COUNT_OF(columns));
     for (size_t i = 0; i < COUNT_OF(highlights); i++) {
         const struct report *report = report_find(highlights[i].report);
-        if (!was_recorded(trace, report->source))
+        bool shows_heap = highlights[i].sum_up == sum_up_host_memory && was_recorded(trace, "heap");
+        if (!shows_heap && !was_recorded(trace, report->source))
             continue;
         SCOPED(table) struct table *rows = NULL;
         struct error *error = report->run(trace, &rows);

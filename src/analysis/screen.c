@@ -1,6 +1,7 @@
 #include "analysis/screen.h"
 
 #include "analysis/analysis.h"
+#include "analysis/heap/tables.h"
 #include "analysis/highlights.h"
 #include "analysis/remarks.h"
 #include "analysis/rules/findings.h"
@@ -310,6 +311,25 @@ static struct error *render_history(const struct trace *trace, size_t width, str
     return NULL;
 }
 
+static struct error *show_heap(struct screen *screen)
+{
+    SCOPED(table) struct table *stacks = NULL;
+    struct error *error = heap_table(screen->trace, &stacks);
+    if (!error)
+        show_table(screen, "Heap by stack", stacks, "PID,At peak,At end,Allocated,Estimate,Where",
+                   TOP_SAMPLED);
+    return error;
+}
+
+/** The functions that only call others would fill a short list. */
+static size_t count_busy(const struct table *functions)
+{
+    size_t count = 0;
+    for (size_t row = 0; row < functions->rows.count; row++)
+        count += table_cell(functions, row, "self_us").integer > 0;
+    return MIN(MAX(count, 1), TOP_SAMPLED);
+}
+
 static struct error *show_samples(struct screen *screen)
 {
     SCOPED(table) struct table *python = NULL;
@@ -319,9 +339,10 @@ static struct error *show_samples(struct screen *screen)
     if (error)
         return error;
     show_top(screen, "Python by sampled time of its own, with the native code that it calls",
-             python, "self_us", "Function,Hottest line,Samples,Total,Self,Self share", TOP_SAMPLED);
+             python, "self_us", "Function,Hottest line,Samples,Total,Self,Self share",
+             count_busy(python));
     show_top(screen, "Native code by sampled CPU time of its own", native, "self_us",
-             "Function,In,Samples,Self,Self share,Line", TOP_SAMPLED);
+             "Function,In,Samples,Self,Self share,Line", count_busy(native));
     return NULL;
 }
 
@@ -350,7 +371,7 @@ struct error *screen_render_overview(const struct trace *trace, struct overview 
     if (!python_is_sampled(trace))
         show_top(&screen, "Python by self time, without idle threads", python, "self_us", NULL,
                  TOP_CALLS);
-    if ((error = show_samples(&screen)))
+    if ((error = show_samples(&screen) ?: show_heap(&screen)))
         return error;
     show_highlights(&screen, table_cell(summary, 0, "highlights").table);
     show_missing(&screen, table_cell(summary, 0, "sources").table);

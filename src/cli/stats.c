@@ -61,6 +61,10 @@ static const char *remedy_of(const struct trace *trace, const struct report *rep
         return "record with -s cpu, while the job is busy";
     if (report->run == sampled_python_table)
         return "record with --python-sampling";
+    if (strcmp(report->source, "heap") == 0 && !trace_is_history(trace))
+        return "record with --heap-memory-usage";
+    if (strcmp(report->source, "host_memory") == 0 && !trace_is_history(trace))
+        return "record with --host-memory-sampling or --heap-memory-usage";
     if (trace_is_history(trace) != (strcmp(report->source, "cpu_samples") == 0) &&
         !is_of_both(report))
         return trace_is_history(trace) ? "a store has samples, not calls: try load, python, "
@@ -89,6 +93,9 @@ static void explain_empty(const struct trace *trace, const struct report *report
     if (trace_is_history(trace) && (report->run == python_table || report->run == kernels_table))
         source = report->run == python_table ? "cpu_samples" : "gpu_samples";
     const char *reason = reason_of(trace, source), *remedy = remedy_of(trace, report);
+    if (remedy && strcmp(reason, SOURCE_NOT_ASKED) == 0 &&
+        STARTS_WITH(remedy, "record with --", "record with -s"))
+        reason = "";
     if (*reason || remedy) {
         buffer_text(&why, *reason ? ": " : "; ");
         print_visible(&why, *reason ? reason : remedy);
@@ -183,6 +190,8 @@ const struct verb stats_verb = {
         "        steps     each step's times, loss and gradient norm, with outliers marked\n"
         "        memory    each device's allocated, reserved and peak memory; also memory_holders\n"
         "                  (by line and operator), memory_steps and memory_series (over time)\n"
+        "        heap      malloc and new by stack: at the peak, at the end and in all\n"
+        "        host_memory  each process's heap and resident memory; also host_memory_series\n"
         "        devices   each GPU's compute, communication, copies and idle time\n"
         "        idle      idle time by cause\n"
         "        cpu       CPU time by layer\n"

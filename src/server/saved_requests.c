@@ -179,6 +179,9 @@ static void add_usual(struct adder *adder, const struct dimension *steps,
     add_with_csv(adder, "stats?report=memory_holders");
     add(adder, "stats?report=memory_series", "");
     add(adder, "stats?report=memory_steps", "");
+    add(adder, "stats?report=host_memory", "");
+    add(adder, "stats?report=host_memory_series", "");
+    add_with_csv(adder, "stats?report=heap");
     if (steps->values.count > 1)
         add_with_csv(adder, "diff?");
     if (ranks->values.count > 1)

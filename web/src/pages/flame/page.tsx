@@ -12,6 +12,11 @@ import { useAnswer } from "../../use-answer";
 import { Explorer } from "./explorer";
 import "./flame.css";
 
+const SAMPLE_NOTES: Record<string, string | undefined> = {
+  cpu_samples: "From samples of running threads",
+  python_samples: "From samples of Python's threads, whether they ran or waited",
+};
+
 export function FlamePage() {
   const steps = useAnswer<Step[]>("stats", { report: "steps" });
   const summary = useAnswer<Summary>("summary");
@@ -58,6 +63,10 @@ function Flame({ summary, steps }: { summary: Summary; steps: Step[] }) {
   const frames = useAnswer<Frame[]>(needsSteps && !usualSteps.data ? null : "flame", request);
   const hasPython = summary.sources.some(
     ({ name, status }) => name === "pystack" && status === "recorded",
+  );
+
+  const sampled = ["cpu_samples", "python_samples"].find((source) =>
+    summary.sources.some(({ name, status }) => name === source && status === "recorded"),
   );
 
   function setCompare(next: string) {
@@ -118,7 +127,8 @@ function Flame({ summary, steps }: { summary: Summary; steps: Step[] }) {
                 {compare
                   ? "Widths are both sides together"
                   : rows.some(({ kind }) => kind.endsWith("frame"))
-                    ? "Threads without recorded calls have sampled stacks"
+                    ? (SAMPLE_NOTES[sampled ?? ""] ??
+                      "Threads without recorded calls have sampled stacks")
                     : !hasPython && "No Python was recorded, so stacks are of operators and ranges"}
               </Explorer>
             ) : request.step != null || request.rank != null ? (

@@ -11,11 +11,19 @@ import { deviceTitle, type Interval, type OnDevice, type StepMemory } from "./ro
 import { useRows } from "./use-rows";
 
 /** The line follows each interval's most, so that no peak is lost. */
-function point({ start_us, end_us }: Interval, min: number, max: number): Point {
+export function point(
+  { start_us, end_us }: Pick<Point, "start_us" | "end_us">,
+  min: number,
+  max: number,
+): Point {
   return { start_us, end_us, min, mean: max, max };
 }
 
-function curve(name: string, device: OnDevice, points: Point[]): Counter {
+export function curve(
+  name: string,
+  device: Pick<Counter, "rank" | "pid" | "device">,
+  points: Point[],
+): Counter {
   const most = largest(points.map(({ max }) => max));
   return {
     ...device,

@@ -1,16 +1,20 @@
-import type { FunctionComponent } from "preact";
+import { useAnswer } from "../../use-answer";
 import { Allocations } from "./allocations";
+import { Host } from "./host";
+import type { HostMemory } from "./host-rows";
 import { Snapshot } from "./snapshot";
 
-/** Top to bottom. Each says itself what to record if the trace has nothing for it. */
-const PANELS: FunctionComponent[] = [Allocations, Snapshot];
-
 export function MemoryPage() {
+  const processes = useAnswer<HostMemory[]>("stats", { report: "host_memory" }).data ?? [];
+  const devices = useAnswer<unknown[]>("stats", { report: "memory" }).data;
+  // The heap is recorded only for someone who has come for it.
+  const hostLeads = devices?.length === 0 || processes.some((row) => row.allocations != null);
   return (
     <div class="page">
-      {PANELS.map((View, index) => (
-        <View key={index} />
-      ))}
+      {hostLeads && <Host processes={processes} />}
+      <Allocations />
+      {!hostLeads && <Host processes={processes} />}
+      <Snapshot />
     </div>
   );
 }

@@ -7,6 +7,8 @@ const PLACES: Record<string, [title: string, ...link: Parameters<typeof href>]> 
   comm: ["Collectives", "network"],
   flops: ["FLOPs", "kernels", { table: "flops" }],
   memory: ["Memory", "memory"],
+  host_memory: ["Host memory", "memory"],
+  osrt: ["Blocking calls", "timeline"],
   dcgm: ["GPU metrics", "system"],
   rdma: ["RDMA", "network"],
   net: ["TCP", "network"],
@@ -19,7 +21,7 @@ export function Highlights({ rows }: { rows: Summary["highlights"] }) {
     <Panel title="Also recorded">
       <ul class="gaps highlights">
         {rows.map(({ source, text }) => {
-          const [title, page, params] = PLACES[source]!;
+          const [title, page, params] = PLACES[source] ?? [source, "timeline"];
           return (
             <li key={source}>
               <a href={href(page, params)}>{title}</a>

@@ -31,6 +31,7 @@ const HUES: Record<string, string | undefined> = {
   copy: "memory",
   set: "memory",
   sync: "idle",
+  os_call: "idle",
   step: "idle",
   mark: "warning",
   gap: "critical",

@@ -1,0 +1,169 @@
+"""--heap-memory-usage and --host-memory-sampling, on programs whose blocks are known."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import GPUTAP, WORKLOADS, gputap, python, report, stats
+from launching import compiled, profile, profiling
+
+JEMALLOC = next(Path("/usr/lib").glob("*/libjemalloc.so.2"), None)
+MIB = 1 << 20
+
+# Bytes and blocks at the end, then in all.
+KNOWN = {
+    "by_malloc": (100_000, 1000, 100_000, 1000),
+    "by_calloc": (7 * 11, 1, 7 * 11, 1),
+    "by_realloc": (3000, 1, 6000, 3),
+    "by_reallocarray": (40, 1, 50, 2),
+    "by_alignment": (128 + 256 + 512 + 4096, 4, 128 + 256 + 512 + 4096, 4),
+    "by_strdup": (6, 1, 6, 1),
+    "by_new": (8 + 400 + 8 + 256, 4, 8 + 400 + 8 + 256, 4),
+    "deleted": (0, 0, 8 + 400 + 256, 3),
+    "after_failures": (50, 1, 50, 1),
+    "for_another_thread": (0, 0, 7000, 100),
+    "at_the_peak": (0, 0, 64 * MIB, 1),
+}
+FIGURES = ("at_end_bytes", "at_end_blocks", "total_bytes", "allocations")
+
+
+@pytest.fixture(scope="module")
+def allocating(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("heap")
+    source = (WORKLOADS / "allocating.cpp").read_text()
+    flags = ("-O0", "-std=c++17", "-fno-builtin", "-c")
+    part = compiled(source, *flags, name=folder / "part.o", compiler="c++")
+    for name, libraries in {"plain": [], "with_jemalloc": [JEMALLOC] if JEMALLOC else []}.items():
+        command = ["c++", part, "-o", folder / name, *libraries, "-pthread", "-ldl"]
+        subprocess.run(command, check=True)
+    return folder / "plain"
+
+
+def rows_of(rows, function):
+    return [row for row in rows if f"\n{function} (" in "\n" + (row["stack"] or "")]
+
+
+def figures(rows, function):
+    return tuple(sum(row[field] for row in rows_of(rows, function)) for field in FIGURES)
+
+
+def heap_source(trace):
+    return next(row for row in report(trace)["sources"] if row["name"] == "heap")
+
+
+def assert_known(trace):
+    rows = stats(trace, "heap")
+    assert {function: figures(rows, function) for function in KNOWN} == KNOWN
+    assert (rows[0]["function"], rows[0]["at_peak_bytes"]) == ("at_the_peak", 64 * MIB)
+    assert not any(row["is_estimate"] for row in rows)
+    assert not any("gputap" in frame for row in rows for frame in row["stack"].splitlines())
+    assert (heap_source(trace)["reason"], heap_source(trace)["dropped"]) == (None, 0)
+
+
+@pytest.mark.parametrize("allocator", ["glibc", "preloaded", "linked"])
+def test_every_form_is_counted_once_by_whatever_allocator(allocating, allocator):
+    program, env = allocating, dict(os.environ)
+    if allocator != "glibc" and not JEMALLOC:
+        pytest.skip("needs libjemalloc2")
+    if allocator == "preloaded":
+        env["LD_PRELOAD"] = str(JEMALLOC)
+    if allocator == "linked":
+        program = allocating.with_name("with_jemalloc")
+    done = profile("--heap-memory-usage", program, "known", env=env)
+    assert done.stdout == f"allocator {'glibc' if allocator == 'glibc' else 'jemalloc'}\n"
+    assert_known(done.trace)
+    assert stats(done.trace, "memory") == []
+
+
+def test_attach_passes_over_older_blocks_and_leaves_the_job_sound(allocating, start):
+    job = start(allocating, "wait", "known", "free_older", "fork", "wait", "churn")
+    job.expect("waiting")
+    both = ("--heap-memory-usage=true", "--host-memory-sampling=true")
+    command = ("attach", job.pid, "-t", "none", *both, "-d", "100", "-o", "x.tap")
+    recorder = start(GPUTAP, *command, stderr=subprocess.STDOUT)
+    recorder.expect("Recording")
+    job.send("")
+    job.expect("waiting")
+    recorder.process.send_signal(signal.SIGINT)
+    recorder.wait()
+    job.send("")
+    assert job.wait() == 0
+    assert_known("x.tap")
+    assert figures(stats("x.tap", "heap"), "in_the_child") == (0, 0, 0, 0)
+    (process,) = stats("x.tap", "host_memory")
+    assert 100_000 < process["heap_bytes"] < 200_000
+
+
+def test_resident_memory_is_shown_with_the_heap(allocating):
+    both = ("--heap-memory-usage", "--host-memory-sampling")
+    trace = profile(*both, allocating, "resident").trace
+    (process,) = stats(trace, "host_memory")
+    assert process["peak_heap_bytes"] == pytest.approx(288 * MIB, abs=MIB)
+    assert 32 * MIB < process["peak_resident_bytes"] < 100 * MIB  # the rest was never touched
+    series = stats(trace, "host_memory_series")
+    assert max(row["heap_bytes"] or 0 for row in series) == process["peak_heap_bytes"]
+    assert max(row["resident_bytes"] or 0 for row in series) == process["peak_resident_bytes"]
+    text = " ".join(gputap("report", trace).stdout.split())
+    assert "heap peaks at 288 MiB" in text
+    assert "resident memory peaks at" in text
+    assert "untouched" in text
+
+
+def test_resident_memory_alone_leaves_the_heap_unknown(allocating):
+    trace = profile("--host-memory-sampling", allocating, "resident").trace
+    (process,) = stats(trace, "host_memory")
+    assert (process["peak_heap_bytes"], heap_source(trace)["status"]) == (None, "off")
+    assert process["peak_resident_bytes"] > 32 * MIB
+
+
+def test_busy_callers_are_estimated_and_the_others_stay_exact(allocating):
+    trace = profile("--heap-memory-usage", allocating, "churn", "known").trace
+    rows = stats(trace, "heap")
+    assert {function: figures(rows, function) for function in KNOWN} == KNOWN
+    assert figures(rows, "churned") == pytest.approx((0, 0, 2e6 * 48, 2e6), rel=0.1)
+    assert figures(rows, "leaked_often") == pytest.approx((2e5 * 24, 2e5) * 2, rel=0.1)
+    assert all(row["is_estimate"] for row in rows_of(rows, "churned"))
+    assert not any(row["is_estimate"] for row in rows_of(rows, "by_malloc"))
+    assert "were sampled" in heap_source(trace)["reason"]
+    assert report(trace)["events"] < 500_000
+
+
+def test_frees_that_found_the_pool_full_are_no_leaks(allocating, start):
+    steps = ("hold", "wait", "flood", "release", "wait", "rest")
+    job = start(*profiling("--heap-memory-usage", allocating, *steps))
+    job.expect("waiting")
+    job.process.send_signal(signal.SIGSTOP)
+    job.send("")
+    job.expect("waiting")
+    job.process.send_signal(signal.SIGCONT)
+    job.send("")
+    assert job.wait() == 0
+    source, held = heap_source("x.tap"), figures(stats("x.tap", "heap"), "held")
+    assert source["dropped"] > 0
+    assert held[2:] == (100 * 999, 100)
+    assert held[:2] == (0, 0) or "look live" in (source["reason"] or "")
+
+
+def test_a_killed_job_keeps_its_blocks(allocating):
+    done = profile("--heap-memory-usage", allocating, "known", "die", status=None)
+    assert figures(stats(done.trace, "heap"), "by_malloc") == KNOWN["by_malloc"]
+
+
+def test_python_allocations_name_their_line_also_in_a_late_library():
+    Path("job.py").write_text(
+        "def cache():\n"
+        "    return [bytearray(1 << 20) for _ in range(5)]\n"
+        "kept = cache()\n"
+        "import ctypes, os\n"
+        "libc = ctypes.CDLL(None)\n"
+        "libc.calloc(3, 1 << 10); libc.strdup(b'x' * 70000)\n"
+        "os._exit(0)\n"
+    )
+    command = ("-t", "none", "--heap-memory-usage", python("3.12"), "-I", "-S", "job.py")
+    rows = stats(profile(*command).trace, "heap")
+    assert rows[0]["location"].endswith("job.py:2 in cache")
+    assert (rows[0]["at_end_bytes"], rows[0]["at_end_blocks"]) == (5 * (MIB + 1), 5)
+    (copy,) = [row for row in rows if "strdup" in row["function"] and row["total_bytes"] == 70001]
+    assert copy["location"].endswith("job.py:6 in <module>")
