@@ -12,6 +12,7 @@
 #include "analysis/samples/tables.h"
 #include "analysis/scheduling.h"
 #include "analysis/snapshot/tables.h"
+#include "analysis/suspensions.h"
 #include "analysis/words.h"
 
 #define SPREAD "Count,Total,Total (estimate),Share,Mean,Median,Min,Max"
@@ -52,6 +53,8 @@ const struct report reports[] = {
     {"idle", "", "gpu", idle_table, NULL},
     {"cpu", "", "torch", cpu_table, NULL},
     {"ranks", "", "steps", ranks_table, NULL},
+    {"osrt", "osrt_sum", "osrt", os_calls_table, NULL},
+    {"suspended", "", "osrt", suspensions_table, NULL},
     {"counters", "", "cpu", counters_table, NULL},
     {"dcgm", "gpu_metrics", "dcgm", gpu_metrics_table,
      "GPU,Rank,Name,Busy,Peak memory,Watts,MHz,°C,Throttled,By"},

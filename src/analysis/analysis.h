@@ -10,6 +10,7 @@ struct error *classes_table(const struct trace *trace, struct table **out);
 struct error *launches_table(const struct trace *trace, struct table **out);
 struct error *copies_table(const struct trace *trace, struct table **out);
 struct error *api_table(const struct trace *trace, struct table **out);
+struct error *os_calls_table(const struct trace *trace, struct table **out);
 struct error *gpu_listing_table(const struct trace *trace, struct table **out);
 struct error *api_listing_table(const struct trace *trace, struct table **out);
 

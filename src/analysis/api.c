@@ -1,4 +1,4 @@
-// Calls of the GPU's API, and the copies and sets that they ask for.
+// Calls of the GPU's API and of libc, and the copies and sets that the former ask for.
 #include "analysis/analysis.h"
 #include "analysis/groups.h"
 #include "trace/cursor.h"
@@ -28,10 +28,10 @@ static struct error *gather(const struct trace *trace, uint64_t kinds, struct gr
     return NULL;
 }
 
-struct error *api_table(const struct trace *trace, struct table **out)
+static struct error *calls_table(const struct trace *trace, uint64_t kinds, struct table **out)
 {
     SCOPED(groups) struct groups calls = {0};
-    struct error *error = gather(trace, API_KINDS, &calls);
+    struct error *error = gather(trace, kinds, &calls);
     if (error)
         return error;
     SCOPED(table) struct table *table = table_new(api_columns, COUNT_OF(api_columns));
@@ -40,6 +40,16 @@ struct error *api_table(const struct trace *trace, struct table **out)
                   GROUP_CELLS(&calls, call));
     table_sort(table, "total_us", LARGEST_FIRST);
     return table_finish(&table, out);
+}
+
+struct error *api_table(const struct trace *trace, struct table **out)
+{
+    return calls_table(trace, API_KINDS, out);
+}
+
+struct error *os_calls_table(const struct trace *trace, struct table **out)
+{
+    return calls_table(trace, KIND_BIT(EVENT_OS_CALL), out);
 }
 
 struct error *copies_table(const struct trace *trace, struct table **out)

@@ -134,6 +134,15 @@ static void print_python_members(struct process_export *export, const struct eve
         buffer_text(export->out, ",\"Python parent id\":null");
 }
 
+static void print_site(struct process_export *export, const struct event *event)
+{
+    if (!event->site)
+        return;
+    buffer_text(export->out, ",\"Call stack\":\"");
+    print_python_name(export->out, &export->chrome->trace->symbols.items[event->site]);
+    buffer_text(export->out, "\"");
+}
+
 static void print_operator_members(struct process_export *export, const struct event *event)
 {
     print_member(export->out, "\"External id\":", enter(export, &export->operators, event));
@@ -141,11 +150,7 @@ static void print_operator_members(struct process_export *export, const struct e
         print_member(export->out, ",\"Sequence number\":", event->value - 1);
     if (event->flags & EVENT_BACKWARD)
         buffer_text(export->out, ",\"Fwd thread id\":1");
-    if (event->site) {
-        buffer_text(export->out, ",\"Call stack\":\"");
-        print_python_name(export->out, &export->chrome->trace->symbols.items[event->site]);
-        buffer_text(export->out, "\"");
-    }
+    print_site(export, event);
 }
 
 static void print_api_members(struct process_export *export, const struct event *event)
@@ -222,6 +227,8 @@ static void print_args(struct process_export *export, const struct event *event)
         print_collective_members(export->out, event);
     else
         print_value(export->out, event);
+    if (event->kind == EVENT_OS_CALL)
+        print_site(export, event);
     if (event->flags & EVENT_OPEN_END)
         buffer_text(export->out, ",\"finished\":false");
     // Each member of a counter's args would be drawn as a series.

@@ -25,6 +25,10 @@ static inline void sources_write(struct trace_writer *writer, uint32_t process, 
         trace_writer_source(writer, &(struct trace_source){.process = process,
                                                            .name = "memory",
                                                            .status = SOURCE_RECORDED});
+    if (kinds & KIND_BIT(EVENT_OS_CALL))
+        trace_writer_source(
+            writer,
+            &(struct trace_source){.process = process, .name = "osrt", .status = SOURCE_RECORDED});
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         bool recorded = kinds & sources[i].kinds;
         trace_writer_source(writer, &(struct trace_source){process, sources[i].name,

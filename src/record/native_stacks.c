@@ -71,6 +71,20 @@ static size_t read_python(struct feed *feed, uint32_t id, struct python_frame *o
     return count;
 }
 
+struct named_stack native_stacks_write(struct trace_writer *writer,
+                                       const struct thread_frame *frames, size_t count)
+{
+    struct named_stack named = {0};
+    while (count--) {
+        struct frame_place place;
+        struct symbol symbol = frame_symbol(&frames[count], &place);
+        uint32_t id = trace_writer_symbol(writer, &symbol);
+        named.stack = trace_writer_stack(writer, (struct stack_frame){id, named.stack});
+        named.site = symbol.line ? id : named.site;
+    }
+    return named;
+}
+
 static struct named_stack name_anew(struct native_stacks *stacks, struct wire_stack stack)
 {
     struct python_frame frames[WIRE_MAX_PYTHON_FRAMES];
@@ -78,18 +92,10 @@ static struct named_stack name_anew(struct native_stacks *stacks, struct wire_st
                                    .frame_count = read_python(stacks->feed, stack.python, frames)};
     read_native(stacks, stack.native);
     stacks->merged.count = 0;
-    struct named_stack named = {0};
     if (!frames_merge(&stacks->native, false, &python, &stacks->merged))
-        return named;
-    struct trace_writer *writer = feed_writer(stacks->feed);
-    for (size_t i = stacks->merged.count; i-- > 0;) {
-        struct frame_place place;
-        struct symbol symbol = frame_symbol(&stacks->merged.items[i], &place);
-        uint32_t id = trace_writer_symbol(writer, &symbol);
-        named.stack = trace_writer_stack(writer, (struct stack_frame){id, named.stack});
-        named.site = symbol.line ? id : named.site;
-    }
-    return named;
+        return (struct named_stack){0};
+    return native_stacks_write(feed_writer(stacks->feed), stacks->merged.items,
+                               stacks->merged.count);
 }
 
 struct named_stack native_stacks_name(struct native_stacks *stacks, struct wire_stack stack)

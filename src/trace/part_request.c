@@ -25,6 +25,7 @@ const struct part_source part_sources[] = {
     {"cpu", 0},
     {"snapshot", KIND_BIT(EVENT_SNAPSHOT)},
     {"comm", KIND_BIT(EVENT_COLLECTIVE)},
+    {"osrt", KIND_BIT(EVENT_OS_CALL)},
     {0},
 };
 

@@ -14,7 +14,7 @@ static void make_sizes_plausible(unsigned char *records, size_t size)
         struct wire_record *record = (struct wire_record *)(records + at);
         if (record->size % 16 == 15)
             return;
-        record->type %= WIRE_COMM_FIRST + WIRE_TYPES_PER_SOURCE;
+        record->type %= WIRE_HEAP_FIRST + WIRE_TYPES_PER_SOURCE;
         record->size = 8 * (1 + record->size % 16);
         at += record->size;
     }

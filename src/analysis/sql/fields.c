@@ -6,6 +6,7 @@
 #include "analysis/stored_stacks.h"
 #include "trace/allocations.h"
 #include "trace/args_json.h"
+#include "trace/os_calls.h"
 
 #define COPY_KINDS (KIND_BIT(EVENT_COPY) | KIND_BIT(EVENT_SET))
 #define LAUNCH_FIELDS                                                                              \
@@ -47,6 +48,7 @@ const struct field_definition fields[FIELD_COUNT] = {
     [FIELD_FUNCTION] = {"function", "TEXT"},
     [FIELD_STACK_ID] = {"stack_id", "INTEGER"},
     [FIELD_STACK] = {"stack", "TEXT"},
+    [FIELD_REASON] = {"reason", "TEXT"},
 };
 
 const struct event_table event_tables[] = {
@@ -57,9 +59,12 @@ const struct event_table event_tables[] = {
     {"operators", OPERATOR_KINDS, {FIELD_TID, FIELD_PARENT_ID, FIELD_SEQUENCE}},
     {"python_calls", PYTHON_KINDS, {FIELD_TID, FIELD_PARENT_ID, FIELD_FILE, FIELD_LINE}},
     {"steps", KIND_BIT(EVENT_STEP), {FIELD_LOSS, FIELD_WHOLE}},
+    {"os_calls",
+     KIND_BIT(EVENT_OS_CALL),
+     {FIELD_TID, FIELD_REASON, FIELD_WHOLE, FIELD_LOCATION, FIELD_STACK_ID, FIELD_STACK}},
     {"other_events",
-     ALL_KINDS &
-         ~(GPU_WORK_KINDS | API_KINDS | OPERATOR_KINDS | PYTHON_KINDS | KIND_BIT(EVENT_STEP)),
+     ALL_KINDS & ~(GPU_WORK_KINDS | API_KINDS | OPERATOR_KINDS | PYTHON_KINDS |
+                   KIND_BIT(EVENT_STEP) | KIND_BIT(EVENT_OS_CALL)),
      {FIELD_DEVICE, FIELD_CORRELATION, FIELD_VALUE}},
     {"samples",
      KIND_BIT(EVENT_SAMPLE),
@@ -180,7 +185,11 @@ static struct cell own_field(const struct trace *trace, const struct event_row *
     case FIELD_STACK_ID:
         return integer(event->stack);
     case FIELD_WHOLE:
-        return integer(step_is_whole(event));
+        return integer(event->kind == EVENT_STEP
+                           ? step_is_whole(event)
+                           : !(event->flags & (EVENT_OPEN_START | EVENT_OPEN_END)));
+    case FIELD_REASON:
+        return cell_text(trace_text_arg(trace, event->args, OS_CALL_REASON));
     default:
         return cell_null();
     }
@@ -231,7 +240,8 @@ struct error *field_read(struct relations *relations, const struct event_row *ro
         double scale;
         error = relations_scale(relations, &row->event, &scale);
         *out = real(scale * row->event.value / 1000);
-    } else if (field == FIELD_LOCATION && row->event.kind == EVENT_SAMPLE) {
+    } else if (field == FIELD_LOCATION &&
+               event_is(&row->event, KIND_BIT(EVENT_SAMPLE) | KIND_BIT(EVENT_OS_CALL))) {
         *out = cell_text(
             place_in_full(&trace->symbols.items[stack_line(trace, row->event.stack)], scratch));
     } else if (field == FIELD_LOCATION) {

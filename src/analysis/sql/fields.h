@@ -40,6 +40,7 @@ enum field {
     FIELD_FUNCTION,
     FIELD_STACK_ID,
     FIELD_STACK,
+    FIELD_REASON,
     FIELD_COUNT,
 };
 

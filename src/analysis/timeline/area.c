@@ -38,7 +38,7 @@ static void sum_lane(struct inquiry *inquiry, struct lane *lane, struct time_ran
         sums->self = time_add(sums->self, end - start);
         covered[span->row] = start;
         const struct span *parent = lane->type == LANE_THREAD ? scan_parent(&scan, span) : NULL;
-        if (parent && end > covered[parent->row]) {
+        if (parent && span_takes_self_time(span) && end > covered[parent->row]) {
             int64_t *self = &by_name[parent->name].self;
             *self = time_add(*self, MAX(start, covered[parent->row]) - end);
             covered[parent->row] = end;

@@ -181,6 +181,12 @@ static inline int64_t name_id_of(const struct event *event)
     return event->kind == EVENT_STEP ? event->value : event->symbol;
 }
 
+/** A wait in libc is its caller's own time, as in the reports. */
+static inline bool span_takes_self_time(const struct span *span)
+{
+    return span->kind != EVENT_OS_CALL;
+}
+
 /** 0 for none. */
 static inline uint64_t span_key(const struct span *span, enum key_type type)
 {

@@ -162,7 +162,8 @@ int64_t self_time(struct inquiry *inquiry, const struct found *of)
     SCOPED(scan) struct scan scan = scan_starting(inquiry, of->lane, own->start, own->end - 1);
     for (const struct span *span; (span = scan_next(&scan));) {
         const struct span *parent = scan_parent(&scan, span);
-        if (parent && parent->row == own->row && span->end > covered) {
+        if (parent && parent->row == own->row && span_takes_self_time(span) &&
+            span->end > covered) {
             self -= span->end - MAX(span->start, covered);
             covered = span->end;
         }

@@ -4,6 +4,7 @@
 
 #include "import/nsys/database.h"
 #include "trace/allocations.h"
+#include "trace/os_calls.h"
 #include "trace/times.h"
 
 enum column {
@@ -168,9 +169,11 @@ static bool read_call(struct database *database, const struct rows *rows, struct
     return true;
 }
 
-static bool read_named(struct database *database, const struct rows *rows, struct event *event)
+static bool read_os_call(struct database *database, const struct rows *rows, struct event *event)
 {
-    event->symbol = define_name(database, rows_string(database, rows, OWN));
+    const char *name = rows_string(database, rows, OWN);
+    event->symbol = define_name(database, name);
+    event->args = os_call_args(database->writer, wait_of_function(name));
     event->link = 0;
     return true;
 }
@@ -277,7 +280,7 @@ static const struct activity {
      TRACK_PROCESS,
      read_allocation,
      {GPU_COLUMNS, "address", "bytes", "memKind", "memoryOperationType"}},
-    {"OSRT_API", EVENT_RANGE, TRACK_THREAD, read_named, {HOST_COLUMNS, "nameId"}},
+    {"OSRT_API", EVENT_OS_CALL, TRACK_THREAD, read_os_call, {HOST_COLUMNS, "nameId"}},
     {"NVTX_EVENTS",
      EVENT_RANGE,
      TRACK_THREAD,

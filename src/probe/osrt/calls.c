@@ -12,12 +12,14 @@
 
 _Atomic bool calls_are_timed;
 static _Atomic int64_t threshold, backtrace_threshold;
+static _Atomic int64_t first_recorded;
 static bool has_begun;
 
 void calls_begin_capture(void)
 {
     threshold = probe_shared->request.settings.osrt_threshold;
     backtrace_threshold = probe_shared->request.settings.osrt_backtrace_threshold;
+    first_recorded = 0;
     has_begun = false;
     for (struct native_thread *thread = NULL; (thread = native_threads_next(thread));)
         thread->blocked.announced = thread->blocked.described = 0;
@@ -28,11 +30,20 @@ static bool may_write(void)
     return calls_are_timed && probe_phase >= WIRE_PHASE_RECORD;
 }
 
+/** Between capture ranges, one that reaches back into the last still counts. */
+static bool is_recorded(int64_t start, bool began_recorded)
+{
+    return may_write() ||
+           (calls_are_timed && (began_recorded || start <= probe_shared->reply.recording_since));
+}
+
 /** Writes what lies within the capture. Call between native_thread_enter and _leave. */
 static void write_call(struct native_thread *own, uint8_t type, uint32_t tid,
                        const struct os_call *call, struct wire_os_call fields)
 {
-    int64_t since = probe_shared->reply.recording_since, until = probe_shared->reply.stopped_at;
+    if (!first_recorded)
+        first_recorded = probe_shared->reply.recording_since;
+    int64_t since = first_recorded, until = probe_shared->reply.stopped_at;
     fields.wait = wait_of(call, type == WIRE_OSRT_BLOCKED ? INT64_MAX : fields.end - fields.start);
     if (fields.start < since) {
         fields.start = since;
@@ -42,7 +53,7 @@ static void write_call(struct native_thread *own, uint8_t type, uint32_t tid,
         fields.end = until;
         fields.flags |= WIRE_OS_END_UNSEEN;
     }
-    struct wire_os_call *record = fields.start <= fields.end
+    struct wire_os_call *record = since && fields.start <= fields.end
                                       ? stream_reserve(&own->osrt_stream, type, sizeof(*record))
                                       : NULL;
     if (!record)
@@ -55,7 +66,7 @@ static void write_call(struct native_thread *own, uint8_t type, uint32_t tid,
 static void write_own(struct native_thread *own, const struct os_call *call, int64_t start,
                       int64_t end, uint32_t flags)
 {
-    if (end - start < threshold || !may_write())
+    if (end - start < threshold)
         return;
     if (!native_thread_enter(own))
         return probe_report_dropped(WIRE_SOURCE_OSRT, 1);
@@ -78,7 +89,7 @@ static bool is_in_outer_call(struct native_thread *own, const struct timed_call 
         *own->blocked.witness == start)
         return true;
     struct os_call call = own->blocked.call;
-    if (start && atomic_compare_exchange_strong(&own->blocked.start, &start, 0))
+    if (start && atomic_compare_exchange_strong(&own->blocked.start, &start, 0) && calls_are_timed)
         write_own(own, &call, start, wire_now(), WIRE_OS_END_UNSEEN);
     return false;
 }
@@ -99,6 +110,7 @@ void call_begin(struct timed_call *timed)
         own->blocked.witness = &timed->start;
     }
     timed->start = wire_now();
+    timed->began_recorded = probe_recording();
     if (!timed->is_nested)
         atomic_store_explicit(&own->blocked.start, timed->start, memory_order_release);
 }
@@ -111,7 +123,9 @@ void call_end(struct timed_call *timed)
     // Before the clock is read: a call that has been announced is then long enough to be recorded.
     if (atomic_load_explicit(&own->blocked.start, memory_order_relaxed) == timed->start)
         atomic_store_explicit(&own->blocked.start, 0, memory_order_relaxed);
-    write_own(own, &timed->call, timed->start, wire_now(), timed->is_nested ? WIRE_OS_NESTED : 0);
+    if (is_recorded(timed->start, timed->began_recorded))
+        write_own(own, &timed->call, timed->start, wire_now(),
+                  timed->is_nested ? WIRE_OS_NESTED : 0);
 }
 
 static bool is_abandoned(const struct native_thread *thread, int64_t start)
@@ -169,7 +183,8 @@ void calls_announce_blocked(bool is_last)
         return;
     if (round.checks_all)
         next_check = now + CHECK_INTERVAL;
-    if (!has_begun && !is_last)
+    if (!has_begun && !is_last && round.own->is_probes) // else the program is only starting
+
         write_call(round.own, WIRE_OSRT_BEGIN, 0, &(struct os_call){0},
                    (struct wire_os_call){.start = now, .end = now});
     has_begun = true;

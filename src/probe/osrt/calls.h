@@ -13,7 +13,7 @@ void calls_begin_capture(void);
 struct timed_call {
     struct os_call call;
     volatile int64_t start; // 0 if it is not timed
-    bool is_nested;
+    bool is_nested, began_recorded;
 };
 
 // These two keep errno.

@@ -149,6 +149,21 @@ struct error *stack_reader_sample(struct stack_reader *reader, thread_stacks *ou
     return error;
 }
 
+struct error *stack_reader_at_rest(struct stack_reader *reader, const pid_t *tids, size_t count,
+                                   thread_stacks *out)
+{
+    struct error *error = read_maps(reader) ?: read_python(reader);
+    for (size_t i = 0; i < count && !error; i++) {
+        struct snapshot snapshot = {.tid = tids[i]};
+        struct thread_stack stack = {.tid = tids[i], .python = python_thread_of(reader, tids[i])};
+        if (snapshot_take_at_rest(&reader->space, &snapshot) &&
+            !(vector_push(out, stack) && add_frames(reader, &snapshot, vector_last(out))))
+            error = error_no_memory();
+        buffer_free(&snapshot.stack);
+    }
+    return error;
+}
+
 static void add_kernel_frames(pid_t pid, struct thread_stack *stack)
 {
     if (stack->task.state == 'R')

@@ -45,7 +45,7 @@ struct python_reader *stack_reader_python(const struct stack_reader *reader,
 /** The Python threads behind the latest stacks. */
 struct python_threads stack_reader_python_threads(const struct stack_reader *reader);
 
-// These two append to `out`, whose texts last until the next call. They fail if the process has
+// These append to `out`, whose texts last until the next call. They fail if the process has
 // ended or runs another program.
 
 /** Cheap: Python frames alone, or without Python the native frames of the main thread. */
@@ -53,6 +53,10 @@ struct error *stack_reader_sample(struct stack_reader *reader, thread_stacks *ou
 
 /** Every thread, with all its frames. */
 struct error *stack_reader_whole(struct stack_reader *reader, thread_stacks *out);
+
+/** The native and Python frames of those of these threads that are not running. */
+struct error *stack_reader_at_rest(struct stack_reader *reader, const pid_t *tids, size_t count,
+                                   thread_stacks *out);
 
 /** What the kernel alone can tell, which needs no reader and never waits for the memory map. */
 void stacks_from_kernel(pid_t pid, thread_stacks *out);

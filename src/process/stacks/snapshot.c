@@ -17,9 +17,8 @@ void snapshot_copy_stack(const struct address_space *space, struct snapshot *sna
     snapshot->stack.size = MAX(got, 0);
 }
 
-/** True if there is nothing more to do for this thread. Stopping it could end its call with EINTR.
- */
-static bool take_at_rest(const struct address_space *space, struct snapshot *snapshot)
+// Stopping it could end its call with EINTR.
+bool snapshot_take_at_rest(const struct address_space *space, struct snapshot *snapshot)
 {
     struct task_call call, afterwards;
     enum task_place place = task_read_call(space->pid, snapshot->tid, &call);
@@ -50,7 +49,7 @@ static bool try_to_take(const struct address_space *space, struct awaited *threa
 {
     if (thread->is_sampled && running_sampler_take(&thread->sampler, thread->snapshot))
         return true;
-    if (take_at_rest(space, thread->snapshot))
+    if (snapshot_take_at_rest(space, thread->snapshot))
         return true;
     if (!thread->is_sampled)
         running_stop_and_take(space, thread->snapshot, deadline);
@@ -63,7 +62,7 @@ void snapshots_take(const struct address_space *space, struct snapshot *snapshot
     SCOPED(vector) VECTOR(struct awaited) running = {0};
     for (struct snapshot *snapshot = snapshots; snapshot < snapshots + count; snapshot++) {
         snapshot->call.number = -1;
-        if (!take_at_rest(space, snapshot) &&
+        if (!snapshot_take_at_rest(space, snapshot) &&
             vector_push(&running, (struct awaited){.snapshot = snapshot}))
             vector_last(&running)->is_sampled =
                 running_sampler_open(snapshot->tid, &vector_last(&running)->sampler);

@@ -30,5 +30,8 @@ struct address_space {
 void snapshots_take(const struct address_space *space, struct snapshot *snapshots, size_t count,
                     int64_t patience);
 
+/** The same for one, unless it is running; then false. Never stops it. */
+bool snapshot_take_at_rest(const struct address_space *space, struct snapshot *snapshot);
+
 /** Completes one that has its registers. */
 void snapshot_copy_stack(const struct address_space *space, struct snapshot *snapshot);
