@@ -37,6 +37,8 @@ static bool python_prepared(const struct recording *recording)
 static bool wants_more(const struct capture *capture, int64_t elapsed)
 {
     const struct capture_options *options = capture->options;
+    if (capture->ranges)
+        return !ranges_done(capture);
     if (options->rotation || !options->duration || elapsed < options->duration)
         return true;
     EACH_RECORDING (recording, capture)
@@ -177,6 +179,9 @@ static struct error *run(struct capture *capture)
     SCOPED(error) struct error *shortage = guard_stop(capture->guard);
     if (error && !capture->window.start)
         return TAKE(error);
+    struct error *absence = capture->ranges ? ranges_finish(capture) : NULL;
+    if (absence)
+        return absence;
 
     note_why_it_ended(capture, error ?: shortage ?: capture_failure(capture));
     bool has_samples = outside_describe(capture->outside, capture->writer);
@@ -229,6 +234,9 @@ static struct error *run_into_series(struct capture *capture)
     struct error *error = file_series_open(capture->outputs, capture->options->rotation, &files);
     if (error)
         return TAKE(error);
+    SCOPED(ranges) struct ranges *ranges = NULL;
+    if (capture->options->settings.trigger && !(capture->ranges = ranges = ranges_open()))
+        return error_no_memory();
     capture->files = files;
     capture->writer = file_series_writer(files);
     error = run_on_this_host(capture);

@@ -36,6 +36,8 @@ static void rotate_if_due(struct capture *capture)
 
 void capture_find_windows(struct capture *capture)
 {
+    if (capture->ranges)
+        ranges_poll(capture);
     if (capture->options->rotation && capture->window.start)
         rotate_if_due(capture);
     EACH_RECORDING (recording, capture)

@@ -79,6 +79,8 @@ static bool has_ended(const struct capture *capture, const struct recording *rec
 
 static void retire(struct capture *capture, struct recording *recording)
 {
+    if (capture->ranges)
+        ranges_part_with(capture, recording);
     capture_note_end_of(capture, recording);
     capture_finish_recording(capture, recording, clock_now());
     recording_describe(recording);

@@ -184,6 +184,7 @@ static struct capture_progress measure(const struct capture *capture)
                                         .dropped = capture->past_drops};
     int64_t now = clock_now(), last_step = capture->step_request.origin;
     bool first = true;
+    progress.awaits_range = capture->ranges && !ranges_begun(capture->ranges);
     EACH_RECORDING (recording, capture) {
         progress.events += recording->feed ? feed_event_count(recording->feed) : 0;
         progress.dropped += recording_dropped(recording);

@@ -5,6 +5,7 @@
 #include "record/arrivals_state.h"
 #include "record/file_series.h"
 #include "record/output_file.h"
+#include "record/ranges.h"
 #include "record/step_window.h"
 #include "record/trim.h"
 

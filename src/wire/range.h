@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#define WIRE_RANGE_SLOTS 4096
+#define WIRE_RANGE_SLOTS 1024
 #define WIRE_RANGE_SEEN_SIZE 200
 
 struct wire_range_slot {
