@@ -233,18 +233,25 @@ def test_under_mpirun_the_other_ranks_run_unrecorded_and_quietly():
     assert os.listdir() == ["x.tap"] and ranks("x.tap") == [0]
 
 
-def test_torchrun_gives_one_trace_with_ranks_and_steps():
+def test_torchrun_gives_one_trace_with_ranks_and_steps(start):
     Path("train.py").write_text("""if True:
         import torch
+        torch.distributed.init_process_group("gloo")
         weight = torch.ones(4, requires_grad=True)
         optimizer = torch.optim.SGD([weight], lr=0.1)
         while True:
             weight.square().sum().backward()
+            torch.distributed.all_reduce(weight.grad)
             optimizer.step()
     """)
     torchrun = [python("torch-newest"), "-m", "torch.distributed.run", "--nproc-per-node", "2"]
     torchrun += ["--master-addr", "127.0.0.1", "--rdzv-endpoint", "127.0.0.1:0"]
-    done = profile("-t", "torch", "--steps", "3", *torchrun, "train.py", status=None)
-    assert ranks(done.trace) == [0, 1]
-    assert sorted(step["rank"] for step in stats(done.trace, "steps")) == [0, 0, 0, 1, 1, 1]
-    assert all(is_gone(row["pid"]) for row in report(done.trace)["processes"])
+    command = profiling("-t", "torch", "--steps", "3", *torchrun, "train.py")
+    job = start(*command, env={"GLOO_SOCKET_IFNAME": "lo"})
+    try:
+        job.wait()
+    finally:
+        job.process.terminate()  # the workers are in process groups of their own
+    assert ranks("x.tap") == [0, 1]
+    assert sorted(step["rank"] for step in stats("x.tap", "steps")) == [0, 0, 0, 1, 1, 1]
+    assert all(is_gone(row["pid"]) for row in report("x.tap")["processes"])
