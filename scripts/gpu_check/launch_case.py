@@ -18,7 +18,7 @@ def launched_job_is_recorded_from_its_start(rig: Rig) -> dict[str, Any]:
     profiler = Process(rig, [rig.build / "gputap", "profile", *options, *job], {})
     rig.processes.append(profiler)
     require(profiler.finish() == -signal.SIGKILL, f"the job ended otherwise: {profiler.said[-5:]}")
-    question = "select count(*) as found from events where kind = 'allocation' and value = "
+    question = "select count(*) as found from other_events where kind = 'allocation' and value = "
     question += str(FIRST_BYTES)
     [row] = json.loads(rig.gputap("query", "launched.tap", question, "--json"))
     require(row["found"], "the first tensor's allocation is missing")

@@ -33,7 +33,7 @@ def test_the_first_allocation_and_kernel_are_recorded():
     run_native(ending="exit", status=0)
     assert [row["count"] for row in stats("gpu.tap", "kernels")] == [1]
     assert [device["name"] for device in report("gpu.tap")["devices"]] == ["Fake GPU 0"]
-    assert "12345" in gputap("query", "gpu.tap", "select value from events where kind = 'allocation'").stdout
+    assert "12345" in gputap("query", "gpu.tap", "select value from other_events where kind = 'allocation'").stdout
     assert "cuDeviceGetName" not in names("cuda_driver")
 
 
@@ -62,6 +62,8 @@ def check_replays_are_tied_to_operators_and_lines():
     stacks = stacks_of_kernels()
     assert any(frame.endswith(line_with("the line of encode")) for frame in stacks["encode_kernel"])
     assert any(frame.startswith("replay_graph ") for frame in stacks["encode_kernel"])
+    question = "select distinct operator from kernels where name = 'encode_kernel'"
+    assert "fake::encode" in gputap("query", "gpu.tap", question).stdout
     assert not gpu_source()["reason"]
     gputap("analyze", "gpu.tap")
     gputap("diff", "gpu.tap", "gpu.tap")

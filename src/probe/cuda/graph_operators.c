@@ -14,8 +14,8 @@ struct operators {
     uint32_t epoch, depth;
     struct open_operator {
         const struct torch_record *record;
-        uint32_t python; // the frames that called it, or its forward
-        uint32_t origin;
+        uint32_t python; // the frames under which it began
+        uint32_t lines;  // the same, or those of its forward
     } open[MAX_DEPTH];
 };
 
@@ -38,9 +38,11 @@ static struct operators *own_operators(void)
     return own;
 }
 
-static struct open_operator *innermost(struct operators *own)
+/** Python that runs within an operator speaks for itself. */
+static uint32_t lines_for(const struct operators *own, uint32_t python)
 {
-    return own && own->depth ? &own->open[own->depth - 1] : NULL;
+    const struct open_operator *op = own && own->depth ? &own->open[own->depth - 1] : NULL;
+    return op && op->python == python ? op->lines : python;
 }
 
 __attribute__((used)) static void on_start(const struct torch_record *record)
@@ -48,7 +50,6 @@ __attribute__((used)) static void on_start(const struct torch_record *record)
     struct operators *own = own_operators();
     if (!own || own->depth == MAX_DEPTH)
         return;
-    const struct open_operator *outer = innermost(own);
     bool is_backward = *((const uint8_t *)record + torch.scope_offset) == TORCH_SCOPE_BACKWARD;
     int64_t sequence = *(const int64_t *)((const char *)record + torch.sequence_offset);
     _Atomic uint64_t *forward = &forwards[(uint64_t)sequence % FORWARD_COUNT];
@@ -56,13 +57,12 @@ __attribute__((used)) static void on_start(const struct torch_record *record)
 
     // A backward operator runs under the frames of backward(), or none; its forward's say more.
     uint32_t python = origins_of_python();
-    uint32_t caller = outer && outer->python == python ? outer->origin : python;
+    uint32_t lines = lines_for(own, python);
     if (is_backward && sequence >= 0 && (*forward ^ tag) <= UINT32_MAX && (uint32_t)*forward)
-        caller = (uint32_t)*forward;
-    else if (!is_backward && sequence >= 0 && !outer)
+        lines = (uint32_t)*forward;
+    else if (!is_backward && sequence >= 0 && !own->depth)
         *forward = tag | python;
-    own->open[own->depth++] =
-        (struct open_operator){record, python, origins_add(caller, torch.name(record), NULL, 0)};
+    own->open[own->depth++] = (struct open_operator){record, python, lines};
 }
 
 TORCH_START_CALLBACK(start_in_graph, on_start)
@@ -96,10 +96,9 @@ void graph_operators_follow(bool wanted)
 
 uint32_t graph_operators_origin(void)
 {
-    uint32_t python = origins_of_python();
-    const struct open_operator *op = handle ? innermost(own_operators()) : NULL;
-    if (op && op->python == python)
-        return op->origin;
-    // The operator is written in Python, or calls Triton from there.
-    return op ? origins_add(python, torch.name(op->record), NULL, 0) : python;
+    const struct operators *own = handle ? own_operators() : NULL;
+    uint32_t origin = lines_for(own, origins_of_python());
+    for (uint32_t depth = 0; own && depth < own->depth; depth++)
+        origin = origins_add(origin, torch.name(own->open[depth].record), NULL, 0);
+    return origin;
 }
