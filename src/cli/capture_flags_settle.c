@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "cli/capture_flags_given.h"
+#include "record/output_name.h"
 #include "wire/gpu.h"
 
 #define ATTACH_DURATION (2 * SECOND)
@@ -215,8 +216,12 @@ struct error *flags_settle(const struct given_flags *given, struct capture_reque
     if (request->ssh && request->node_mode)
         return error_new(ERROR_USAGE,
                          "--ssh and --multi-node-mode each choose the nodes; give one");
+    // On other nodes, and in a session, the pattern's variables are not ours.
+    bool is_here = !request->ssh && !request->node_mode && given->verb != FOR_START;
+    struct error *error =
+        is_here && request->output ? output_pattern_check(request->output, NULL) : NULL;
     struct capture_options *capture = &request->capture;
-    return settle_sources(given, capture) ?: settle_sampling(given, capture)
+    return error ?: settle_sources(given, capture) ?: settle_sampling(given, capture)
                ?: settle_range(given, capture) ?: settle_engine(capture)
                ?: settle_window(given, capture) ?: settle_signal(given, request) ?: settle_graphs(given, request);
 }

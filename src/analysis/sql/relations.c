@@ -1,7 +1,7 @@
 #include "analysis/sql/relations.h"
 
-#include "analysis/places.h"
 #include "analysis/samples/coverage.h"
+#include "analysis/stored_stacks.h"
 
 struct linked_origin {
     uint64_t link;
@@ -164,23 +164,10 @@ static struct error *read_origins(const struct trace *trace, uint32_t id,
     return error;
 }
 
-/** Of a graph's node: the innermost line in the user's own code or, failing that, anywhere. */
-static uint32_t captured_line(const struct trace *trace, uint32_t stack)
-{
-    uint32_t line = 0;
-    for (; stack; stack = trace->frames.items[stack].caller) {
-        uint32_t symbol = trace->frames.items[stack].symbol;
-        if (is_users_code(&trace->symbols.items[symbol]))
-            return symbol;
-        if (!line && *trace->symbols.items[symbol].file)
-            line = symbol;
-    }
-    return line;
-}
-
 struct error *relations_line(struct relations *relations, const struct event *event, uint32_t *out)
 {
-    if ((*out = captured_line(relations->trace, event->stack)))
+    // A graph's node has the stack at which it was captured.
+    if ((*out = stack_line(relations->trace, event->stack)))
         return NULL;
     uint32_t id = process_of(relations, event);
     struct process_relations *process = &relations->processes[id];
