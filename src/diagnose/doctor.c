@@ -50,7 +50,28 @@ static void check_memory(struct checkup *checkup, pid_t pid)
                     headroom_available(pid) >> 20);
 }
 
-static void check_host(struct checkup *checkup, bool has_targets)
+static void check_yama(struct checkup *checkup, const struct privileges *privileges,
+                       const target_list *targets)
+{
+    SCOPED(error) struct error *obstacle = access_check_yama(privileges);
+    bool are_exempt = targets->count;
+    VECTOR_EACH (target, targets) {
+        SCOPED(error) struct error *denial = access_check_permission(target->pid);
+        are_exempt &= !denial;
+    }
+    // A target's own row tells whether it fails. At 1 the jobs of a launch can be reached.
+    bool is_fatal = !targets->count && privileges->yama_scope > 1;
+    if (!obstacle)
+        checkup_add(checkup, "yama", CHECK_OK, "Yama does not stand in the way");
+    else if (are_exempt)
+        checkup_add(checkup, "yama", CHECK_OK,
+                    "the targets are exempt from Yama, as under 'gputap launch'");
+    else
+        checkup_add(checkup, "yama", is_fatal ? CHECK_FAILED : CHECK_WARNING, "%s",
+                    obstacle->message);
+}
+
+static void check_host(struct checkup *checkup, const target_list *targets)
 {
     struct privileges privileges = privileges_read();
     if (privileges_trace_anyone(&privileges))
@@ -60,14 +81,11 @@ static void check_host(struct checkup *checkup, bool has_targets)
                     "gputap lacks CAP_SYS_PTRACE, so it reaches only the jobs of user %u; for "
                     "others, %s",
                     privileges.uid, privileges_remedy(&privileges));
-    // A target may have exempted itself from Yama; its own row tells.
-    if (passes(checkup, "yama", has_targets ? CHECK_WARNING : CHECK_FAILED,
-               access_check_yama(&privileges)))
-        checkup_add(checkup, "yama", CHECK_OK, "Yama does not stand in the way");
+    check_yama(checkup, &privileges, targets);
     if (passes(checkup, "seccomp", CHECK_FAILED, access_check_own_filter()) &&
         passes(checkup, "proc", CHECK_FAILED, access_check_proc()))
         checkup_add(checkup, "seccomp", CHECK_OK, "gputap may call ptrace");
-    if (!has_targets)
+    if (!targets->count)
         check_memory(checkup, getpid());
     check_driver(checkup);
 }
@@ -114,7 +132,7 @@ static void check_target(struct checkup *checkup)
 struct error *doctor_examine(const target_list *targets, bool *failed, struct table **out)
 {
     struct checkup checkup = {.table = table_new(columns, COUNT_OF(columns))};
-    check_host(&checkup, targets->count);
+    check_host(&checkup, targets);
     VECTOR_EACH (target, targets) {
         checkup.target = target;
         check_target(&checkup);

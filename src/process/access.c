@@ -1,6 +1,7 @@
 #include "process/access.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <string.h>
@@ -214,6 +215,13 @@ struct error *access_explain(pid_t pid, int os_errno)
         return error_os(os_errno, "cannot inspect process %d", pid);
     struct privileges privileges = privileges_read();
     return access_explain_denial(pid, status, &privileges);
+}
+
+struct error *access_check_permission(pid_t pid)
+{
+    SCOPED(fd) int memory = proc_open(O_RDONLY, "/proc/%d/mem", pid);
+    SCOPED(error) struct error *error = memory < 0 ? access_explain(pid, errno) : NULL;
+    return error && error->code == ERROR_PERMISSION ? TAKE(error) : NULL;
 }
 
 struct error *access_explain_refusal(pid_t pid, pid_t tid, int os_errno)

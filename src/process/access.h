@@ -38,6 +38,9 @@ struct error *access_check_proc(void);
 /** NULL unless the process's state forbids loading: ended, stopped, frozen or traced. */
 struct error *access_check(pid_t pid);
 
+/** NULL unless the kernel keeps the process's memory from us. */
+struct error *access_check_permission(pid_t pid);
+
 /** The cause and remedy when a file in /proc/PID cannot be opened. */
 struct error *access_explain(pid_t pid, int os_errno);
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/heap.h"
+#include "process/access.h"
 #include "watch/part.h"
 #include "watch/roster.h"
 
@@ -25,8 +26,13 @@ static void welcome(void *context, struct watched *watched)
 {
     struct watch *watch = context;
     // Loaders come and go with every epoch.
-    if (watched->role != ROLE_HELPER || !watch->has_welcomed)
+    if (watched->role != ROLE_HELPER || !watch->has_welcomed) {
         watch->options->say("watching process %d: %.120s", watched->pid, watched->command);
+        SCOPED(error) struct error *denial = access_check_permission(watched->pid);
+        if (denial)
+            watch->options->say("gputap: cannot look into process %d: %s", watched->pid,
+                                denial->message);
+    }
     watch->has_welcomed = true;
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (watch->states[i] && parts[i]->add)
