@@ -97,7 +97,7 @@ static struct error *settle_sampling(const struct given_flags *given,
                ?: refuse_without(given, FLAG_PYTHON_RATE, python, "--python-sampling");
 }
 
-static struct error *settle_slow_steps(struct capture_options *capture)
+static struct error *settle_slow_steps(enum flag_verb verb, struct capture_options *capture)
 {
     if (capture->skip)
         return error_new(ERROR_USAGE, "--skip does not go with --slower-than; leave it out");
@@ -110,7 +110,8 @@ static struct error *settle_slow_steps(struct capture_options *capture)
     capture->slow_steps = capture->steps
                               ?: capture->duration ? SLOW_STEPS_BY_TIME
                                                    : USUAL_SLOW_STEPS;
-    if (!capture->steps && !capture->duration)
+    // A launched job may still be loading after that long.
+    if (!capture->steps && !capture->duration && verb == FOR_ATTACH)
         capture->duration = USUAL_WAIT_FOR_SLOW_STEPS;
     capture->steps = 0;
     return NULL;
@@ -162,7 +163,7 @@ static struct error *settle_window(const struct given_flags *given, struct captu
     if (capture->rotation && !capture->duration)
         return error_new(ERROR_USAGE, "--trace-rotation needs each file's duration; add -d");
     if (capture->slower_than)
-        return settle_slow_steps(capture);
+        return settle_slow_steps(given->verb, capture);
     if (capture->steps && capture->duration)
         return error_new(ERROR_USAGE,
                          "give -d or --steps, not both; --timeout limits a wait for steps");

@@ -37,6 +37,7 @@ uint32_t fake_gpu_next_correlation(void);
 /** A launch call and its kernel, which starts at once or becomes a node of the graph being
  * captured. */
 void fake_gpu_launch(const char *kernel, uint64_t duration);
+extern void *fake_gpu_stream; // on which it launches
 
 /** A launch whose kernel waits its turn on the stream. Several kernels make it a graph's. */
 void fake_gpu_enqueue(const char *kernel, uint64_t duration, uint32_t count);

@@ -38,6 +38,8 @@ void (*_Atomic fake_gpu_call_observer)(const struct fake_activity *, bool);
 void (*_Atomic fake_gpu_observer)(const struct fake_activity *);
 void (*_Atomic fake_gpu_launch_observer)(const struct fake_activity *, bool);
 
+void *fake_gpu_stream;
+
 static struct CUctx_st contexts[DEVICE_COUNT];
 static _Atomic int initializations;
 static _Atomic pid_t initialized_in;
@@ -168,7 +170,7 @@ static void launch(struct fake_activity kernel, uint64_t duration, uint32_t coun
 
 void fake_gpu_launch(const char *kernel, uint64_t duration)
 {
-    if (capturing_stream)
+    if (capturing_stream && capturing_stream == fake_gpu_stream)
         add_node(captured_graph, kernel, duration);
     else
         launch((struct fake_activity){.name = kernel}, duration, 1);

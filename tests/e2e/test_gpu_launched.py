@@ -33,7 +33,8 @@ def test_the_first_allocation_and_kernel_are_recorded():
     run_native(ending="exit", status=0)
     assert [row["count"] for row in stats("gpu.tap", "kernels")] == [1]
     assert [device["name"] for device in report("gpu.tap")["devices"]] == ["Fake GPU 0"]
-    assert "12345" in gputap("query", "gpu.tap", "select value from other_events where kind = 'allocation'").stdout
+    question = "select value from other_events where kind = 'allocation'"
+    assert "12345" in gputap("query", "gpu.tap", question).stdout
     assert "cuDeviceGetName" not in names("cuda_driver")
 
 

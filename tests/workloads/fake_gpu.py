@@ -65,6 +65,7 @@ def graph_capture():
     stream, graph, runnable = c_void_p(), c_void_p(), c_void_p()
     assert process.cuStreamCreate(byref(stream), 1) == 0
     assert process.cuStreamBeginCapture_v2(stream, 0) == 0
+    c_void_p.in_dll(process, "fake_gpu_stream").value = stream.value
     yield lambda: process.cuGraphLaunch(runnable, stream) or process.cuCtxSynchronize()
     assert process.cuStreamEndCapture(stream, byref(graph)) == 0
     assert process.cuGraphInstantiateWithFlags(byref(runnable), graph, c_uint64(0)) == 0
