@@ -64,29 +64,30 @@ static uint64_t inode_of(int fd)
     return fstat(fd, &status) == 0 ? status.st_ino : 0;
 }
 
-/** An inode of 0 admits any. */
-static struct error *open_among_descriptors(pid_t pid, uint64_t inode, int *fd)
+/** An inode of 0 admits any. Returns 0, or the errno for which the process cannot be looked at. */
+static int open_among_descriptors(pid_t pid, uint64_t inode, int *fd)
 {
     SCOPED(vector) pid_list numbers = {0};
     if (!proc_list(&numbers, "/proc/%d/fd", pid))
-        return access_explain(pid, errno);
+        return errno;
     *fd = -1;
     VECTOR_EACH (number, &numbers) {
         int failure = check_name(pid, *number, LINK_OF(WIRE_MEMFD_NAME));
         if (failure == EACCES || failure == EPERM)
-            return access_explain(pid, failure);
+            return failure;
         SCOPED(fd) int found = failure ? -1 : open_if_genuine(pid, *number);
         if (found >= 0 && (!inode || inode_of(found) == inode)) {
             *fd = take_fd(&found);
             break;
         }
     }
-    return NULL;
+    return 0;
 }
 
 struct error *probe_memory_open(pid_t pid, int *fd)
 {
-    return open_among_descriptors(pid, 0, fd);
+    int failure = open_among_descriptors(pid, 0, fd);
+    return failure ? access_explain(pid, failure) : NULL;
 }
 
 static pid_t parent_of(pid_t pid)
@@ -104,7 +105,7 @@ struct error *probe_memory_find(pid_t pid, int *fd)
     const struct mapping *mapping = maps_named(&maps, "memfd:" WIRE_MEMFD_NAME " ");
     for (int depth = 0; mapping && mapping->inode && *fd < 0 && depth < MAX_ANCESTORS; depth++)
         if ((pid = parent_of(pid)) > 0)
-            error_free(open_among_descriptors(pid, mapping->inode, fd));
+            open_among_descriptors(pid, mapping->inode, fd);
     return NULL;
 }
 
@@ -119,8 +120,8 @@ bool probe_memory_is_in_use(pid_t pid, int fd)
     if (probe_memory_is_locked(fd, WIRE_LOCK_PROBE))
         return kill(pid, 0) == 0 || errno != ESRCH;
     SCOPED(fd) int current = -1;
-    error_free(probe_memory_open(pid, &current));
-    return current >= 0 && inode_of(current) == inode_of(fd);
+    open_among_descriptors(pid, inode_of(fd), &current);
+    return current >= 0;
 }
 
 bool probe_is_running(pid_t pid)
