@@ -4,6 +4,7 @@
 #include "cli/saving.h"
 #include "cli/session_flags.h"
 #include "cli/session_state.h"
+#include "process/probe_memory.h"
 
 #define WAIT_FOR_MATCH (2 * SECOND) // of a process with the ranks or GPUs asked for
 
@@ -52,7 +53,8 @@ static void note_saved(void *context, const char *path)
 {
     struct session_host *host = context;
     host->trace_count++;
-    cli_say("Saved %s", path);
+    if (!host->is_stopped) // or its caller says it, perhaps on the same terminal
+        cli_say("Saved %s", path);
 }
 
 static void note_beginning(struct session_host *host, struct capture_request *flags,
@@ -119,9 +121,23 @@ static void *carry_out(void *context)
     SCOPED(error)
     struct error *unexported =
         outputs ? saving_finish(&order->flags, outputs, &result, false) : NULL;
-    if (error || unexported)
+    if ((error || unexported) && !host->is_stopped)
         cli_say("gputap: %s", (error ?: unexported)->message);
     note_end(host, outputs, &result, error ?: unexported);
+    return NULL;
+}
+
+static struct error *check_unrecorded(struct supervisor *supervisor)
+{
+    SCOPED(vector) pid_list processes = {0};
+    supervisor_processes(supervisor, &processes);
+    VECTOR_EACH (pid, &processes) {
+        SCOPED(fd) int memory = -1;
+        error_free(probe_memory_open(*pid, &memory));
+        if (memory >= 0 && probe_memory_is_locked(memory, WIRE_LOCK_RECORDER))
+            return error_new(
+                ERROR_BUSY, "another gputap is recording process %d; wait for it, or end it", *pid);
+    }
     return NULL;
 }
 
@@ -163,7 +179,8 @@ struct error *session_capture_start(struct session_host *host,
     if (!order)
         return error_no_memory();
     order->host = host;
-    struct error *error = read_order(request, order);
+    struct error *error =
+        read_order(request, order) ?: check_unrecorded(host->launched->supervisor);
     if (error)
         return error;
     struct capture_request *flags = &order->flags;

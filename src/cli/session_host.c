@@ -17,7 +17,7 @@ static struct session_reply describe(struct session_host *host)
     return (struct session_reply){
         .state = host->state,
         .pid = job_pid(host->launched->job),
-        .started = host->started,
+        .age = clock_now() - host->started,
         .trace_count = host->trace_count,
         .command = (const char *)host->command.data,
     };
@@ -144,8 +144,8 @@ struct error *session_host_open(const struct capture_request *request, struct la
 {
     SCOPED(memory) struct session_host *host = malloc(sizeof(*host));
     SCOPED(buffer) struct buffer command = {0};
-    for (char **word = request->operands; *word; word++)
-        buffer_printf(&command, "%s%s", command.size ? " " : "", *word);
+    for (size_t i = 0; i < request->operand_count; i++)
+        buffer_printf(&command, "%s%s", i ? " " : "", request->operands[i]);
     command.size = MIN(command.size, PATH_MAX);
     buffer_string(&command);
     if (!host || command.failed)
@@ -154,7 +154,7 @@ struct error *session_host_open(const struct capture_request *request, struct la
         .request = request,
         .launched = launched,
         .command = command,
-        .started = time(NULL),
+        .started = clock_now(),
         .turn = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,

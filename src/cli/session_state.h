@@ -18,7 +18,7 @@ struct session_host {
     struct launched *launched;
     struct session_server *server;
     struct buffer command;
-    time_t started;
+    int64_t started;
 
     pthread_mutex_t turn; // one start, stop or shutdown at a time
     pthread_t recorder;

@@ -52,6 +52,14 @@ static struct error *call_once_launched(const char *session, const struct sessio
     }
 }
 
+static const char *describe_wait(const struct capture_options *options)
+{
+    return options->settings.trigger ? "once the range begins"
+           : options->delay          ? "after the delay"
+           : options->steps          ? "once the steps come"
+                                     : "once a process matches";
+}
+
 static struct error *run(int argc, char **argv, enum exit_status *status)
 {
     (void)status;
@@ -82,7 +90,7 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
     if ((error = session_tell(&exchange.reply, false)))
         return TAKE(error);
     if (exchange.reply.state == SESSION_WAITING)
-        cli_say("Session '%s' will record when the time comes", exchange.name.text);
+        cli_say("Session '%s' will record %s", exchange.name.text, describe_wait(&flags.capture));
     else if (exchange.reply.state == SESSION_RECORDING)
         cli_say("Recording session '%s'", exchange.name.text);
     return NULL;

@@ -31,7 +31,7 @@ struct error *sharing_claim(struct channel *channel)
                    ? error_os(errno, "cannot lock the probe of process %d", channel->pid)
                    : error_new(ERROR_BUSY,
                                "a capture is already running in process %d; wait for the other "
-                               "gputap to finish, or end it with Ctrl-C",
+                               "gputap to finish, or end it with Ctrl-C or 'gputap stop'",
                                channel->pid);
     channel->shared->light.knocks++;
     futex_wake(&channel->shared->light.knocks);

@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import GPUTAP, WORKLOADS, gputap, needs_root, python, report, stats, wait_until
+from harness import CACHE, GPUTAP, WORKLOADS, gputap, needs_root, python, report, stats, wait_until
+from launching import compiled
 
 JOB = (python("3.12"), "-S", WORKLOADS / "obliging.py")
 STEPS = ("--step-entry", "__main__:step")
@@ -162,6 +163,40 @@ def test_delay_returns_at_once_and_can_be_called_off(launch):
     gputap("start", "-y", "50ms", "-d", "50ms")
     wait_until_idle()
     assert report("report1.tap")["complete"]
+
+
+def test_a_range_is_awaited_and_ends_the_capture(start):
+    source = """
+        #include <nvtx3/nvToolsExt.h>
+        #include <stdio.h>
+        int main(void) {
+            for (char name[64]; puts("ready"), fflush(stdout), scanf("%63s", name) == 1;)
+                nvtxRangePushA(name), nvtxRangePop();
+        }
+    """
+    headers = next((CACHE / "nvtx-headers-13.4").glob("**/include"))
+    job = start(GPUTAP, "launch", "-p", "wanted", compiled(source, f"-I{headers}"))
+    job.expect("ready")
+    assert "once the range begins" in gputap("start", "-c", "nvtx").stderr
+    assert list(states().values()) == ["waiting"]
+    job.send("before wanted after")
+    wait_until_idle()
+    assert [row["name"] for row in stats("report1.tap", "nvtx_sum")] == ["wanted"]
+    gputap("start", "-c", "nvtx", "--capture-range-end", "repeat-shutdown:2", "-o", "twice")
+    job.send("wanted wanted")
+    job.wait()
+    assert gputap("stop").stderr.count("/twice.") == 2
+
+
+def test_start_and_attach_take_turns(start, launch):
+    job = launch()
+    attach = start(GPUTAP, "attach", job.program, "-d", "1h", stderr=subprocess.STDOUT)
+    attach.expect("Recording")
+    assert f"another gputap is recording process {job.program}" in refusal("start")
+    attach.process.send_signal(signal.SIGINT)
+    attach.wait()
+    gputap("start")
+    assert "gputap stop" in refusal("attach", job.program)
 
 
 def test_rotation_goes_on_until_stop_which_names_the_files_kept(launch):

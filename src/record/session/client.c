@@ -125,11 +125,11 @@ static void add_row(struct table *table, int folder, const struct session_name *
     const char *state = !error                      ? states[reply->state]
                         : error->code == ERROR_BUSY ? "stopped"
                                                     : "unknown";
-    int64_t age = MAX(time(NULL) - reply->started, 0) * SECOND;
     SCOPED(buffer) struct buffer age_text = {0};
-    print_long_duration(&age_text, age);
+    print_long_duration(&age_text, reply->age);
     TABLE_ADD(table, cell_text(name->text), cell_text(state), cell_if(!error, cell_id(reply->pid)),
-              cell_if(!error, cell_time(age)), cell_if(!error, cell_text(buffer_string(&age_text))),
+              cell_if(!error, cell_time(reply->age)),
+              cell_if(!error, cell_text(buffer_string(&age_text))),
               cell_if(!error, cell_count(reply->trace_count)),
               cell_if(!error, cell_text(reply->command)));
 }

@@ -54,7 +54,7 @@ void session_reply_encode(const struct session_reply *reply, struct buffer *out)
     buffer_varint(out, reply->is_usage_error);
     buffer_varint(out, reply->state);
     buffer_varint(out, reply->pid);
-    buffer_varint(out, reply->started);
+    buffer_varint(out, reply->age);
     buffer_varint(out, reply->trace_count);
     put_text(out, reply->command);
     put_words(out, &reply->traces);
@@ -102,7 +102,7 @@ struct error *session_reply_decode(const struct buffer *bytes, struct session_re
     reply->is_usage_error = scan_at_most(&scanner, true);
     reply->state = scan_at_most(&scanner, SESSION_ENDED);
     reply->pid = scan_at_most(&scanner, INT_MAX);
-    reply->started = scan_at_most(&scanner, INT64_MAX / SECOND);
+    reply->age = scan_at_most(&scanner, INT64_MAX);
     reply->trace_count = scan_at_most(&scanner, INT64_MAX);
     reply->command = scan_text(&scanner);
     scan_words(&scanner, &reply->traces);

@@ -37,8 +37,8 @@ struct session_reply {
     const char *error; // "" for none
     bool is_usage_error;
     enum session_state state;
-    pid_t pid;       // of the job
-    int64_t started; // seconds since 1970
+    pid_t pid; // of the job
+    int64_t age;
     size_t trace_count;
     const char *command;
     // Of the capture that has just ended:
