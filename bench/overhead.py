@@ -14,7 +14,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
@@ -27,10 +27,10 @@ FILE_STEPS = 20
 
 
 class Job:
-    def __init__(self, python: str, kind: str, device: str) -> None:
+    def __init__(self, python: str, kind: str, device: str, prefix: Sequence[str] = ()) -> None:
         self.sources = {"torch", "pystack"} | ({"gpu"} if device == "cuda" else set())
         self.process = subprocess.Popen(
-            [python, "-W", "ignore", HERE / "timed_job.py", kind, device],
+            [*prefix, python, "-W", "ignore", HERE / "timed_job.py", kind, device],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

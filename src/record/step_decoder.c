@@ -1,6 +1,7 @@
 // Step marks, into a step_log.
 #include "record/feed.h"
 #include "record/step_log.h"
+#include "wire/python.h"
 #include "wire/steps.h"
 
 struct step_state {
@@ -71,6 +72,13 @@ static bool add_batch(struct step_facts *facts, const struct wire_step_batch *ba
     return true;
 }
 
+static bool set_origin(struct step_state *state, const struct wire_instant *mark)
+{
+    if (mark)
+        state->log.origin = feed_time(state->feed, mark->time);
+    return mark;
+}
+
 static bool decode(void *state, const struct wire_record *record, struct record_origin origin)
 {
     (void)origin;
@@ -85,6 +93,8 @@ static bool decode(void *state, const struct wire_record *record, struct record_
         return true;
     case WIRE_STEP_BATCH:
         return add_batch(&pending->facts, RECORD_AS(wire_step_batch, record));
+    case WIRE_STEP_ORIGIN:
+        return set_origin(state, RECORD_AS(wire_instant, record));
     case WIRE_STEP_ENTRY:
         return add_entry(state, RECORD_AS(wire_step_entry, record));
     case WIRE_STEP_UPDATE:

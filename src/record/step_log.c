@@ -33,14 +33,15 @@ static void close_round(struct step_log *log)
 
 static struct step step_after_previous(const struct step_log *log, struct stretch work)
 {
-    int64_t start = log->previous_step.last_update.time;
+    int64_t start =
+        log->previous_step.update_count ? log->previous_step.last_update.time : log->origin;
     return (struct step){start, MAX(start, work.last_update.time), work};
 }
 
-// The first step to close began before we looked; it only tells where the next one starts.
+// With no origin, the first step began before we looked; it only tells where the next one starts.
 static bool close_step(struct step_log *log)
 {
-    if (log->previous_step.update_count &&
+    if ((log->previous_step.update_count || log->origin) &&
         (log->training.count >= MAX_MARKS ||
          !vector_push(&log->training, step_after_previous(log, log->open_step))))
         return false;
@@ -147,6 +148,7 @@ void step_log_interrupt(struct step_log *log)
         (void)vector_push(&log->training, step);
     close_round(log);
     log->open_step = log->previous_step = log->pending = (struct stretch){0};
+    log->origin = 0;
     log->open_step_first_round = log->round_number;
 }
 

@@ -44,6 +44,7 @@ struct step_log {
     VECTOR(struct step) training, entries;
     const char *training_boundary, *entry_boundary;
     int64_t last_progress; // the end of the last update or entry
+    int64_t origin;        // where the first step starts, if the job was seen from its start
     bool only_entries;     // the user named the step's function
 
     VECTOR(struct backward_pass) passes;

@@ -21,6 +21,7 @@
 struct wire_hello {
     uint32_t version; // WIRE_VERSION
     uint32_t is_fork; // a child that has not called exec
+    int32_t pid;      // as it sees itself, for where SO_PEERCRED does not tell
 };
 
 struct wire_welcome {

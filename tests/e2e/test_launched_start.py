@@ -84,18 +84,18 @@ def test_every_step_is_recorded_with_what_is_learnt_after_the_start(training):
 
 
 def test_a_loaders_forked_workers_are_recorded(training):
-    for table, name in (("operators", "aten::eye"), ("python_calls", "load_sample")):
-        sql = f"select count(*) n from {table} where name = '{name}' and parent_id is not null"
-        sql += " and parent_id not in (select id from operators where name = 'aten::eye')"
-        assert sorted(row["n"] for row in rows(training, sql + " group by pid")) == [1, 2]
+    for calls_of in (
+        "operators where name = 'aten::eye' and parent_id is null",
+        "python_calls where name = 'load_sample'",
+    ):
+        counts = rows(training, f"select count(*) n from {calls_of} group by pid order by n")
+        assert counts == [{"n": 1}, {"n": 2}]
 
 
 def test_children_are_followed_however_they_start():
     ways = ("fork_exec", "posix_spawn", "vfork", "system", "spawn")
     counts = calls(profile(python("3.12"), WORKLOADS / "offspring.py", *ways).trace)
-    assert {name for name in counts if name.startswith("by_")} == {
-        f"by_{way}" for way in ways
-    }
+    assert {name for name in counts if name.startswith("by_")} == {f"by_{way}" for way in ways}
 
 
 @pytest.mark.parametrize("version", ["3.9", "3.11", "3.14"])

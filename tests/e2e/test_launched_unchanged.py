@@ -27,7 +27,7 @@ FORKING = r"""
     {
         int status = errno;
         printf("errno %d, %s\n", status, getenv("CHECK_DLERROR") ? dlerror() : "");
-        fflush(stdout);
+        fflush(NULL);
         for (int i = 0; i < 3; i++) {
             if (!fork())
                 exit(strlen(strdup("seven!!")));
@@ -85,7 +85,9 @@ def test_with_jemalloc_preloaded():
 
 
 def test_with_address_sanitizer():
-    as_alone(compiled(FORKING, "-ldl", "-fsanitize=address"), env={"ASAN_OPTIONS": "detect_leaks=0"})
+    as_alone(
+        compiled(FORKING, "-ldl", "-fsanitize=address"), env={"ASAN_OPTIONS": "detect_leaks=0"}
+    )
 
 
 def test_tensorflow_in_eager_mode():
@@ -106,14 +108,18 @@ def test_tensorflow_in_eager_mode():
 
 def test_torch_profiler_keeps_its_trace_and_so_do_we():
     trace = profile(python("torch-system"), WORKLOADS / "torch_profiled.py", "own.json").trace
-    names = [event.get("name", "") for event in json.loads(Path("own.json").read_text())["traceEvents"]]
+    names = [
+        event.get("name", "") for event in json.loads(Path("own.json").read_text())["traceEvents"]
+    ]
     assert names.count("aten::addmm") == sum(name.endswith(": train_step") for name in names) == 3
     assert {row["name"]: row["count"] for row in stats(trace, "ops")}["aten::addmm"] == 3
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash"])
 def test_a_shells_descriptors(shell):
-    lines = [f"echo >&{fd} || echo closed; exec {fd}>f{fd}; echo {fd} >&{fd}" for fd in range(3, 10)]
+    lines = [
+        f"echo >&{fd} || echo closed; exec {fd}>f{fd}; echo {fd} >&{fd}" for fd in range(3, 10)
+    ]
     as_alone(shell, "-c", "; ".join([*lines, "(cat f?)"]))
 
 
@@ -173,7 +179,9 @@ def test_fork_warns_only_of_the_jobs_own_threads(version, threads):
 @pytest.mark.parametrize("action", ["kill", "errno"])
 def test_a_sandbox_that_forbids_sockets(action):
     sandbox = (CONFINE, action, "socket")
-    opening = subprocess.run([*sandbox, *script("import socket; socket.socket()")], capture_output=True)
+    opening = subprocess.run(
+        [*sandbox, *script("import socket; socket.socket()")], capture_output=True
+    )
     assert opening.returncode
     as_alone(*sandbox, "/bin/echo", "confined")
 

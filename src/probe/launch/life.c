@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <gnu/libc-version.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 
@@ -111,9 +112,15 @@ static void tend_once(void)
     control_unlock();
 }
 
+static bool is_on_glibc(void)
+{
+    const char *(*volatile weak_import)(void) = gnu_get_libc_version;
+    return weak_import;
+}
+
 static void start(void)
 {
-    if (supervisor_find() && sandbox_is_own())
+    if (!is_on_glibc() || (supervisor_find() && sandbox_is_own()))
         return;
     admit_own_user();
     int fd = memfd_begin();

@@ -69,7 +69,7 @@ static bool is_stopped(pid_t pid)
 
 static bool send_hello(int connection, int fd, bool is_fork)
 {
-    struct wire_hello hello = {WIRE_VERSION, is_fork};
+    struct wire_hello hello = {WIRE_VERSION, is_fork, getpid()};
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = {0};
     struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof(hello)},
                              .msg_iovlen = 1,

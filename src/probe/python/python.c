@@ -81,6 +81,8 @@ static void install_hooks(uint32_t capture)
     if (groups_survey_is_due())
         groups_survey();
     roles_reset(*requested ? &entry : NULL);
+    if (early_capture == capture && !range_trigger)
+        roles_await_origin();
 
     bool wants_calls = probe_wants(WIRE_SOURCE_PYSTACK);
     const struct call_hook *hook = py.layout.minor < 12 ? &profile_hook : &monitoring_hook;

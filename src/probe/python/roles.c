@@ -92,6 +92,8 @@ static struct open_call open_calls[MAX_OPEN_CALLS];
 static _Atomic bool in_update;
 static struct place last_update_place;
 
+static bool awaits_origin;
+
 static bool has_user_entry;
 static struct step_entry user_entry;
 static const struct role user_role = {.label = user_entry.label, .kind = ROLE_ENTRY};
@@ -107,8 +109,13 @@ void roles_reset(const struct step_entry *entry)
 {
     roles_set_entry(entry);
     roles_open_count = last_update_place.depth = 0;
-    in_update = false;
+    in_update = awaits_origin = false;
     loss_reset();
+}
+
+void roles_await_origin(void)
+{
+    awaits_origin = true;
 }
 
 static bool ends_with(const char *text, const char *end)
@@ -203,6 +210,10 @@ static void begin_backward(const struct role *role, py_frame *frame)
 
 void roles_enter(const struct role *role, py_thread *thread, py_frame *frame, bool seen_start)
 {
+    if (awaits_origin && (role->kind == ROLE_MODULE_CALL || role->kind == ROLE_BACKWARD)) {
+        awaits_origin = false;
+        marks_origin();
+    }
     if (role->read_batch && seen_start)
         role->read_batch(roles_argument(role, frame));
     if (role->kind == ROLE_NVTX && seen_start)

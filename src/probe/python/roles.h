@@ -37,7 +37,10 @@ struct step_entry {
 /** Starts a capture. `entry` is NULL unless the user named one, found or not. */
 void roles_reset(const struct step_entry *entry);
 
-/** The same with calls under way. */
+/** The job has yet to take a step: its first starts with a forward or backward pass. */
+void roles_await_origin(void);
+
+/** Names the entry while calls are under way. */
 void roles_set_entry(const struct step_entry *entry);
 
 /** NULL for most code. */

@@ -7,6 +7,7 @@
 #include "probe/cuda/cuda.h"
 #include "probe/dictionary.h"
 #include "probe/stream.h"
+#include "wire/python.h"
 
 #define MAX_PENDING_READS 256
 #define READ_PATIENCE INT64_C(2000000000)
@@ -78,6 +79,12 @@ void marks_backward(const struct loss *loss, enum wire_backward_flag flags)
 void marks_update_range(void)
 {
     write_mark(&(struct wire_record){WIRE_STEP_UPDATE_RANGE, 0, sizeof(struct wire_record), 0});
+}
+
+void marks_origin(void)
+{
+    struct wire_instant origin = {{WIRE_STEP_ORIGIN, 0, sizeof(origin), 0}, wire_now()};
+    write_mark(&origin.head);
 }
 
 void marks_gradient_norm(const struct loss *norm)

@@ -25,6 +25,9 @@ void marks_entry(const char *name, int64_t start, enum wire_entry_flag flags);
 void marks_update(const char *name, uint64_t optimizer, enum wire_update_flag flags);
 void marks_backward(const struct loss *loss, enum wire_backward_flag flags);
 void marks_update_range(void);
+
+/** The first training step starts now. */
+void marks_origin(void);
 void marks_gradient_norm(const struct loss *norm);
 void marks_batch(long tokens, long requests);
 

@@ -88,6 +88,9 @@ static bool hear(int socket, struct caller *out)
     struct cmsghdr *rights = size >= 0 ? CMSG_FIRSTHDR(&message) : NULL;
     if (rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof(int)))
         memcpy(&out->memory, CMSG_DATA(rights), sizeof(int));
+    // gVisor's SO_PEERCRED names whoever asks.
+    if (out->pid == getpid() && size == sizeof(hello))
+        out->pid = hello.pid;
     if (size > 0)
         return true;
     scoped_fd(&out->memory);
