@@ -32,15 +32,16 @@ static void let_go_of_inherited_files(const struct capture_request *request)
             close(*fd);
 }
 
-static struct error *check_program(const char *command, struct environment *environment)
+static struct error *check_program(const char *command, struct environment *environment,
+                                   struct error **why)
 {
     char path[PATH_MAX];
     enum program_kind kind =
         program_find(command, environment_get(environment->all.items, "PATH"), path);
     if (!kind)
         return NULL;
-    SCOPED(error) struct error *why = program_explain(kind, path);
-    cli_say("gputap: %s", why->message);
+    *why = program_explain(kind, path);
+    cli_say("gputap: %s", (*why)->message);
     cli_say("gputap: it runs unrecorded%s",
             kind == PROGRAM_STATIC ? "; programs that it starts are recorded" : "");
     // musl's loader would take the probe, and fail.
@@ -70,7 +71,7 @@ struct error *launched_open(const struct capture_request *request, enum flag_ver
     if (error)
         return error;
     struct environment *environment = supervisor_environment(launched->supervisor);
-    if ((error = check_program(request->operands[0], environment)))
+    if ((error = check_program(request->operands[0], environment, &launched->unprobed)))
         return error;
     struct job_options job = {
         .command = request->operands,
@@ -86,6 +87,7 @@ struct error *launched_open(const struct capture_request *request, enum flag_ver
 
 void scoped_launched(struct launched *launched)
 {
+    error_free(TAKE(launched->unprobed));
     job_free(TAKE(launched->job));
     supervisor_close(TAKE(launched->supervisor));
 }

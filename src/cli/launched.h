@@ -8,6 +8,7 @@
 
 struct launched {
     struct supervisor *supervisor;
+    struct error *unprobed; // why the command takes no probe; may be NULL
     struct job *job;
     _Atomic bool has_run, has_ended;
 };

@@ -48,6 +48,9 @@ static struct error *record(struct launched *launched, const struct capture_requ
         return TAKE(error);
     supervisor_lend(launched->supervisor, &(struct process_filter){request->ranks, request->gpus},
                     options->settings.traces_forks, arrivals);
+    if (!launched->has_run && launched->unprobed)
+        supervisor_add_unprobed_root(launched->supervisor, request->operands[0],
+                                     TAKE(launched->unprobed));
     if (!launched->has_run)
         error = launched_run(launched);
     if (!error && is_filtered && await_match(launched, options))

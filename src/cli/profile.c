@@ -1,4 +1,5 @@
 #include <pthread.h>
+#include <string.h>
 #include <sys/wait.h>
 
 #include "cli/cli.h"
@@ -149,6 +150,9 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
         return nodes_profile(request);
     if (request->ssh)
         return ssh_record(FOR_PROFILE, request);
+    if (request->output &&
+        (strcmp(request->output, "-") == 0 || strcmp(request->output, "/dev/stdout") == 0))
+        return error_new(ERROR_USAGE, "standard output is the program's; give -o a file");
     request->capture.interrupted = &never;
     int job_status = 0;
     if ((error = run_job(&profile, &job_status)))

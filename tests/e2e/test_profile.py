@@ -1,15 +1,12 @@
 """gputap profile: what it records, for how long, and of which processes."""
 
-import json
 import os
-import resource
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from harness import GPUTAP, PATIENCE, gputap, python, report, stats, wait_until
+from harness import PATIENCE, gputap, python, report, stats
 from launching import profile, profiling, script
 
 MARKED = """
@@ -97,7 +94,8 @@ def test_nothing_starts_if_the_trace_cannot_be_made():
     Path("x.tap").write_text("precious")
     for output, flags in [("x.tap", []), ("x.tap", ["-y", "1"]), ("absent/x.tap", [])]:
         assert output in profile(*flags, "touch", "ran", output=output, status=1).stderr
-    assert sorted(os.listdir()) == ["x.tap"] and Path("x.tap").read_text() == "precious"
+    profile("-f", "touch", "ran", output="/dev/stdout", status=2)
+    assert os.listdir() == ["x.tap"] and Path("x.tap").read_text() == "precious"
 
 
 @pytest.mark.parametrize(("command", "status"), [("no-such-program", 127), ("./plain", 126)])
@@ -153,11 +151,10 @@ def test_a_job_that_ends_during_the_delay():
 
 def test_a_full_disk_does_not_end_the_job(start):
     profile("echo")  # the probe's own file would not fit
-    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, resource.RLIM_INFINITY))  # noqa: E731
     # The job lifts the limit, which its probe's memory would exceed too.
     lifted = ["sh", "-c", 'ulimit -f unlimited; exec "$@"', "-", *script(BUSY)]
     command = profiling("-d", "100", *lifted, output="full.tap")
-    job = start(*command, stderr=subprocess.STDOUT, preexec_fn=limit)
+    job = start("prlimit", "--fsize=2000:", *command, stderr=subprocess.STDOUT)
     assert "full.tap" in job.expect("gputap: ")
     job.send("8")
     assert job.wait() == 8

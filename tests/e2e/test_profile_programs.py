@@ -32,6 +32,7 @@ def test_a_static_program_is_named_and_runs_and_its_children_are_recorded():
     done = profile(program, f"{script('')[0]} -c 'len([])'", status=3)
     assert f"'{program}' is statically linked" in done.stderr
     assert stats(done.trace, "python")
+    assert "is statically linked" in gputap("report", done.trace, "--json").stdout
 
 
 def test_the_interpreter_of_a_script_counts():
@@ -116,7 +117,7 @@ def test_launches_at_once_share_one_file_and_old_ones_go(public):
 def test_an_unfit_folder_is_refused(name, mode, reason):
     Path(name).mkdir()
     Path(name).chmod(mode)
-    environment = {**os.environ, "GPUTAP_PROBE_DIR": f"{name}/below"}
+    environment = {**os.environ, "GPUTAP_PROBE_DIR": name}
     assert reason in profile("touch", "ran", env=environment, status=1).stderr
     assert os.listdir() == [name]
 
@@ -129,17 +130,18 @@ def as_nobody(public, *command, prefix=(), **variables):
 
 
 @needs_root
-def test_a_noexec_folder_and_one_with_a_blank_are_passed_over(public):
-    for name in "noexec", "my home":
+def test_folders_that_are_noexec_or_that_others_could_swap_are_passed_over(public):
+    for name in "noexec", "open", "open/home":
         (public / name).mkdir()
         os.chown(public / name, 65534, 65534)
+    (public / "open").chmod(0o777)
     mount = 'mount -t tmpfs -o noexec none noexec && exec "$@"'
     done = as_nobody(
         public,
         *SHOW_PRELOAD,
         prefix=["unshare", "-m", "sh", "-c", mount, "-"],
         XDG_CACHE_HOME=f"{public}/noexec",
-        HOME=f"{public}/my home",
+        HOME=f"{public}/open/home",
         TMPDIR=str(public),
     )
     assert done.stdout.startswith(f"{public}/gputap-probe-65534/")

@@ -50,11 +50,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     title_ranks(text);
     int rank;
     environment_rank((struct strings){text, size}, &rank);
+    environment_gpus((struct strings){text, size});
     free(command_text((struct strings){text, size}));
     command_has_name((struct strings){text, size}, "a.py");
 
     SCOPED(memory) char *command = calloc(1, sizeof("python") + size + 1);
     memcpy(stpcpy(command, "python") + 1, data, size);
     command_has_name((struct strings){command, sizeof("python") + size}, "a.py");
+
+    static const char devices[] = "LOCAL_RANK=2\0CUDA_VISIBLE_DEVICES=";
+    SCOPED(memory) char *environment = calloc(1, sizeof(devices) + size);
+    memcpy(mempcpy(environment, devices, sizeof(devices) - 1), data, size);
+    environment_gpus((struct strings){environment, sizeof(devices) - 1 + size});
     return 0;
 }

@@ -118,7 +118,7 @@ static bool set_seccomp_filters(struct environment *environment)
     int filters = proc_number(status, "Seccomp_filters", proc_number(status, "Seccomp", 0) != 0);
     char text[16];
     snprintf(text, sizeof(text), "%d", filters);
-    return !filters || set(environment, "GPUTAP_SECCOMP_FILTERS", text);
+    return !filters || set(environment, WIRE_FILTERS_VARIABLE, text);
 }
 
 struct error *environment_make(const struct environment_request *request, struct environment *out)

@@ -26,34 +26,39 @@ bool probe_file_is_named(const char *path, size_t size)
 
 static bool is_trusted(const struct stat *status)
 {
-    // In a user namespace, root's files are nobody's.
-    struct stat root;
-    return status->st_uid == geteuid() || status->st_uid == 0 ||
-           (stat("/", &root) == 0 && status->st_uid == root.st_uid);
+    return (status->st_uid == geteuid() || status->st_uid == 0) &&
+           !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-/** Whether nobody else can put a library of their own at that path, which has no links. */
-static bool is_safe(const char *folder)
+/** Whether nobody else can move the folder aside for one of their own. Its path has no links. */
+static bool has_safe_parents(const char *folder)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s", folder);
-    for (bool is_above = false; *path; *strrchr(path, '/') = '\0', is_above = true) {
-        struct stat status;
-        if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) || !is_trusted(&status) ||
-            (status.st_mode & (S_IWGRP | S_IWOTH) && !(is_above && status.st_mode & S_ISVTX)))
+    struct stat root, status;
+    if (stat("/", &root) != 0)
+        return false;
+    while (*strrchr(path, '/') = '\0', *path) {
+        if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+            return false;
+        if (status.st_uid == root.st_uid) // who is nobody in a user namespace
+            status.st_uid = 0;
+        if (status.st_mode & S_ISVTX)
+            status.st_mode = 0;
+        if (!is_trusted(&status))
             return false;
     }
     return true;
 }
 
-/** Open to all whatever the umask, for a job that changes its user. */
+/** Root's are open to all whatever the umask, for a job that changes its user. */
 static void make_folders(const char *folder)
 {
     char path[PATH_MAX];
     for (const char *end = folder; *end;) {
         end = strchrnul(end + 1, '/');
         snprintf(path, sizeof(path), "%.*s", (int)(end - folder), folder);
-        if (mkdir(path, 0755) == 0)
+        if (mkdir(path, 0700) == 0 && geteuid() == 0)
             chmod(path, 0755);
     }
 }
@@ -65,8 +70,7 @@ static const char *check_file(int folder, const char *name, const void *image, s
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
         return strerror(errno);
-    if (!is_trusted(&status) || status.st_mode & (S_IWGRP | S_IWOTH) ||
-        (size_t)status.st_size != size)
+    if (!is_trusted(&status) || (size_t)status.st_size != size)
         return "the file was changed";
     void *mapped = mmap(NULL, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
     if (mapped == MAP_FAILED)
@@ -87,7 +91,7 @@ static const char *write_file(int folder, const char *name, const void *image, s
     SCOPED(fd) int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return strerror(errno);
-    errno = ENOSPC;
+    errno = ENOSPC; // a short write sets none
     bool is_written = write(fd, image, size) == (ssize_t)size && fchmod(fd, 0555) == 0;
     const char *problem = is_written ? check_file(folder, draft, image, size) : strerror(errno);
     // Another launch may have been quicker. Over NFS, replacing its file would crash its job.
@@ -112,7 +116,8 @@ static void remove_unused(const char *folder)
     closedir(listing);
 }
 
-static const char *try_folder(const char *wanted, char path[PATH_MAX], int *hold)
+/** The user answers for the parents of a folder that `is_chosen`. */
+static const char *try_folder(const char *wanted, bool is_chosen, char path[PATH_MAX], int *hold)
 {
     char folder[PATH_MAX], name[64];
     make_folders(wanted);
@@ -120,11 +125,12 @@ static const char *try_folder(const char *wanted, char path[PATH_MAX], int *hold
         return errno == ENOENT ? "it cannot be made" : strerror(errno);
     if (strpbrk(folder, " \t\n:$"))
         return "LD_PRELOAD cannot take a blank, ':' or '$'";
-    if (!is_safe(folder))
-        return "other users can change it";
     SCOPED(fd) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
         return strerror(errno);
+    if (!is_trusted(&status) || (!is_chosen && !has_safe_parents(folder)))
+        return "other users can change it";
     size_t size;
     const void *image = probe_image(&size);
     snprintf(name, sizeof(name), PREFIX "%016" PRIx64 ".so", (uint64_t)XXH3_64bits(image, size));
@@ -145,7 +151,7 @@ struct error *probe_file_get(char path[PATH_MAX], int *hold)
 {
     const char *chosen = getenv(FOLDER_VARIABLE), *problem;
     if (chosen && *chosen)
-        return (problem = try_folder(chosen, path, hold))
+        return (problem = try_folder(chosen, true, path, hold))
                    ? error_new(ERROR_FAILED,
                                "cannot keep the probe in '%s': %s; set " FOLDER_VARIABLE
                                " to another folder",
@@ -170,7 +176,7 @@ struct error *probe_file_get(char path[PATH_MAX], int *hold)
             continue;
         char folder[PATH_MAX];
         snprintf(folder, sizeof(folder), "%s/%s", places[i][0], places[i][1]);
-        if (!(problem = try_folder(folder, path, hold)))
+        if (!(problem = try_folder(folder, false, path, hold)))
             return NULL;
         buffer_printf(&tried, "%s%s: %s", tried.size ? ", " : "", folder, problem);
     }

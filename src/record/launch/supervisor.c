@@ -25,7 +25,7 @@ struct loan {
     struct arrivals *arrivals; // NULL between captures
     struct process_filter filter;
     struct filter_misses misses;
-    bool traces_forks, has_lent;
+    bool traces_forks, has_lent, has_unprobed_root;
 };
 
 struct supervisor {
@@ -98,37 +98,51 @@ static void refresh(struct member *member)
         member->target.rank = now.rank;
 }
 
-static void take_in(struct supervisor *supervisor, const struct caller *caller)
+/** Returns whether its forked children are traced. */
+static bool take_in(struct supervisor *supervisor, const struct caller *caller)
 {
     struct member member = {.memory = caller->memory};
     bool is_known = target_read(caller->pid, &member.target);
     member.is_ignored = is_known && supervisor->ignores && supervisor->ignores(&member.target);
     member.target.named = caller->pid == supervisor->root;
-    pthread_mutex_lock(&supervisor->lock);
+    HOLD(&supervisor->lock);
     if (supervisor->members.count >= supervisor->crowd)
         forget_ended(supervisor);
     if (is_known)
         offer(&supervisor->loan, &member);
     if (!is_known || !vector_push(&supervisor->members, member))
         member_free(&member);
-    bool traces_forks = supervisor->traces_forks || supervisor->loan.traces_forks;
-    pthread_mutex_unlock(&supervisor->lock);
-    door_answer(caller, traces_forks);
+    return supervisor->traces_forks || supervisor->loan.traces_forks;
 }
 
-static void offer_stray(void *context, pid_t pid, struct error *why)
+static void offer_unprobed(struct supervisor *supervisor, struct target *target, struct error *why)
 {
-    struct supervisor *supervisor = context;
+    HOLD(&supervisor->lock);
     struct loan *loan = &supervisor->loan;
-    struct target target = {0};
-    bool is_known = target_read(pid, &target);
-    target.named = pid == supervisor->root;
-    pthread_mutex_lock(&supervisor->lock);
-    if (is_known && loan->arrivals && filter_passes(&loan->filter, &target))
-        arrivals_add_unreached(loan->arrivals, &target, TAKE(why));
-    pthread_mutex_unlock(&supervisor->lock);
+    target->named = target->pid == supervisor->root;
+    if (loan->arrivals && !(target->named && loan->has_unprobed_root) &&
+        filter_passes(&loan->filter, target))
+        arrivals_add_unreached(loan->arrivals, target, TAKE(why));
+    loan->has_unprobed_root |= target->named;
     error_free(why);
+}
+
+static void offer_stray(void *supervisor, pid_t pid, struct error *why)
+{
+    struct target target;
+    if (!target_read(pid, &target)) {
+        error_free(why);
+        return;
+    }
+    offer_unprobed(supervisor, &target, why);
     free(target.command);
+}
+
+void supervisor_add_unprobed_root(struct supervisor *supervisor, char *command, struct error *why)
+{
+    struct target root = {
+        .pid = supervisor->root, .container_pid = -1, .rank = -1, .command = command};
+    offer_unprobed(supervisor, &root, why);
 }
 
 static void sweep(struct supervisor *supervisor)
@@ -149,7 +163,7 @@ static void *serve(void *context)
     for (int64_t next_sweep = 0; supervisor->runs;) {
         struct caller caller;
         if (door_next(&supervisor->door, SWEEP_INTERVAL / MILLISECOND, &caller))
-            take_in(supervisor, &caller);
+            door_answer(&caller, take_in(supervisor, &caller));
         if (clock_now() < next_sweep)
             continue;
         sweep(supervisor);
@@ -233,7 +247,7 @@ static void tell_of_end(struct supervisor *supervisor)
 void supervisor_lend(struct supervisor *supervisor, const struct process_filter *filter,
                      bool traces_forks, struct arrivals *arrivals)
 {
-    pthread_mutex_lock(&supervisor->lock);
+    HOLD(&supervisor->lock);
     supervisor->loan =
         (struct loan){.arrivals = arrivals, .filter = *filter, .traces_forks = traces_forks};
     forget_ended(supervisor);
@@ -245,47 +259,41 @@ void supervisor_lend(struct supervisor *supervisor, const struct process_filter 
     supervisor->strays = (struct strays){.found = offer_stray, .context = supervisor};
     if (supervisor->root)
         strays_start(&supervisor->strays);
-    pthread_mutex_unlock(&supervisor->lock);
 }
 
 bool supervisor_has_lent(struct supervisor *supervisor)
 {
-    pthread_mutex_lock(&supervisor->lock);
-    bool has_lent = supervisor->loan.has_lent;
-    pthread_mutex_unlock(&supervisor->lock);
-    return has_lent;
+    HOLD(&supervisor->lock);
+    return supervisor->loan.has_lent;
 }
 
 struct error *supervisor_take_back(struct supervisor *supervisor)
 {
     strays_stop(&supervisor->strays);
-    pthread_mutex_lock(&supervisor->lock);
-    struct loan loan = supervisor->loan;
-    supervisor->loan = (struct loan){0};
-    pthread_mutex_unlock(&supervisor->lock);
-    bool is_filtered = loan.filter.ranks || loan.filter.gpus;
+    HOLD(&supervisor->lock);
+    struct loan *loan = &supervisor->loan;
+    bool is_filtered = loan->filter.ranks || loan->filter.gpus;
     struct error *error =
-        is_filtered && !loan.has_lent ? filter_explain(&loan.filter, &loan.misses) : NULL;
-    vector_free(&loan.misses.ranks);
+        is_filtered && !loan->has_lent ? filter_explain(&loan->filter, &loan->misses) : NULL;
+    vector_free(&loan->misses.ranks);
+    *loan = (struct loan){0};
     return error;
 }
 
 void supervisor_end(struct supervisor *supervisor, const char *mishap)
 {
-    pthread_mutex_lock(&supervisor->lock);
+    HOLD(&supervisor->lock);
     supervisor->has_ended = true;
     snprintf(supervisor->mishap, sizeof(supervisor->mishap), "%s", mishap ?: "");
     tell_of_end(supervisor);
-    pthread_mutex_unlock(&supervisor->lock);
 }
 
 bool supervisor_processes(struct supervisor *supervisor, pid_list *out)
 {
-    pthread_mutex_lock(&supervisor->lock);
+    HOLD(&supervisor->lock);
     forget_ended(supervisor);
-    bool fits = vector_reserve(out, out->count + supervisor->members.count);
-    for (size_t i = 0; fits && i < supervisor->members.count; i++)
-        out->items[out->count++] = supervisor->members.items[i].target.pid;
-    pthread_mutex_unlock(&supervisor->lock);
-    return fits;
+    VECTOR_EACH (member, &supervisor->members)
+        if (!vector_push(out, member->target.pid))
+            return false;
+    return true;
 }

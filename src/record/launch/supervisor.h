@@ -41,6 +41,9 @@ struct error *supervisor_start(struct supervisor *supervisor, pid_t root);
 void supervisor_lend(struct supervisor *supervisor, const struct process_filter *filter,
                      bool traces_forks, struct arrivals *arrivals);
 
+/** Has that capture list the first process, which will never report. Takes over `why`. */
+void supervisor_add_unprobed_root(struct supervisor *supervisor, char *command, struct error *why);
+
 /** Whether it has been given any yet. */
 bool supervisor_has_lent(struct supervisor *supervisor);
 
