@@ -78,15 +78,15 @@ def test_the_job_inherits_what_it_would_alone():
             assert profile("-f", *words, prefix=limit, **options).stdout == alone.stdout
 
 
-def test_a_pipe_ends_when_the_job_closes_it(start):
+def test_pipes_end_when_the_job_closes_them():
     reader, writer = os.pipe()
-    source = f"import os\nos.close(1)\nos.close({writer})\ninput()"
-    job = start(*profiling(*script(source)), pass_fds=[writer])
-    os.close(writer)
-    with open(reader) as pipe:
-        assert select.select([pipe], [], [], PATIENCE)[0] and pipe.read() == ""
-    job.send("")
-    assert job.wait() == 0
+    command = profiling(*script(f"import os\nos.close(1)\nos.close({writer})\nos.read(0, 1)"))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "pass_fds": [writer]}
+    with subprocess.Popen(command, **pipes) as job, open(reader, "rb") as passed:
+        os.close(writer)
+        for pipe in passed, job.stdout:
+            assert select.select([pipe], [], [], PATIENCE)[0] and not pipe.read()
+    assert job.returncode == 0
 
 
 class Terminal:

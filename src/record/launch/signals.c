@@ -41,6 +41,14 @@ void signals_release(void)
     signals_hand_down();
 }
 
+sigset_t signal_alone(int number)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    return one;
+}
+
 bool signal_stops(int number)
 {
     return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
@@ -50,9 +58,7 @@ void signal_suffer(int number)
 {
     if (!signal_stops(number))
         prctl(PR_SET_DUMPABLE, 0); // our core would overwrite the job's
-    sigset_t one, before;
-    sigemptyset(&one);
-    sigaddset(&one, number);
+    sigset_t one = signal_alone(number), before;
     signal(number, SIG_DFL);
     raise(number);
     pthread_sigmask(SIG_UNBLOCK, &one, &before);

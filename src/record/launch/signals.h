@@ -18,6 +18,7 @@ void signals_release(void);
 /** The same for the job's process, which keeps what is pending. Safe after fork. */
 void signals_hand_down(void);
 
+sigset_t signal_alone(int number);
 bool signal_stops(int number);
 
 /** Takes a signal's default action, without a core dump. */

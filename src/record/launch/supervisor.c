@@ -77,8 +77,7 @@ static void forget_ended(struct supervisor *supervisor)
 {
     size_t kept = 0;
     VECTOR_EACH (member, &supervisor->members)
-        if (member->memory >= 0 && getpgid(member->target.pid) >= 0 &&
-            probe_memory_is_in_use(member->target.pid, member->memory))
+        if (member->memory >= 0 && probe_memory_is_in_use(member->target.pid, member->memory))
             supervisor->members.items[kept++] = *member;
         else
             member_free(member);

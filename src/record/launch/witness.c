@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "host/gpu/expendable.h"
+#include "record/launch/signals.h"
 
 #define NAME "signal-witness"
 #define SENDER_PATIENCE (100 * MILLISECOND) // Slurm and systemd signal one process after another
@@ -33,9 +34,7 @@ static void drop_command_line(void)
 
 static bool receives(const struct question *question)
 {
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, question->signal);
+    sigset_t one = signal_alone(question->signal);
     for (siginfo_t got;;) {
         const struct timespec patience = {.tv_nsec = SENDER_PATIENCE};
         if (TEMP_FAILURE_RETRY(sigtimedwait(&one, &got, &patience)) < 0)
@@ -71,7 +70,7 @@ void witness_end(struct witness *witness)
     *witness = (struct witness){-1, -1};
 }
 
-bool witness_saw(const struct witness *witness, int signal, pid_t sender)
+static bool ask(const struct witness *witness, int signal, pid_t sender)
 {
     struct question question = {signal, sender, false};
     if (send(witness->socket, &question, sizeof(question), MSG_NOSIGNAL | MSG_DONTWAIT) < 0)
@@ -81,4 +80,16 @@ bool witness_saw(const struct witness *witness, int signal, pid_t sender)
         if (question.signal == signal && question.sender == sender)
             return question.answer;
     return false;
+}
+
+bool witness_saw(const struct witness *witness, int signal, pid_t sender)
+{
+    if (!ask(witness, signal, sender))
+        return false;
+    // One that came while we asked may have merged with the first in the witness. So it does here.
+    sigset_t one = signal_alone(signal);
+    for (siginfo_t got; signal < SIGRTMIN && sigtimedwait(&one, &got, &(struct timespec){0}) > 0;)
+        if (!ask(witness, signal, got.si_pid) && got.si_pid != sender)
+            return false;
+    return true;
 }
