@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/analysis.h"
+#include "analysis/suspensions.h"
 #include "base/print.h"
 
 static const struct column columns[] = {{"source", NULL}, {"report", "Report"}, {"text", "Text"}};
@@ -180,6 +181,7 @@ static const struct highlight {
     {"rdma", sum_up_ports},
     {"net", sum_up_connections},
     {"scheduling", sum_up_scheduling},
+    {"suspended", suspensions_sum_up},
 };
 
 static bool was_recorded(const struct trace *trace, const char *name)

@@ -15,9 +15,6 @@ enum {
 
 static struct error *bad_report(const char *name)
 {
-    if (name && strcmp(name, "osrt_sum") == 0)
-        return error_new(ERROR_USAGE, "traces hold no OS runtime calls for 'osrt_sum'; "
-                                      "'-r python' shows the built-ins that block");
     SCOPED(buffer) struct buffer names = {0};
     for (const struct report *report = reports; report->name; report++)
         if (!STARTS_WITH(report->name, "cuda_", "nvtx_"))
@@ -199,6 +196,7 @@ const struct verb stats_verb = {
         "        counters  each sampled counter's least, mean and most\n"
         "        dcgm      each GPU's utilization, memory, power, clock, throttling and links\n"
         "        rdma      each RDMA port's traffic, requests, errors and congestion\n"
+        "        osrt      blocking libc and pthread calls; suspended: why threads waited\n"
         "        net       each TCP connection's bytes and retransmits\n"
         "        threads   each thread's running, runnable and blocked time\n"
         "        scheduling  each process's cores, throttling and resident memory\n"

@@ -26,6 +26,8 @@ const struct part_source part_sources[] = {
     {"snapshot", KIND_BIT(EVENT_SNAPSHOT)},
     {"comm", KIND_BIT(EVENT_COLLECTIVE)},
     {"osrt", KIND_BIT(EVENT_OS_CALL)},
+    {"heap", KIND_BIT(EVENT_HEAP)},
+    {"host_memory", 0},
     {0},
 };
 

@@ -35,7 +35,7 @@ static void report(bool has_all_frees)
                             : "the program's calls to the malloc inside it are not seen; link the "
                               "allocator as a shared library",
         missed,
-        thinning_has_sampled() ? "small blocks of the busiest callers were sampled; their figures "
+        thinning_has_sampled() ? "small blocks were sampled, as there were many; their figures "
                                  "are marked as estimates"
                                : "",
     };

@@ -4,6 +4,8 @@
 #include "probe/native/stack.h"
 #include "probe/probe.h"
 
+#define TENDING_INTERVAL 64 // blocks
+
 // Of a thread's heap_words.
 enum {
     FINISHED,
@@ -61,6 +63,8 @@ static void record(struct native_thread *thread, const void *address, size_t siz
         probe_report_dropped(WIRE_SOURCE_HEAP, 1);
     }
     native_thread_leave(thread);
+    if (last_number.value % TENDING_INTERVAL == 0)
+        thinning_tend(last_number.value, blocks_are_crowded());
 }
 
 void ledger_allocated(struct allocation allocation, const void *address, size_t size,

@@ -24,7 +24,7 @@ const estimateColumn = <Row extends { is_estimate: boolean | null }>(): Column<R
   key: "is_estimate",
   title: "Figures",
   width: 84,
-  hint: "Small blocks of the busiest callers are sampled",
+  hint: "Small blocks are sampled where there are many",
   value: ({ is_estimate }) => (is_estimate == null ? null : is_estimate ? "estimated" : "exact"),
 });
 
