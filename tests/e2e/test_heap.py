@@ -75,6 +75,8 @@ def test_every_form_is_counted_once_by_whatever_allocator(allocating, allocator)
     assert done.stdout == f"allocator {'glibc' if allocator == 'glibc' else 'jemalloc'}\n"
     assert_known(done.trace)
     assert stats(done.trace, "memory") == []
+    sql = "SELECT sum(bytes) AS live FROM heap WHERE function = 'by_realloc'"
+    assert "3000" in gputap("query", done.trace, sql, "--csv").stdout.split()
 
 
 def test_attach_passes_over_older_blocks_and_leaves_the_job_sound(allocating, start):

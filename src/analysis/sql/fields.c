@@ -62,7 +62,7 @@ const struct event_table event_tables[] = {
     {"os_calls",
      KIND_BIT(EVENT_OS_CALL),
      {FIELD_TID, FIELD_REASON, FIELD_WHOLE, FIELD_LOCATION, FIELD_STACK_ID, FIELD_STACK}},
-    {"heap", KIND_BIT(EVENT_HEAP), {FIELD_TID, FIELD_BYTES, FIELD_LOCATION, FIELD_STACK_ID, FIELD_STACK}},
+    {"heap", KIND_BIT(EVENT_HEAP), {FIELD_TID, FIELD_BYTES, FIELD_FUNCTION, FIELD_LOCATION}},
     {"other_events",
      ALL_KINDS & ~(GPU_WORK_KINDS | API_KINDS | OPERATOR_KINDS | PYTHON_KINDS |
                    KIND_BIT(EVENT_STEP) | KIND_BIT(EVENT_OS_CALL) | KIND_BIT(EVENT_HEAP)),
@@ -76,9 +76,10 @@ const struct event_table event_tables[] = {
 
 bool event_table_exists(const struct trace *trace, const struct event_table *table)
 {
-    bool exists = table->kinds != KIND_BIT(EVENT_SAMPLE) || trace->store;
+    bool exists = table->kinds == KIND_BIT(EVENT_SAMPLE) ? !!trace->store
+                                                         : table->kinds != KIND_BIT(EVENT_HEAP);
     VECTOR_EACH (parts, &trace->parts)
-        exists |= !!(parts->kinds & KIND_BIT(EVENT_SAMPLE));
+        exists |= !!(parts->kinds & table->kinds);
     return exists;
 }
 
@@ -242,7 +243,8 @@ struct error *field_read(struct relations *relations, const struct event_row *ro
         error = relations_scale(relations, &row->event, &scale);
         *out = real(scale * row->event.value / 1000);
     } else if (field == FIELD_LOCATION &&
-               event_is(&row->event, KIND_BIT(EVENT_SAMPLE) | KIND_BIT(EVENT_OS_CALL))) {
+               event_is(&row->event,
+                        KIND_BIT(EVENT_SAMPLE) | KIND_BIT(EVENT_OS_CALL) | KIND_BIT(EVENT_HEAP))) {
         *out = cell_text(
             place_in_full(&trace->symbols.items[stack_line(trace, row->event.stack)], scratch));
     } else if (field == FIELD_LOCATION) {

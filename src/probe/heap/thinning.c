@@ -7,7 +7,7 @@
 #define MOST_ALLOWANCE_BITS 12
 #define MOST_PRESSURE 12
 #define CROWDED_PRESSURE 8
-#define EASY_PRESSURE 3 // up to which only the allowance falls
+#define EASY_PRESSURE 3  // up to which only the allowance falls
 #define EASY_FULLNESS 20 // percent of the room for stacks
 #define FULLNESS_PER_BIT 6
 #define LEAST_GRAIN_BITS 9

@@ -11,7 +11,6 @@
 /** False to pass the block over. Otherwise it stands for 2 to the power of *shift. */
 bool thinning_picks(struct native_origin origin, size_t size, uintptr_t *random, unsigned *shift);
 
-
 void thinning_begin(uint64_t recorded_so_far);
 
 /** From any thread, since the probe's own waits while a library's constructors allocate. */

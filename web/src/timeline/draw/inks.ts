@@ -23,6 +23,7 @@ const HUES: Record<string, string | undefined> = {
   module: "python",
   frame: "python",
   native_frame: "api",
+  kernel_frame: "api",
   gc: "input",
   operator: "operator",
   runtime: "api",
