@@ -111,7 +111,7 @@ def test_a_command_that_cannot_run_leaves_no_trace(command, status):
 
 
 def test_variables_reach_the_job_and_the_name_of_its_trace():
-    arguments = ["-e", "A=1,LIST=0,1,B=", "--env-var=C=$x y", "sh", "-c", 'echo "$A $LIST $B.$C $$"']
+    arguments = ["-e", "A=1,L=0,1,B=", "--env-var=C=$x y", "sh", "-c", 'echo "$A $L $B.$C $$"']
     text, pid = profile(*arguments, output="%q{A}-%p").stdout.rsplit(maxsplit=1)
     assert text == "1 0,1 .$x y"
     assert os.listdir() == [f"1-{pid}.tap"]

@@ -48,6 +48,7 @@ def test_the_interpreter_of_a_script_counts():
 def test_a_musl_program_runs():
     program = compiled(SHELL_OUT, compiler="musl-gcc")
     assert "musl" in profile(program, status=3).stderr
+    assert profile("-f", "sh", "-c", program, status=3).stderr == "Saved x.tap\n"
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86-64")
