@@ -1,10 +1,12 @@
 #include "record/recording.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/proc.h"
 #include "record/capture.h"
+#include "trace/rotated.h"
 
 static const struct wire_reply *reply_of(const struct recording *recording)
 {
@@ -42,6 +44,7 @@ void recording_ask(struct recording *recording, const struct capture_options *op
 {
     recording->sources = options->sources | 1 << WIRE_SOURCE_STEPS;
     recording->has_step_entry = options->step_entry;
+    recording->rotation_key = options->rotation ? clock_read(CLOCK_REALTIME) : 0;
     if (!recording->channel)
         return;
     channel_configure(recording->channel, options->engine, &options->settings);
@@ -201,6 +204,17 @@ static void describe_source(const struct recording *recording, int listed)
     trace_writer_source(recording->writer, &source);
 }
 
+/** There is room for one more. */
+static uint32_t write_args(const struct recording *recording, struct arg *args, size_t count)
+{
+    char key[48];
+    snprintf(key, sizeof(key), "%d-%" PRId64, recording->target->pid, recording->rotation_key);
+    if (recording->rotation_key)
+        args[count++] = (struct arg){ROTATION_KEY, ARG_TEXT, .text = key};
+    // A ledger would remember the key of every process that ever was.
+    return trace_writer_fleeting_args(recording->writer, args, count);
+}
+
 static uint32_t process_args(const struct recording *recording)
 {
     static const char *const version_keys[] = {[WIRE_SOURCE_GPU] = "cuda",
@@ -208,7 +222,7 @@ static uint32_t process_args(const struct recording *recording)
                                                [WIRE_SOURCE_PYSTACK] = "python"};
     const struct wire_reply *reply = reply_of(recording);
     char versions[COUNT_OF(version_keys)][sizeof(reply->sources->version)];
-    struct arg args[COUNT_OF(version_keys) + 4 + ENGINE_MAX_ARGS];
+    struct arg args[COUNT_OF(version_keys) + 5 + ENGINE_MAX_ARGS];
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(version_keys); i++) {
         copy_text(versions[i], reply->sources[i].version, sizeof(versions[i]));
@@ -228,13 +242,13 @@ static uint32_t process_args(const struct recording *recording)
         args[count++] =
             (struct arg){"unrecorded_steps", ARG_INTEGER, .integer = recording->unrecorded_steps};
     }
-    return trace_writer_args(recording->writer, args, count);
+    return write_args(recording, args, count);
 }
 
 void recording_describe(const struct recording *recording)
 {
     struct trace_process process = process_of(recording);
-    process.args = recording->feed ? process_args(recording) : 0;
+    process.args = recording->feed ? process_args(recording) : write_args(recording, &(struct arg){0}, 0);
     trace_writer_update_process(recording->writer, recording->process, &process);
     for (int source = 0; source < SOURCE_COUNT; source++)
         describe_source(recording, source);

@@ -40,6 +40,7 @@ struct recording {
     int64_t unrecorded_step; // the median of unrecorded_steps, if there are any
     size_t unrecorded_steps;
     struct step_cursor cursor;
+    int64_t rotation_key; // with its PID, tells the process in each file; 0 without rotation
     bool called_exec;
     bool is_finished; // it ended before the capture, and all about it is written
 };

@@ -175,6 +175,11 @@ uint32_t ledger_keep_fleeting(struct ledger *ledger, const struct buffer *record
     return FLEETING_BIT | add_to_table(ledger, &ledger->fleeting, in);
 }
 
+struct scanner ledger_fleeting_bytes(const struct ledger *ledger, uint32_t id)
+{
+    return record_table_get(&ledger->fleeting, id & ~FLEETING_BIT);
+}
+
 void ledger_forget_fleeting(struct ledger *ledger)
 {
     ledger->fleeting.bytes.size = ledger->fleeting.ends.count = 0;

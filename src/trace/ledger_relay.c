@@ -77,8 +77,7 @@ static uint32_t copy_stack(struct relay *relay, uint32_t id)
 static uint32_t copy_args(struct relay *relay, uint32_t id)
 {
     if (id & FLEETING_BIT)
-        return writer_define_args(relay->file,
-                                  record_table_get(&relay->ledger->fleeting, id & ~FLEETING_BIT));
+        return writer_define_args(relay->file, ledger_fleeting_bytes(relay->ledger, id));
     uint32_t *known = id ? slot_of(relay, &relay->args, id) : NULL;
     if (known && !*known)
         *known = writer_define_args(relay->file, writer_args_bytes(relay->ledger->writer, id));

@@ -4,8 +4,6 @@
 #include "trace/ledger.h"
 #include "trace/writer_state.h"
 
-#define FLEETING_BIT (UINT32_C(1) << 31)
-
 /** Records by id, from 1. */
 struct record_table {
     struct buffer bytes;

@@ -4,7 +4,7 @@
 
 size_t trace_member_count(const struct trace *trace)
 {
-    return trace->storage->files.count;
+    return trace->storage->is_joined ? 1 : trace->storage->files.count;
 }
 
 struct error *trace_open_member(const struct trace *trace, size_t member, struct trace **out,

@@ -3,6 +3,7 @@
 
 #include "trace/trace.h"
 
+/** Files that share tracks count as one, which cannot be opened alone. */
 size_t trace_member_count(const struct trace *trace);
 
 /** Of a complete trace that is no part. The member's tracks are the whole's from *first_track on.

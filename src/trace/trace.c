@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "trace/cut.h"
+#include "trace/rotated.h"
 
 static int compare_chunks(const void *left, const void *right)
 {
@@ -97,6 +98,8 @@ static struct error *open_files(const char *const *paths, size_t count, bool is_
     struct error *error = NULL;
     for (size_t i = 0; i < count && !error; i++)
         error = trace_add_file(trace, paths[i]);
+    if (!error && !trace_join_rotated(trace))
+        return error_no_memory();
     if (error || (error = trace_align(trace)) || (error = trace_finish(trace)))
         return error;
     *out = TAKE(trace);

@@ -274,6 +274,9 @@ void trace_writer_abandon(struct trace_writer *writer)
     buffer_free(&writer->dictionary);
     buffer_free(&writer->args_contents);
     vector_free(&writer->args_ends);
+    VECTOR_EACH (listing, &writer->listings)
+        buffer_free(&listing->record);
+    vector_free(&writer->listings);
     buffer_free(&writer->metadata);
     map_free(&writer->last_words);
     buffer_free(&writer->record);

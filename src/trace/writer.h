@@ -22,7 +22,7 @@ uint32_t trace_writer_stack(struct trace_writer *writer, struct stack_frame fram
 uint32_t trace_writer_args(struct trace_writer *writer, const struct arg *args, size_t count);
 
 /**
- * For one event that is added at once, with values that may never recur, such as a loss. A capture
+ * For one event or process that is added at once, with values that may never recur, such as a loss. A capture
  * that rotates for days does not remember them.
  */
 uint32_t trace_writer_fleeting_args(struct trace_writer *writer, const struct arg *args,
@@ -37,6 +37,20 @@ void trace_writer_category(struct trace_writer *writer, const struct trace_categ
 
 /** Defines blank processes of the first host up to that id, unless it is defined. */
 void trace_writer_reserve_process(struct trace_writer *writer, uint32_t id);
+
+#define NOT_LISTED UINT32_MAX
+
+/**
+ * For a fresh writer: a process gets into the file only with its first track or device, or by
+ * trace_writer_list_process. Until then, what is said of its sources is ignored.
+ */
+void trace_writer_list_lazily(struct trace_writer *writer);
+
+/** Returns the id that a reader will know it by. */
+uint32_t trace_writer_list_process(struct trace_writer *writer, uint32_t id);
+
+/** That id, or NOT_LISTED. */
+uint32_t trace_writer_listed_as(const struct trace_writer *writer, uint32_t id);
 
 uint32_t trace_writer_process_count(const struct trace_writer *writer);
 

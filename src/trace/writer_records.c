@@ -27,6 +27,8 @@ static void put_text(struct trace_writer *writer, const char *text)
 
 struct scanner writer_args_bytes(const struct trace_writer *writer, uint32_t id)
 {
+    if (writer->ledger && id & FLEETING_BIT)
+        return ledger_fleeting_bytes(writer->ledger, id);
     if (!id || id > writer->args_ends.count)
         return (struct scanner){0};
     size_t start = id > 1 ? writer->args_ends.items[id - 2] : 0;
@@ -204,9 +206,34 @@ void trace_writer_anchor(struct trace_writer *writer, const struct trace_anchor 
     commit(writer, &writer->metadata, RECORD_ANCHOR);
 }
 
+void trace_writer_list_lazily(struct trace_writer *writer)
+{
+    writer->lists_lazily = true;
+}
+
+uint32_t trace_writer_listed_as(const struct trace_writer *writer, uint32_t id)
+{
+    return id < writer->listings.count ? writer->listings.items[id].id_in_file : id;
+}
+
+uint32_t trace_writer_list_process(struct trace_writer *writer, uint32_t id)
+{
+    if (trace_writer_listed_as(writer, id) == NOT_LISTED) {
+        struct listing *listing = &writer->listings.items[id];
+        put_number(writer, listing->id_in_file = writer->listed_count++);
+        buffer_append(&writer->record, listing->record.data, listing->record.size);
+        writer->record.failed |= listing->record.failed;
+        commit(writer, &writer->metadata, RECORD_PROCESS);
+        buffer_free(&listing->record);
+    }
+    return trace_writer_listed_as(writer, id);
+}
+
 uint32_t trace_writer_process(struct trace_writer *writer, const struct trace_process *process)
 {
     uint32_t id = writer->process_count;
+    if (writer->lists_lazily && !vector_push(&writer->listings, (struct listing){.id_in_file = NOT_LISTED}))
+        writer_fail(writer, error_no_memory());
     if (is_defined(writer, process->host, writer->host_count, "host")) {
         writer->process_count++;
         trace_writer_update_process(writer, id, process);
@@ -227,7 +254,9 @@ void trace_writer_update_process(struct trace_writer *writer, uint32_t id,
     if (!is_defined(writer, id, writer->process_count, "process") ||
         !is_defined(writer, process->host, writer->host_count, "host"))
         return;
-    put_number(writer, id);
+    uint32_t id_in_file = trace_writer_listed_as(writer, id);
+    if (id_in_file != NOT_LISTED)
+        put_number(writer, id_in_file);
     size_t key_size = writer->record.size;
     put_number(writer, process->host);
     put_signed(writer, process->pid);
@@ -235,7 +264,12 @@ void trace_writer_update_process(struct trace_writer *writer, uint32_t id,
     put_signed(writer, process->rank);
     put_text(writer, process->command);
     put_args(writer, process->args);
-    commit_if_news(writer, RECORD_PROCESS, key_size);
+    if (id_in_file != NOT_LISTED)
+        return commit_if_news(writer, RECORD_PROCESS, key_size);
+    struct buffer *held = &writer->listings.items[id].record;
+    held->size = 0;
+    buffer_append(held, writer->record.data, writer->record.size);
+    writer->record.size = 0;
 }
 
 uint32_t trace_writer_track(struct trace_writer *writer, const struct trace_track *track)
@@ -254,8 +288,9 @@ void trace_writer_update_track(struct trace_writer *writer, uint32_t id,
     if (!is_defined(writer, id, writer->track_count, "track") ||
         !is_defined(writer, track->process, writer->process_count, "process"))
         return;
+    uint32_t process = trace_writer_list_process(writer, track->process);
     put_number(writer, id);
-    put_number(writer, track->process);
+    put_number(writer, process);
     put_number(writer, track->type);
     put_signed(writer, track->id);
     put_signed(writer, track->device);
@@ -267,7 +302,7 @@ void trace_writer_device(struct trace_writer *writer, const struct trace_device 
 {
     if (!is_defined(writer, device->process, writer->process_count, "process"))
         return;
-    put_number(writer, device->process);
+    put_number(writer, trace_writer_list_process(writer, device->process));
     put_signed(writer, device->id);
     put_text(writer, device->name);
     put_args(writer, device->args);
@@ -276,9 +311,10 @@ void trace_writer_device(struct trace_writer *writer, const struct trace_device 
 
 void trace_writer_source(struct trace_writer *writer, const struct trace_source *source)
 {
-    if (!is_defined(writer, source->process, writer->process_count, "process"))
+    uint32_t process = trace_writer_listed_as(writer, source->process);
+    if (!is_defined(writer, source->process, writer->process_count, "process") || process == NOT_LISTED)
         return;
-    put_number(writer, source->process);
+    put_number(writer, process);
     put_text(writer, source->name);
     size_t key_size = writer->record.size;
     put_number(writer, source->status);

@@ -11,6 +11,12 @@ struct lane {
     VECTOR(struct event) events;
 };
 
+/** A process that is in the file only once something is said to have happened in it. */
+struct listing {
+    uint32_t id_in_file; // or NOT_LISTED
+    struct buffer record; // until then, without its id
+};
+
 struct trace_writer {
     struct sink sink;
     struct error *failure; // once set, events are only counted
@@ -29,6 +35,10 @@ struct trace_writer {
     // Metadata holds copies of its args, so that it can be written without the dictionary.
     struct buffer args_contents;
     VECTOR(size_t) args_ends;
+
+    bool lists_lazily;
+    VECTOR(struct listing) listings; // by process, if so
+    uint32_t listed_count;
 
     uint32_t host_count, process_count, track_count;
     struct buffer metadata; // all records, for a rewrite after a full disk
@@ -54,6 +64,8 @@ struct scanner writer_args_bytes(const struct trace_writer *writer, uint32_t id)
 uint32_t writer_define_args(struct trace_writer *writer, struct scanner bytes);
 
 // ledger.c
+#define FLEETING_BIT (UINT32_C(1) << 31) // in the id of such arguments
 void ledger_keep(struct ledger *ledger, bool is_metadata, unsigned tag,
                  const struct buffer *record);
 uint32_t ledger_keep_fleeting(struct ledger *ledger, const struct buffer *record);
+struct scanner ledger_fleeting_bytes(const struct ledger *ledger, uint32_t id);
