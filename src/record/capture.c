@@ -1,7 +1,4 @@
-#include <sys/utsname.h>
-
 #include "record/capture_state.h"
-#include "record/connect.h"
 #include "record/pace.h"
 
 #define DELAY_NAP (10 * MILLISECOND)
@@ -153,8 +150,7 @@ static struct error *begin(struct capture *capture)
     return outside_open(capture->outside, capture->recordings, capture->options);
 }
 
-/** Takes a capture that has its options, processes, writer, host, result and any outputs. */
-static struct error *run(struct capture *capture)
+struct error *capture_conduct(struct capture *capture)
 {
     const struct capture_options *options = capture->options;
     SCOPED(outside) struct outside outside = {0};
@@ -183,6 +179,9 @@ static struct error *run(struct capture *capture)
     if (absence)
         return absence;
 
+    EACH_RECORDING (recording, capture)
+        if (!recording->is_finished)
+            capture_list(capture, recording);
     note_why_it_ended(capture, error ?: shortage ?: capture_failure(capture));
     bool has_samples = outside_describe(capture->outside, capture->writer);
     bool has_steps = write_ending(capture, asked_at, capture->output && !error && !shortage);
@@ -197,77 +196,6 @@ static struct error *run(struct capture *capture)
     return TAKE(error);
 }
 
-static struct error *run_on_this_host(struct capture *capture)
-{
-    struct utsname system;
-    uname(&system);
-    capture->host = trace_writer_host(capture->writer, &(struct trace_host){system.nodename});
-    return run(capture);
-}
-
-static struct error *run_into_file(struct capture *capture)
-{
-    SCOPED(output_file) struct output_file *file = NULL;
-    SCOPED(trace_writer) struct trace_writer *writer = NULL;
-    SCOPED(error)
-    struct error *error = outputs_next(capture->outputs, &file)
-                              ?: trace_writer_open(take_fd(&file->fd), file->name, &writer);
-    if (error)
-        return TAKE(error);
-    capture->output = file;
-    capture->writer = writer;
-    error = run_on_this_host(capture);
-    if (!capture->result->saved)
-        return TAKE(error);
-    SCOPED(error) struct error *unsaved = trace_writer_close(TAKE(writer));
-    if (capture->plans.count && !unsaved)
-        unsaved = trim_trace(file->path, capture->plans.items, capture->plans.count);
-    struct error *unplaced = outputs_save(capture->outputs, file, 0);
-    capture->result->saved = !unplaced;
-    return unplaced ?: error ? TAKE(error) : TAKE(unsaved);
-}
-
-static struct error *run_into_series(struct capture *capture)
-{
-    SCOPED(file_series) struct file_series *files = NULL;
-    SCOPED(error)
-    struct error *error = file_series_open(capture->outputs, capture->options->rotation, &files);
-    if (error)
-        return TAKE(error);
-    SCOPED(ranges) struct ranges *ranges = NULL;
-    if (capture->options->settings.trigger && !(capture->ranges = ranges = ranges_open()))
-        return error_no_memory();
-    capture->files = files;
-    capture->writer = file_series_writer(files);
-    error = run_on_this_host(capture);
-    if (capture->result->saved)
-        file_series_finish(files, capture->window.end, capture->result->note);
-    capture->result->saved = outputs_last_saved(capture->outputs);
-    const struct error *failure = capture_failure(capture);
-    return error || !failure ? TAKE(error) : error_new(ERROR_FAILED, "%s", failure->message);
-}
-
-struct error *capture_run(recording_list *recordings, struct arrivals *arrivals,
-                          const struct capture_options *options, struct outputs *outputs,
-                          struct capture_result *result)
-{
-    *result = (struct capture_result){0};
-    SCOPED(recordings) recording_list arrived = {0};
-    struct capture capture = {
-        .options = options,
-        .outputs = outputs,
-        .arrivals = arrivals,
-        .recordings = arrivals ? &arrived : recordings,
-        .result = result,
-    };
-    struct error *error = options->rotation || options->settings.trigger ? run_into_series(&capture)
-                                                                         : run_into_file(&capture);
-    if (arrivals)
-        arrivals_request(arrivals, WIRE_PHASE_STOP);
-    clip_plans_free(&capture.plans);
-    return error;
-}
-
 struct error *capture_into(recording_list *recordings, const struct capture_options *options,
                            struct trace_writer *writer, uint32_t host,
                            struct capture_result *result)
@@ -278,5 +206,5 @@ struct error *capture_into(recording_list *recordings, const struct capture_opti
                               .writer = writer,
                               .host = host,
                               .result = result};
-    return run(&capture);
+    return capture_conduct(&capture);
 }

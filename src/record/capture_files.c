@@ -40,9 +40,6 @@ void capture_find_windows(struct capture *capture)
         ranges_poll(capture);
     if (capture->options->rotation && capture->window.start)
         rotate_if_due(capture);
-    EACH_RECORDING (recording, capture)
-        if (!recording->is_finished)
-            file_series_include(capture->files, recording->process, recording->arrived_at);
 }
 
 static void add_running(void *files, const struct event *span)

@@ -4,6 +4,8 @@
 #include "base/proc.h"
 #include "record/capture_state.h"
 
+#define SHORT_LIFE SECOND
+
 static void note_exec(struct capture *capture, const struct recording *successor)
 {
     for (struct recording *old = capture->recordings->items; old < successor; old++) {
@@ -22,6 +24,23 @@ void capture_take_arrivals(struct capture *capture)
         note_exec(capture, &all->items[i]);
         recording_enter(&all->items[i], capture->writer, capture->host);
     }
+}
+
+void capture_list(struct capture *capture, struct recording *recording)
+{
+    trace_writer_list_process(capture->writer, recording->process);
+    if (capture->files)
+        file_series_include(capture->files, recording->process, recording->arrived_at);
+}
+
+void capture_list_lasting(struct capture *capture)
+{
+    int64_t now = clock_now();
+    EACH_RECORDING (recording, capture)
+        if (!recording->is_finished &&
+            (!recording->arrived_at || recording->failure ||
+             (now > recording->arrived_at + SHORT_LIFE && recording_live(recording))))
+            capture_list(capture, recording);
 }
 
 bool capture_is_open_ended(const struct capture *capture)
@@ -83,6 +102,8 @@ static void retire(struct capture *capture, struct recording *recording)
         ranges_part_with(capture, recording);
     capture_note_end_of(capture, recording);
     capture_finish_recording(capture, recording, clock_now());
+    if ((recording->target->named && !recording->called_exec) || recording_dropped(recording))
+        capture_list(capture, recording);
     recording_describe(recording);
     recording->is_finished = true;
     if (capture->files)

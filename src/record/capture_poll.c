@@ -118,6 +118,7 @@ static void poll_all(struct capture *capture, int64_t nap)
     outside_drain(capture->outside, capture->writer);
     if (capture->files)
         capture_find_windows(capture);
+    capture_list_lasting(capture);
     capture_retire_ended(capture);
     if (capture->files)
         capture_route_events(capture);

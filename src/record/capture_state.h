@@ -39,10 +39,19 @@ struct capture {
 
 #define EACH_RECORDING(recording, capture) VECTOR_EACH (recording, (capture)->recordings)
 
+/** Takes a capture that has its options, processes, writer, host, result and any outputs. */
+struct error *capture_conduct(struct capture *capture);
+
 // capture_members.c: processes that come and go.
 
 void capture_take_arrivals(struct capture *capture);
 void capture_retire_ended(struct capture *capture);
+
+/** Puts the process in the trace now, even if it has no event. */
+void capture_list(struct capture *capture, struct recording *recording);
+
+/** All but those that may turn out to be a script's short commands. */
+void capture_list_lasting(struct capture *capture);
 
 /** Whether it is meant to go on until the job ends or the user says so. */
 bool capture_is_open_ended(const struct capture *capture);

@@ -2,6 +2,8 @@
 
 #include "record/capture_state.h"
 
+#define LATE_RANK_PATIENCE (10 * SECOND)
+
 struct step_range capture_chosen_steps(const struct capture *capture,
                                        const struct recording *recording)
 {
@@ -80,6 +82,33 @@ static bool all_steps_made(const struct capture *capture)
     return any;
 }
 
+static bool has_stepping_rank(const struct capture *capture, int rank)
+{
+    EACH_RECORDING (recording, capture)
+        if (recording_rank(recording) == rank && step_log_is_active(recording_steps(recording)))
+            return true;
+    return false;
+}
+
+/** The ranks of a launched job finish loading at different times. */
+static bool awaits_rank(const struct capture *capture)
+{
+    EACH_RECORDING (recording, capture)
+        if (capture->arrivals && recording_live(recording) && recording_rank(recording) >= 0 &&
+            !has_stepping_rank(capture, recording_rank(recording)))
+            return true;
+    return false;
+}
+
+/** *made_at is when the processes that step had first made enough. */
+static bool is_done(const struct capture *capture, int64_t *made_at)
+{
+    if (!all_steps_made(capture))
+        return false;
+    *made_at = *made_at ?: clock_now();
+    return !awaits_rank(capture) || clock_now() > *made_at + LATE_RANK_PATIENCE;
+}
+
 static void note_too_few_steps(struct capture *capture)
 {
     size_t most = 0;
@@ -98,7 +127,7 @@ struct error *capture_record_steps(struct capture *capture)
         (struct step_request){capture_origin(capture), options->steps, options->skip};
     if (capture->arrivals && capture->arrivals->recording_since)
         capture_start_recording(capture);
-    while (!capture_must_end(capture) && !all_steps_made(capture)) {
+    for (int64_t made_at = 0; !capture_must_end(capture) && !is_done(capture, &made_at);) {
         if (!capture->window.start && any_steps_due(capture))
             capture_start_recording(capture);
         // If the disk holds us up, the probes need not wait for us to see that time is up.

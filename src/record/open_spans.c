@@ -40,6 +40,12 @@ void open_spans_end(struct open_spans *open, struct span_stack *stack, size_t in
     open->count--;
 }
 
+void open_spans_discard(struct open_spans *open, struct span_stack *stack)
+{
+    stack->spans.count--;
+    open->count--;
+}
+
 void open_spans_cut(struct open_spans *open, struct span_stack *stack, int64_t time)
 {
     // A record can slip in just after the stop; its callers must still contain it.

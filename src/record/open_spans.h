@@ -37,6 +37,9 @@ bool open_spans_push(struct open_spans *open, struct span_stack *stack, struct o
 /** Writes the span at `index` as ending at `time`, and removes it. */
 void open_spans_end(struct open_spans *open, struct span_stack *stack, size_t index, int64_t time);
 
+/** Removes the innermost span without writing it. */
+void open_spans_discard(struct open_spans *open, struct span_stack *stack);
+
 /** Writes all of a stack's spans as still running at `time`. */
 void open_spans_cut(struct open_spans *open, struct span_stack *stack, int64_t time);
 

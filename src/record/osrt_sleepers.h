@@ -24,10 +24,3 @@ void sleepers_look(struct sleepers *sleepers);
 void sleepers_finish(struct sleepers *sleepers, int64_t time);
 
 void sleepers_free(struct sleepers *sleepers);
-
-/** Removes the innermost span without writing it. */
-static inline void open_spans_discard(struct open_spans *open, struct span_stack *stack)
-{
-    stack->spans.count--;
-    open->count--;
-}

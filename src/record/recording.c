@@ -248,7 +248,8 @@ static uint32_t process_args(const struct recording *recording)
 void recording_describe(const struct recording *recording)
 {
     struct trace_process process = process_of(recording);
-    process.args = recording->feed ? process_args(recording) : write_args(recording, &(struct arg){0}, 0);
+    process.args =
+        recording->feed ? process_args(recording) : write_args(recording, &(struct arg){0}, 0);
     trace_writer_update_process(recording->writer, recording->process, &process);
     for (int source = 0; source < SOURCE_COUNT; source++)
         describe_source(recording, source);

@@ -103,7 +103,8 @@ static bool join_tracks(struct joining *joining)
     VECTOR_EACH (track, &trace->tracks) {
         struct trace_track own = *track;
         own.process = joining->processes.items[own.process];
-        bool is_rotated = trace_text_arg(trace, trace->processes.items[own.process].args, ROTATION_KEY);
+        bool is_rotated =
+            trace_text_arg(trace, trace->processes.items[own.process].args, ROTATION_KEY);
         uint64_t key[] = {own.process, own.type, own.id, own.device,
                           is_rotated ? hash_of(own.name, 0) : joining->tracks.count};
         uint32_t id = place_of(&joining->track_keys, key, COUNT_OF(key), &(bool){0});

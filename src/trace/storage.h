@@ -53,7 +53,7 @@ struct trace_storage {
     VECTOR(struct file_identity) origins;
     int adopted_fd;
     bool is_outline;
-    bool is_joined; // files share processes and tracks
+    bool is_joined;                    // files share processes and tracks
     VECTOR(struct chunk_place) chunks; // of events, by track and then as written
     size_t *first_chunk;               // by track, and one more
     VECTOR(void *) blocks;             // that texts and args point into

@@ -22,8 +22,8 @@ uint32_t trace_writer_stack(struct trace_writer *writer, struct stack_frame fram
 uint32_t trace_writer_args(struct trace_writer *writer, const struct arg *args, size_t count);
 
 /**
- * For one event or process that is added at once, with values that may never recur, such as a loss. A capture
- * that rotates for days does not remember them.
+ * For one event or process that is added at once, with values that may never recur, such as a loss.
+ * A capture that rotates for days does not remember them.
  */
 uint32_t trace_writer_fleeting_args(struct trace_writer *writer, const struct arg *args,
                                     size_t count);

@@ -232,7 +232,8 @@ uint32_t trace_writer_list_process(struct trace_writer *writer, uint32_t id)
 uint32_t trace_writer_process(struct trace_writer *writer, const struct trace_process *process)
 {
     uint32_t id = writer->process_count;
-    if (writer->lists_lazily && !vector_push(&writer->listings, (struct listing){.id_in_file = NOT_LISTED}))
+    if (writer->lists_lazily &&
+        !vector_push(&writer->listings, (struct listing){.id_in_file = NOT_LISTED}))
         writer_fail(writer, error_no_memory());
     if (is_defined(writer, process->host, writer->host_count, "host")) {
         writer->process_count++;
@@ -312,7 +313,8 @@ void trace_writer_device(struct trace_writer *writer, const struct trace_device 
 void trace_writer_source(struct trace_writer *writer, const struct trace_source *source)
 {
     uint32_t process = trace_writer_listed_as(writer, source->process);
-    if (!is_defined(writer, source->process, writer->process_count, "process") || process == NOT_LISTED)
+    if (!is_defined(writer, source->process, writer->process_count, "process") ||
+        process == NOT_LISTED)
         return;
     put_number(writer, process);
     put_text(writer, source->name);

@@ -13,7 +13,7 @@ struct lane {
 
 /** A process that is in the file only once something is said to have happened in it. */
 struct listing {
-    uint32_t id_in_file; // or NOT_LISTED
+    uint32_t id_in_file;  // or NOT_LISTED
     struct buffer record; // until then, without its id
 };
 

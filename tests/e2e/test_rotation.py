@@ -1,0 +1,216 @@
+"""--trace-rotation: one unbroken capture in a file per duration."""
+
+import json
+import signal
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from gpu_harness import ask, start_on_gpu
+from harness import GPUTAP, WORKLOADS, Job, gputap, report, stats
+from launching import profiling
+
+NUMBERED = (sys.executable, WORKLOADS / "numbered.py")
+ROTATING = ("-d", "150ms", "--trace-rotation")
+
+
+def rows(sql, *traces):
+    return json.loads(gputap("query", *traces, sql, "--json").stdout)
+
+
+def series(stem="x", folder="."):
+    return sorted(Path(folder).glob(f"{stem}.*.tap"), key=lambda path: int(path.name.split(".")[1]))
+
+
+def attach(start, job, *options, output="x.tap"):
+    command = (GPUTAP, "attach", job.pid, "--stats=false", "-o", output, *options)
+    recorder = start(*command, stderr=subprocess.STDOUT)
+    recorder.expect("Recording")
+    return recorder
+
+
+def let_rotate(recorder, files):
+    """Until that many more files were begun after this call: up to four were open already."""
+    for _ in range(files + 4):
+        recorder.expect_fresh("Saved")
+
+
+def interrupt(recorder):
+    recorder.process.send_signal(signal.SIGINT)
+    assert recorder.wait() == 0, recorder.lines
+
+
+@pytest.fixture(scope="module", params=["attach", "profile"])
+def counted(request, tmp_path_factory):
+    """The files of a job that counted across several of them, and how far it came."""
+    folder, jobs = tmp_path_factory.mktemp("rotation"), []
+
+    def start(*command, **options):
+        jobs.append(Job(command, cwd=folder, env={"GPUTAP_TMPDIR": str(folder)}, **options))
+        return jobs[-1]
+
+    options = (*ROTATING, 10000, "-t", "pystack,cpu", "--step-entry", "__main__:step")
+    try:
+        if request.param == "attach":
+            job = start(*NUMBERED)
+            job.expect("ready")
+            recorder = attach(start, job, *options)
+        else:
+            job = recorder = start(*profiling(*options, *NUMBERED), stderr=subprocess.STDOUT)
+            job.expect("ready")
+        job.send("count")
+        let_rotate(recorder, 3)
+        job.send("enough")
+        count = int(job.expect("counted"))
+        job.process.stdin.close()
+        assert recorder.wait() == 0
+        yield series(folder=folder), count
+    finally:
+        for job in jobs:
+            job.kill()
+
+
+def test_each_event_is_in_one_file_unless_it_lasts_across_the_boundary(counted):
+    files, count = counted
+    sql = """SELECT name, start_us, end_us FROM python_calls WHERE name LIKE 'number~_%' ESCAPE '~'
+             ORDER BY start_us"""
+    names, files_with_some = [], 0
+    for file in files:
+        calls = rows(sql, file)
+        files_with_some += bool(calls)
+        if calls and names and calls[0]["name"] == names[-1]:
+            assert calls.pop(0)["start_us"] == 0
+        names += [call["name"] for call in calls]
+    assert names == [f"number_{number}" for number in range(count)]
+    assert files_with_some >= 3
+
+
+def test_each_file_is_whole_and_no_early_ending(counted):
+    files, _ = counted
+    assert [file.name for file in files] == [f"x.{n + 1}.tap" for n in range(len(files))]
+    for file in files[1:]:
+        summary = report(file)
+        assert (summary["complete"], summary["dropped"], summary["note"]) == (True, 0, None)
+        assert len(summary["processes"]) == 1
+        recorded = {row["name"] for row in summary["sources"] if row["status"] == "recorded"}
+        assert recorded >= {"pystack", "cpu"}
+        assert file == files[-1] or summary["duration_us"] % 150000 == 0
+
+
+def test_a_running_call_and_the_counters_begin_each_file(counted):
+    files, _ = counted
+    sql = "SELECT start_us, end_us FROM python_calls WHERE name = 'counting'"
+    middle = [file for file in files if rows(sql, file)][1:-1]
+    assert middle
+    for file in middle:
+        assert rows(sql, file) == [{"start_us": 0, "end_us": report(file)["duration_us"]}]
+    resident = "SELECT min(start_us) AS first FROM other_events WHERE name = 'resident'"
+    assert rows(resident, middle[-1]) == [{"first": 0}]
+
+
+def test_steps_are_numbered_on_and_those_that_are_cut_say_so(counted):
+    files, count = counted
+    steps = [row for file in files for row in rows("SELECT step, whole FROM steps", file)]
+    pieces = Counter(row["step"] for row in steps)
+    assert set(pieces) == set(range(count))
+    assert all(pieces[row["step"]] == 1 for row in steps if row["whole"])
+    assert not all(row["whole"] for row in steps)
+
+
+def test_adjacent_files_read_as_one_run_in_any_order(counted):
+    files, _ = counted
+    alone = [report(file) for file in files]
+    for order in (files, files[::-1]):
+        together = report(*order)
+        assert len(together["processes"]) == 1
+        assert together["events"] == sum(summary["events"] for summary in alone)
+        assert together["duration_us"] == pytest.approx(sum(s["duration_us"] for s in alone))
+    threads = "SELECT count(DISTINCT track) AS n FROM python_calls WHERE name = 'counting'"
+    assert rows(threads, *files) == [{"n": 1}]
+    assert len(report(files[0], files[2])["processes"]) == 2
+
+
+def test_only_the_newest_stay_and_only_its_own_are_deleted(start):
+    job = start(*NUMBERED)
+    job.expect("ready")
+    Path("run-3").write_text("older")
+    recorder = attach(start, job, "-d", "50ms", "--trace-rotation", 2, output="run-%i")
+    assert recorder.expect("Saved") == "run-4"
+    recorder.process.send_signal(signal.SIGSTOP)
+    Path("other").write_text("another's")
+    Path("other").replace("run-4")
+    recorder.process.send_signal(signal.SIGCONT)
+    let_rotate(recorder, 0)
+    interrupt(recorder)
+    saved = [line.split()[1] for line in recorder.lines if line.startswith("Saved")]
+    assert saved == [f"run-{4 + n}" for n in range(len(saved))]
+    assert {path.name for path in Path().glob("run-*")} == {"run-3", "run-4", *saved[-2:]}
+    assert Path("run-4").read_text() == "another's"
+
+
+def test_an_earlier_series_is_overwritten_only_with_force(start):
+    job = start(*NUMBERED)
+    job.expect("ready")
+    Path("x.2.tap").write_text("older")
+    refused = gputap("attach", job.pid, *ROTATING, 1, "-o", "x.tap", status=1)
+    assert "'x.2.tap' exists; pass -f" in refused.stderr
+    assert series() == [Path("x.2.tap")]
+    recorder = attach(start, job, *ROTATING, 1000, "-f")
+    recorder.expect("Saved x.2.tap")
+    interrupt(recorder)
+    assert report("x.2.tap")["complete"]
+
+
+def test_a_killed_recorder_leaves_files_that_open_together(start):
+    job = start(*NUMBERED)
+    job.expect("ready")
+    recorder = attach(start, job, "-d", "1500ms", "--trace-rotation", 9)
+    job.send("count")
+    recorder.expect("Saved")
+    recorder.kill()
+    assert report("x.1.tap")["complete"]
+    together = report("x.1.tap", "x.2.tap")
+    assert (together["complete"], len(together["processes"])) == (False, 1)
+
+
+def test_a_file_lists_the_processes_of_its_own_time(start):
+    job = start(*profiling(*ROTATING, 1000, *NUMBERED), stderr=subprocess.STDOUT)
+    job.expect("ready")
+    job.send("__import__('subprocess').call([sys.executable, '-Sc', 'child = 1'])")
+    job.expect("=")
+    let_rotate(job, 1)
+    job.process.stdin.close()
+    assert job.wait() == 0
+    commands = [[row["command"] for row in report(file)["processes"]] for file in series()]
+    assert any("child = 1" in " ".join(some) for some in commands)
+    assert len(commands[-1]) == 1
+
+
+def test_kernels_stay_with_their_launches(start):
+    job = start_on_gpu(start, workload="fake_gpu_loop.py")
+    recorder = attach(start, job, *ROTATING, 1000, "-t", "gpu")
+    # 20 ms of work in each round, queued up to 300 ms ahead: past the ends of two files.
+    ask(job, "[gpu_bound() for _ in range(40)] and wait_for_gpu()")
+    interrupt(recorder)
+    sql = "SELECT count(*) AS kernels, count(launch_id) AS tied FROM kernels"
+    counts = [rows(sql, file)[0] for file in series()]
+    assert sum(row["kernels"] for row in counts) == sum(row["tied"] for row in counts) == 40 * 30
+    assert sum(row["kernels"] > 0 for row in counts) > 1
+
+
+def test_drops_are_counted_once(start):
+    job = start(*NUMBERED)
+    job.expect("ready")
+    recorder = attach(start, job, "-d", "500ms", "--trace-rotation", 1000, "-t", "pystack")
+    recorder.process.send_signal(signal.SIGSTOP)
+    job.send("sum(map(lambda x: x, range(1500000)))")
+    job.expect("=")
+    recorder.process.send_signal(signal.SIGCONT)
+    recorder.expect_fresh("Saved")
+    job.process.stdin.close()
+    recorder.wait()
+    dropped = [report(file)["dropped"] for file in series()]
+    kept = sum(row["count"] for file in series() for row in stats(file, "python"))
+    assert 0 < sum(dropped) < 2 * (1500000 - kept) + 1000
