@@ -32,5 +32,7 @@ static inline uint64_t slots_hash_text(const char *text, size_t size)
         memcpy(&word, text + size - sizeof(word), sizeof(word));
     }
     hash = (hash ^ word) * 0xbf58476d1ce4e5b9;
+    // The last characters have reached only the top bits so far, and slots go by the lowest.
+    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
     return hash ^ hash >> 32;
 }

@@ -131,6 +131,7 @@ void file_series_window(struct file_series *series, size_t number, uint32_t proc
     share->has_window = true;
     share->window = window;
     find_hull(file);
+    file->has_new_window = true;
 }
 
 void file_series_note(struct file_series *series, size_t number, const char *format, ...)
@@ -237,6 +238,9 @@ void file_series_flush(struct file_series *series)
     file_series_claim_drops(series);
     VECTOR_EACH (file, &series->files) {
         relay_update(file->relay);
+        if (file->has_new_window) // by which a file that is never finished follows the one before
+            write_window(file, file->hull.start);
+        file->has_new_window = false;
         trace_writer_flush(file->writer);
     }
     forget_departed(series);

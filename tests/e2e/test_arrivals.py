@@ -29,7 +29,7 @@ def stepper(durations, then=""):
 def test_exec_gives_a_new_process_and_short_commands_without_events_none():
     again = f"import os; os.execv({sys.executable!r}, ['python', '-c', 'second = 1'])"
     summary = report(profile(*in_shell("/bin/true", "/bin/echo", script(again), "true")).trace)
-    shell, first, second = summary["processes"]
+    shell, first, second = sorted(summary["processes"], key=lambda row: row["command"][:2] != "sh")
     assert shell["command"].startswith("sh") and "second = 1" in second["command"]
     assert first["pid"] == second["pid"] != shell["pid"]
     assert summary["note"] is None
@@ -54,8 +54,8 @@ def test_steps_are_those_of_a_process_that_comes_late():
 
 def test_a_rank_that_loads_longer_is_waited_for():
     first = stepper("[0] * 3", "open('made', 'w'); time.sleep(0.2); open('go', 'w')")
-    wait = "while [ ! -e go ]; do sleep 0.02; done"
-    job = f"RANK=0 {shlex.join(first)} & RANK=1 sh -c {shlex.quote(wait + '; ' + shlex.join(stepper([0] * 3)))}; wait"
+    late = in_shell("while [ ! -e go ]; do sleep 0.02; done", stepper([0] * 3))
+    job = f"RANK=0 {shlex.join(first)} & RANK=1 {shlex.join(late)}; wait"
     trace = profile("--steps", 2, "--kill", "none", *ENTRY, "sh", "-c", job).trace
     assert sorted(row["rank"] for row in stats(trace, "steps")) == [0, 0, 1, 1]
 
@@ -90,4 +90,4 @@ def test_the_connections_of_a_late_process_are_counted():
         server.accept()[0].recv(12345, socket.MSG_WAITALL)
     """
     trace = profile("-t", "net", *in_shell("sleep 0.2", script(talk), "sleep 0.2")).trace
-    assert 12345 in [round(row["sent_bytes"] or 0) for row in stats(trace, "connections")]
+    assert 12345 in [round(row["sent_bytes"] or 0) for row in stats(trace, "net")]

@@ -106,7 +106,7 @@ def test_a_running_call_and_the_counters_begin_each_file(counted):
     assert middle
     for file in middle:
         assert rows(sql, file) == [{"start_us": 0, "end_us": report(file)["duration_us"]}]
-    resident = "SELECT min(start_us) AS first FROM other_events WHERE name = 'resident'"
+    resident = "SELECT min(start_us) AS first FROM other_events WHERE name = 'resident memory'"
     assert rows(resident, middle[-1]) == [{"first": 0}]
 
 
