@@ -154,3 +154,15 @@ def test_a_job_that_changes_its_user_is_recorded():
     assert done.stderr == "Saved x.tap\n"
     assert "mark" in [row["name"] for row in stats(done.trace, "python")]
     assert report(done.trace)["complete"]
+
+
+@needs_root
+def test_another_users_process_cannot_join_from_outside(start):
+    job = start(*profiling("sh", "-c", 'echo "joins $LD_PRELOAD $GPUTAP_SESSION"; read line'))
+    probe, session = job.expect("joins").split()
+    outsider = ["env", f"LD_PRELOAD={probe}", f"GPUTAP_SESSION={session}", "/usr/bin/python3", "-c"]
+    subprocess.run([*NOBODY, *outsider, "def foreign(): pass\nforeign()"], check=True)
+    subprocess.run([*outsider, "def own(): pass\nown()"], check=True)
+    job.send("")
+    assert job.wait() == 0
+    assert {"own", "foreign"} & {row["name"] for row in stats("x.tap", "python")} == {"own"}

@@ -33,7 +33,7 @@ static bool append(variable_list *list, const char *variable, size_t size)
 static void drop(variable_list *list, const char *name, size_t size)
 {
     size_t kept = 0;
-    VECTOR_EACH (variable, list)
+    for (char **variable = list->items; variable && *variable; variable++)
         if (sets(*variable, name, size))
             free(*variable);
         else
