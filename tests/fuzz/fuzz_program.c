@@ -24,6 +24,8 @@ static void read_as_variables(const uint8_t *data, size_t size)
     SCOPED(memory) char *list = NULL;
     if (asprintf(&list, "LD_PRELOAD=%.*s", (int)size, data) < 0)
         abort();
+    static char *few[] = {"A=1", "CUDA_INJECTION64_PATH=/libgputap-probe-0.so", "odd", NULL};
+    environ = few;
     struct environment environment = {0};
     struct environment_request request = {(const char *[]){list, NULL}, "/probe", "@", true, true};
     if (environment_make(&request, &environment) ||
