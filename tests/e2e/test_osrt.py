@@ -1,0 +1,281 @@
+"""The osrt source. The C workload asserts for itself that each call behaves as it does alone."""
+
+import json
+import os
+import platform
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from capturing import recording, source
+from harness import PYTHONS, WORKLOADS, gputap, python, report, stats, wait_until
+from launching import compiled, profile, profiling, script
+
+JEMALLOC = Path(f"/usr/lib/{platform.machine()}-linux-gnu/libjemalloc.so.2")
+EVERY_CALL = ("--osrt-threshold=0", "--osrt-backtrace-threshold=0")
+PLUGIN = """
+    #include <unistd.h>
+    int doze_in_plugin(void) { return usleep(1000) ? 1 : 0; }
+"""
+
+
+def calls(trace, where="1"):
+    sql = f"SELECT * FROM os_calls WHERE {where} ORDER BY start_us"
+    return json.loads(gputap("query", trace, sql, "--json").stdout)
+
+
+def functions(call):
+    """Innermost first."""
+    return [frame.split(" (")[0] for frame in reversed((call["stack"] or "").split(";"))]
+
+
+def run(*arguments, **options):
+    return profile("-t", "osrt", *arguments, stdin=subprocess.DEVNULL, **options).trace
+
+
+def ask(job, action):
+    job.send(action)
+    return int(job.expect(f"done {action}"))
+
+
+@pytest.fixture(scope="module")
+def blocking(tmp_path_factory):
+    """Without -pthread or frame pointers, and bound lazily."""
+    folder = tmp_path_factory.mktemp("blocking")
+    compiled(PLUGIN, "-shared", "-fPIC", name=folder / "plugin.so")
+    flags = ("-fomit-frame-pointer", "-D_FORTIFY_SOURCE=2", "-Wl,-z,lazy,-rpath,$ORIGIN")
+    return compiled((WORKLOADS / "blocking.c").read_text(), *flags, name=folder / "blocking")
+
+
+@pytest.fixture(scope="module")
+def contended(blocking):
+    actions = ("contend", "lock_alone", "doze", "load", "load")
+    return run(blocking, *actions, cwd=blocking.parent)
+
+
+def test_each_wait_has_its_function_reason_and_stack(contended):
+    seen = {(call["name"], call["reason"], functions(call)[0]) for call in calls(contended)}
+    assert seen >= {
+        ("pthread_mutex_lock", "lock", "take_mutex"),
+        ("pthread_rwlock_rdlock", "lock", "take_rwlock"),
+        ("pthread_cond_wait", "condition", "await_condition"),
+        ("futex", "futex", "await_futex"),
+        ("read", "pipe", "read_byte"),
+        ("read", "network", "read_byte"),
+        ("usleep", "sleep", "doze"),
+    }
+    doze = calls(contended, "name = 'usleep'")[0]
+    assert functions(doze)[:3] == ["doze", "perform", "main"]
+    assert functions(doze)[-1] == "_start"
+    assert doze["duration_us"] >= 2000
+    assert source("osrt", contended)["status"] == "recorded"
+    assert report(contended)["dropped"] == 0
+
+
+def test_free_locks_are_not_recorded_even_with_no_threshold(blocking):
+    trace = run(*EVERY_CALL, blocking, "lock_alone")
+    assert [call["name"] for call in calls(trace)] == ["fflush"]
+
+
+def test_a_library_is_hooked_before_its_first_use_and_named_after_it_has_gone(contended):
+    stacks = [functions(call)[:2] for call in calls(contended, "name = 'usleep'")[1:]]
+    assert stacks == [["doze_in_plugin", "load"]] * 2
+
+
+def test_reports(contended):
+    usleep = next(row for row in stats(contended, "osrt_sum") if row["name"] == "usleep")
+    spans = calls(contended, "name = 'usleep'")
+    assert usleep["count"] == 3
+    assert usleep["total_us"] == pytest.approx(sum(span["duration_us"] for span in spans))
+    assert stats(contended, "osrt") == stats(contended, "osrt_sum")
+
+    rows = stats(contended, "suspended")
+    (condition,) = [row for row in rows if row["reason"] == "condition"]
+    assert condition["tid"] != condition["pid"]
+    assert (condition["call"], condition["location"]) == ("pthread_cond_wait", "await_condition")
+    assert condition["stack"][1].startswith("run")
+    (sleep,) = [row for row in rows if row["reason"] == "sleep"]
+    assert (sleep["tid"], sleep["total_us"]) == (sleep["pid"], usleep["total_us"])
+    assert "main thread of PID" in " ".join(gputap("report", contended).stdout.split())
+
+
+def test_exports_and_parts(contended):
+    gputap("export", contended, "--format", "chrome", "-o", "x.json")
+    assert [(call["name"], call["reason"]) for call in calls("x.json")] == [
+        (call["name"], call["reason"]) for call in calls(contended)
+    ]
+    assert stats("x.json", "ranges") == []
+    left = gputap("stats", contended, "-r", "osrt", "--without", "osrt", "--json")
+    assert json.loads(left.stdout) == []
+
+
+def test_thresholds(blocking):
+    long = run("--osrt-threshold=1000000000000", blocking, "doze")
+    assert calls(long) == []
+    bare = run("--osrt-backtrace-threshold=1000000000000", blocking, "doze", output="bare.tap")
+    assert [call["stack"] for call in calls(bare, "name = 'usleep'")] == [None]
+
+
+def test_calls_behave_as_they_do_alone(blocking):
+    trace = run(*EVERY_CALL, blocking, "keep_contracts", "cancel", "jump", "spawn", "storm")
+    seen = calls(trace, "name != 'write'")
+    assert {"open", "fcntl", "pwrite", "mmap", "poll", "waitpid"} <= {row["name"] for row in seen}
+    assert [call["whole"] for call in seen if call["name"] in ("read", "pause")] == [0, 0]
+    in_handler = next(call for call in seen if call["name"] == "usleep")
+    assert functions(in_handler)[:2] == ["doze", "doze_and_jump"]
+    assert "pause_until_jump" in functions(in_handler)
+    after_jump = next(call for call in seen if call["name"] == "nanosleep")
+    assert (after_jump["whole"], functions(after_jump)[0]) == (1, "pause_until_jump")
+
+
+def test_cpp_unwinds_through_a_wrapper():
+    program = compiled(
+        """
+        #include <future>
+        #include <thread>
+        #include <unistd.h>
+        struct Guard { ~Guard() { write(1, "unwound", 7); } };
+        int main() {
+            std::promise<void> guarded;
+            std::thread thread([&] { Guard guard; guarded.set_value(); for (;;) sleep(1000); });
+            guarded.get_future().wait();
+            pthread_cancel(thread.native_handle());
+            thread.join();
+        }
+        """,
+        "-pthread",
+        "-w",
+        compiler="c++",
+    )
+    done = profile("-t", "osrt", *EVERY_CALL, program)
+    assert done.stdout == "unwound"
+    (join,) = calls(done.trace, "name = 'pthread_join'")
+    assert functions(join)[:2] == ["std::thread::join", "main"]
+
+
+def test_jemalloc(blocking):
+    environment = {**os.environ, "LD_PRELOAD": str(JEMALLOC)}
+    trace = run(*EVERY_CALL, blocking, "churn", "spawn", env=environment)
+    assert any("allocate" in functions(call) for call in calls(trace, "name = 'mmap'"))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has two versions")
+def test_old_symbol_versions_and_the_jobs_interposers_stay_in_place():
+    interposer = compiled(
+        """
+        #include <stdio.h>
+        int usleep(unsigned time) { return printf("interposed") < 0; }
+        """,
+        *("-shared", "-fPIC"),
+        name="interposer.so",
+    )
+    # The old condition is one pointer. The new function would write beyond it.
+    program = compiled(
+        """
+        #include <errno.h>
+        #include <pthread.h>
+        #include <string.h>
+        #include <unistd.h>
+        __asm__(".symver pthread_cond_timedwait, pthread_cond_timedwait@GLIBC_2.2.5");
+        int main(void) {
+            static pthread_mutex_t mutex;
+            static char room[64], zeros[56];
+            int (*volatile taken)(useconds_t) = usleep;
+            pthread_mutex_lock(&mutex);
+            int result = pthread_cond_timedwait((void *)room, &mutex, &(struct timespec){1});
+            return result != ETIMEDOUT || memcmp(room + 8, zeros, 56) || taken(1);
+        }
+        """,
+        *("-fno-pie", "-no-pie", "-Wl,-z,lazy"),
+    )
+    environment = {**os.environ, "LD_PRELOAD": str(interposer)}
+    done = profile("-t", "osrt", *EVERY_CALL, program, env=environment)
+    assert done.stdout == "interposed"
+    assert [call["name"] for call in calls(done.trace)] == ["usleep"]
+
+
+def is_hooked(job):
+    job.send("tell_hooked")
+    return job.expect("hooked") == "1"
+
+
+def test_attach_shows_calls_that_outlast_it_and_leaves_no_hook(start, blocking):
+    job = start(blocking, "stick")
+    job.expect("done stick")
+    with recording(job.pid, "-t", "osrt"):
+        assert is_hooked(job)
+        ask(job, "stick")
+    earlier, later = calls("trace.tap", "name = 'read' AND tid != pid")
+    for call in (earlier, later):
+        assert (call["whole"], call["reason"], functions(call)[0]) == (0, "pipe", "read_byte")
+    assert earlier["end_us"] == later["end_us"]
+    assert not is_hooked(job)
+
+    with recording(job.pid, "-t", "osrt", output="second.tap"):
+        ask(job, "release")
+    assert later["tid"] in [call["tid"] for call in calls("second.tap", "name = 'read'")]
+    with recording(job.pid, "-t", "pystack", output="third.tap", status=None):
+        assert not is_hooked(job)
+    job.process.stdin.close()
+    assert job.wait() == 0
+
+
+def test_a_blocked_call_is_in_each_rotated_file_and_survives_sigkill(start, blocking):
+    options = ("-t", "osrt", "-d", "100ms", "--trace-rotation", "1000")
+    job = start(*profiling(*options, blocking, "stick", output="%i.tap"))
+    pid = int(job.expect("done stick"))
+
+    def described():
+        paths = sorted(Path().glob("*.tap"), key=lambda path: int(path.stem))[:-1]
+        return paths and calls(paths[-1], "name = 'read' AND stack IS NOT NULL")
+
+    wait_until(described, "a file with the blocked call")
+    os.kill(pid, signal.SIGKILL)
+    job.wait()
+    last = max(Path().glob("*.tap"), key=lambda path: int(path.stem))
+    assert [(call["whole"], functions(call)[0]) for call in calls(last)] == [(0, "read_byte")]
+
+
+WAITING = """
+    import subprocess, sys, threading, time
+    def dözé():
+        time.sleep(0.002)
+    def idle():
+        threading.Event().wait()
+    def spin():
+        while running:
+            pass
+    idler = threading.Thread(target=idle, daemon=True)
+    idler.start()
+    running = True
+    spinner = threading.Thread(target=spin)
+    spinner.start()
+    list(map(lambda _: dözé(), range(5)))
+    running = False
+    spinner.join()
+    while open(f"/proc/self/task/{idler.native_id}/stat").read().split()[2] != "S":
+        time.sleep(0.001)
+    subprocess.run(["true"])
+"""
+
+
+@pytest.mark.parametrize("version", PYTHONS)
+def test_python_lines_and_the_gil(version):
+    trace = run(*script(WAITING, python(version)))
+    rows = {(row["reason"], row["location"]) for row in stats(trace, "suspended")}
+    assert ("sleep", "<string>:4 in dözé") in rows
+    assert ("GIL", "<string>:4 in dözé") in rows
+    doze = calls(trace, "reason = 'sleep' AND location LIKE '%dözé'")[0]
+    frames = [name for name in functions(doze) if name in ("dözé", "<lambda>", "<module>")]
+    assert frames == ["dözé", "<lambda>", "<module>"]
+    assert any("idle" in functions(call) for call in calls(trace, "reason = 'lock'"))
+    assert not [row for row in stats(trace, "suspended") if "gputap" in (row["thread"] or "")]
+
+
+def test_waits_take_nothing_from_pythons_self_time():
+    code = "import time\nfor _ in range(3): time.sleep(0.002)"
+    trace = run("-t", "pystack", *script(code, python("3.12")))
+    (sleep,) = [row for row in stats(trace, "python") if row["name"] == "time.sleep"]
+    assert sleep["self_us"] == sleep["total_us"] >= 6000
+    assert len(calls(trace, "reason = 'sleep'")) == 3
