@@ -238,7 +238,7 @@ def test_a_blocked_call_is_in_each_rotated_file_and_survives_sigkill(start, bloc
 
 
 WAITING = """
-    import subprocess, sys, threading, time
+    import ctypes, threading, time
     def dözé():
         time.sleep(0.002)
     def idle():
@@ -254,9 +254,9 @@ WAITING = """
     list(map(lambda _: dözé(), range(5)))
     running = False
     spinner.join()
-    while open(f"/proc/self/task/{idler.native_id}/stat").read().split()[2] != "S":
+    while open(f"/proc/self/task/{idler.native_id}/stat").read().rpartition(")")[2][1] != "S":
         time.sleep(0.001)
-    subprocess.run(["true"])
+    ctypes.PyDLL(None).exit(0)  # with the interpreter still there
 """
 
 

@@ -207,6 +207,13 @@ static struct cell launcher_field(const struct trace *trace, const struct launch
     return cell_text(trace->symbols.items[launcher->operator_symbol].name);
 }
 
+/** A graph's node has the stack from when it was captured. NULL if that ends in no operator. */
+static const char *graph_operator(const struct trace *trace, const struct event *event)
+{
+    const struct symbol *symbol = &trace->symbols.items[trace->frames.items[event->stack].symbol];
+    return event->stack && !*symbol->file ? symbol->name : NULL;
+}
+
 /** From the outermost frame, as in a folded export. */
 static const char *stack_as_text(const struct trace *trace, uint32_t stack, struct buffer *scratch)
 {
@@ -251,6 +258,8 @@ struct error *field_read(struct relations *relations, const struct event_row *ro
         uint32_t line;
         error = relations_line(relations, &row->event, &line);
         *out = cell_text(place_in_full(&trace->symbols.items[line], scratch));
+    } else if (field == FIELD_OPERATOR && graph_operator(trace, &row->event)) {
+        *out = cell_text(graph_operator(trace, &row->event));
     } else if (field == FIELD_LAUNCH_ID || field == FIELD_OPERATOR_ID || field == FIELD_OPERATOR) {
         const struct launcher *launcher;
         error = relations_launcher(relations, &row->event, &launcher);
