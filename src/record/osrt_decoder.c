@@ -99,7 +99,7 @@ static bool decode(void *state, const struct wire_record *record, struct record_
         return false;
     if (record->type != WIRE_OSRT_BEGIN)
         return take_call(calls, call);
-    sleepers_find(&calls->sleepers, &calls->last_ends);
+    sleepers_find(&calls->sleepers, feed_time(calls->feed, call->start), &calls->last_ends);
     return true;
 }
 

@@ -57,13 +57,12 @@ static void add_if_asleep(struct sleepers *sleepers, pid_t tid, const struct map
     pid_t inner = status ? proc_inner_id(status) : -1;
     char name[32];
     blocked_call_name(&call, name, sizeof(name));
-    struct sleeper sleeper = {
-        tid,  inner > 0 ? inner : tid, task.wakeups, sleepers->found_at, wait_in(pid, &call, name),
-        false};
+    struct sleeper sleeper = {tid,         inner > 0 ? inner : tid,   task.wakeups,
+                              clock_now(), wait_in(pid, &call, name), false};
     if (map_find(known, sleeper.own_id))
         return;
     struct event span = {
-        .kind = EVENT_OS_CALL, .start = sleepers->found_at, .flags = EVENT_OPEN_START};
+        .kind = EVENT_OS_CALL, .start = sleepers->since, .flags = EVENT_OPEN_START};
     name_span(feed, &span, name, sleeper.wait);
     struct span_stack *stack = open_spans_of(&sleepers->open, sleeper.own_id);
     if (stack && vector_reserve(&sleepers->all, sleepers->all.count + 1) &&
@@ -71,11 +70,11 @@ static void add_if_asleep(struct sleepers *sleepers, pid_t tid, const struct map
         sleepers->all.items[sleepers->all.count++] = sleeper;
 }
 
-void sleepers_find(struct sleepers *sleepers, const struct map *known)
+void sleepers_find(struct sleepers *sleepers, int64_t since, const struct map *known)
 {
-    if (sleepers->found_at)
+    if (sleepers->since)
         return;
-    sleepers->found_at = clock_now();
+    sleepers->since = since;
     SCOPED(vector) pid_list tids = {0};
     proc_list(&tids, "/proc/%d/task", feed_pid(sleepers->open.feed));
     VECTOR_EACH (tid, &tids)
@@ -86,7 +85,7 @@ void sleepers_find(struct sleepers *sleepers, const struct map *known)
 static void remove_sleeper(struct sleepers *sleepers, struct sleeper *sleeper, int64_t end)
 {
     struct span_stack *stack = open_spans_of(&sleepers->open, sleeper->own_id);
-    if (stack && stack->spans.count && end > sleepers->found_at)
+    if (stack && stack->spans.count && end > sleepers->since)
         open_spans_end(&sleepers->open, stack, 0, end);
     else if (stack && stack->spans.count)
         open_spans_discard(&sleepers->open, stack);
@@ -186,8 +185,7 @@ void sleepers_finish(struct sleepers *sleepers, int64_t time)
         if (sleepers->all.items[i].has_woken)
             remove_sleeper(sleepers, &sleepers->all.items[i],
                            MIN(sleepers->all.items[i].last_seen, time));
-    if (time > sleepers->found_at)
-        open_spans_cut_all(&sleepers->open, time);
+    open_spans_cut_all(&sleepers->open, time);
 }
 
 void sleepers_free(struct sleepers *sleepers)

@@ -8,11 +8,12 @@
 struct sleepers {
     struct open_spans open;
     VECTOR(struct sleeper) all;
-    int64_t found_at, next_look;
+    int64_t since, next_look;
 };
 
-/** Finds them, but for the threads, by their own ids, that `known` has. */
-void sleepers_find(struct sleepers *sleepers, const struct map *known);
+/** Finds them, but for the threads, by their own ids, that `known` has. The hooks are in `since`.
+ */
+void sleepers_find(struct sleepers *sleepers, int64_t since, const struct map *known);
 
 /** The probe has seen a call of this thread that began at `start`, on the trace's clock. */
 void sleepers_note_call(struct sleepers *sleepers, uint32_t tid, int64_t start);

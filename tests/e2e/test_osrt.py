@@ -100,14 +100,12 @@ def test_reports(contended):
     assert "main thread of PID" in " ".join(gputap("report", contended).stdout.split())
 
 
-def test_exports_and_parts(contended):
+def test_a_chrome_export_reads_back(contended):
     gputap("export", contended, "--format", "chrome", "-o", "x.json")
     assert [(call["name"], call["reason"]) for call in calls("x.json")] == [
         (call["name"], call["reason"]) for call in calls(contended)
     ]
     assert stats("x.json", "ranges") == []
-    left = gputap("stats", contended, "-r", "osrt", "--without", "osrt", "--json")
-    assert json.loads(left.stdout) == []
 
 
 def test_thresholds(blocking):
@@ -215,7 +213,7 @@ def test_attach_shows_calls_that_outlast_it_and_leaves_no_hook(start, blocking):
     with recording(job.pid, "-t", "osrt", output="second.tap"):
         ask(job, "release")
     assert later["tid"] in [call["tid"] for call in calls("second.tap", "name = 'read'")]
-    with recording(job.pid, "-t", "pystack", output="third.tap", status=None):
+    with recording(job.pid, "-t", "pystack", output="third.tap"):
         assert not is_hooked(job)
     job.process.stdin.close()
     assert job.wait() == 0
@@ -227,10 +225,10 @@ def test_a_blocked_call_is_in_each_rotated_file_and_survives_sigkill(start, bloc
     pid = int(job.expect("done stick"))
 
     def described():
-        paths = sorted(Path().glob("*.tap"), key=lambda path: int(path.stem))[:-1]
-        return paths and calls(paths[-1], "name = 'read' AND stack IS NOT NULL")
+        paths = sorted(Path().glob("*.tap"), key=lambda path: int(path.stem))[-8:]
+        return sum(bool(calls(path, "name = 'read' AND stack IS NOT NULL")) for path in paths) > 1
 
-    wait_until(described, "a file with the blocked call")
+    wait_until(described, "files with the blocked call")
     os.kill(pid, signal.SIGKILL)
     job.wait()
     last = max(Path().glob("*.tap"), key=lambda path: int(path.stem))
@@ -279,3 +277,5 @@ def test_waits_take_nothing_from_pythons_self_time():
     (sleep,) = [row for row in stats(trace, "python") if row["name"] == "time.sleep"]
     assert sleep["self_us"] == sleep["total_us"] >= 6000
     assert len(calls(trace, "reason = 'sleep'")) == 3
+    left = gputap("stats", trace, "-r", "osrt", "--without", "osrt", "--json")
+    assert json.loads(left.stdout) == []

@@ -18,6 +18,7 @@ static const struct {
     {"xpu_runtime", TREAT_RUNTIME},
     {"cuda_driver", TREAT_DRIVER},
     {"collective", TREAT_COLLECTIVE},
+    {"os_runtime", TREAT_OS_CALL},
     {"overhead", TREAT_OVERHEAD},
     {"kernel", TREAT_KERNEL},
     {"gpu_memcpy", TREAT_COPY},
@@ -157,6 +158,7 @@ static struct meaning read_name(struct reader *reader, enum treatment treatment)
         [TREAT_SYNC] = EVENT_SYNC,
         [TREAT_GPU_RANGE] = EVENT_RANGE,
         [TREAT_COLLECTIVE] = EVENT_COLLECTIVE,
+        [TREAT_OS_CALL] = EVENT_OS_CALL,
     };
     struct damage *damage = &reader->entry.scan.damage;
     uint32_t damage_before = damage->kinds;

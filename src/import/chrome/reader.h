@@ -16,6 +16,7 @@ enum treatment {
     TREAT_RUNTIME,
     TREAT_DRIVER,
     TREAT_COLLECTIVE,
+    TREAT_OS_CALL,
     TREAT_OVERHEAD,
     TREAT_IMPLIED, // it follows from other events
     // These lie on a GPU's rows.

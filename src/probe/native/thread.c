@@ -11,7 +11,7 @@
 
 #define SLOT_COUNT 8192
 #define MAX_ATTEMPTS 64
-#define REAPED_AT_ONCE 16
+#define REAPED_AT_ONCE 64
 #define UNFINISHED (UINT32_C(1) << 31) // in an owner, while its slot is being zeroed
 
 static _Atomic uint32_t owners[SLOT_COUNT]; // thread ids, or 0
@@ -49,7 +49,7 @@ static struct native_thread *find_or_add(uint32_t tid)
         struct native_thread *thread = &threads[slot];
         memset(thread, 0, offsetof(struct native_thread, scratch));
         thread->tid = tid;
-        thread->is_probes = is_probes(tid);
+        thread->capture = UINT32_MAX;
         thread->osrt_stream.source = WIRE_SOURCE_OSRT;
         thread->heap_stream.source = WIRE_SOURCE_HEAP;
         owners[slot] = tid;
@@ -61,9 +61,18 @@ static struct native_thread *find_or_add(uint32_t tid)
 struct native_thread *native_thread_own(void)
 {
     uint32_t tid = probe_thread_id(pthread_self());
-    if (atomic_load_explicit(&owners[tid % SLOT_COUNT], memory_order_relaxed) == tid)
-        return &threads[tid % SLOT_COUNT];
-    return threads ? find_or_add(tid) : NULL;
+    struct native_thread *thread =
+        atomic_load_explicit(&owners[tid % SLOT_COUNT], memory_order_relaxed) == tid
+            ? &threads[tid % SLOT_COUNT]
+        : threads ? find_or_add(tid)
+                  : NULL;
+    // Nothing is reaped between captures, so the id may have passed to another thread.
+    if (thread && thread->capture != stream_capture) {
+        thread->is_probes = is_probes(tid);
+        thread->stack = (struct readable){0};
+        thread->capture = stream_capture;
+    }
+    return thread;
 }
 
 bool native_thread_has_left(uintptr_t frame, uintptr_t now)
