@@ -28,7 +28,7 @@ __attribute__((constructor)) static void open_real_library(void)
 {
     // In a namespace of its own, where the probe cannot take it for the job's.
     void *other_libc = dlmopen(LM_ID_NEWLM, "libpthread.so.0", RTLD_LAZY);
-    Lmid_t space;
+    Lmid_t space = LM_ID_NEWLM;
     fake_gpu_require(other_libc && dlinfo(other_libc, RTLD_DI_LMID, &space) == 0,
                      "no namespace is left");
     keep_keys_apart(other_libc);
