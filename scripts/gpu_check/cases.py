@@ -19,6 +19,7 @@ from host_case import cpu_equals_the_jobs_clock, tcp_equals_a_known_transfer
 from host_metrics import gpu_metrics_equal_nvidia_smis, rdma_lies_within_sysfs_counts
 from launch_case import launched_job_is_recorded_from_its_start
 from memory_case import memory_equals_torchs_totals
+from range_case import capture_ranges_hold_their_own_kernels
 from rig import HERE, Event, Process, Rig, Skip, require
 from snapshots import snapshot_equals_torchs_statistics
 from watch_case import watch_estimates_kernel_time
@@ -347,6 +348,7 @@ CASES: list[Callable[[Rig], Figures]] = [
     snapshot_equals_torchs_statistics,
     devices_equal_nvidia_smis,
     native_program,
+    capture_ranges_hold_their_own_kernels,
     collectives_equal_the_jobs_own,
     diagnosis_reads_nccl_and_finds_a_stuck_kernel,
     memory_equals_torchs_totals,

@@ -459,6 +459,23 @@ CUresult cuCtxSynchronize(void)
     return CUDA_SUCCESS;
 }
 
+// Their header, cudaProfiler.h, is in a package of its own.
+CUresult cuProfilerStart(void), cuProfilerStop(void);
+
+CUresult cuProfilerStart(void)
+{
+    TRACED;
+    ANNOUNCED;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuProfilerStop(void)
+{
+    TRACED;
+    ANNOUNCED;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
 {
     TRACED;

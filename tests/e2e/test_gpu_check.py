@@ -34,6 +34,7 @@ def test_rehearsal_from_the_unpacked_bundle():
     assert [name for name in skipped if name != may_lack_ebpf] == [
         "devices_equal_nvidia_smis",
         "native_program",
+        "capture_ranges_hold_their_own_kernels",
         "planted_faults_are_the_top_finding",
         "compiled_model",
     ]

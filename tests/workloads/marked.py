@@ -1,6 +1,8 @@
 """Steps on the GPU doubles, each in a range of the nvtx package. Takes commands as fake_gpu.py
 does."""
 
+import time
+
 import fake_gpu
 import inspect_hooks
 import nvtx
@@ -31,6 +33,13 @@ def steps(*numbers):
         outside()
         step(number)
     outside()
+
+
+def outlast_range(kernel, duration_us):
+    with nvtx.annotate("step"):
+        launch(kernel, duration_us)
+    outside()
+    time.sleep(duration_us / 1e6)
 
 
 if __name__ == "__main__":

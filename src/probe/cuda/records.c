@@ -90,7 +90,14 @@ void records_switch(bool on, int64_t time, int64_t cost)
 
 void records_close_window(int64_t time)
 {
-    capture.window_end = time;
+    if (time < capture.window_end)
+        capture.window_end = time;
+}
+
+void records_reopen_window(void)
+{
+    capture.window_end = INT64_MAX;
+    capture.first_late_call = 0;
 }
 
 static struct function function_of(const struct cupti_call *call)

@@ -18,6 +18,9 @@ void records_switch(bool on, int64_t time, int64_t cost);
 /** From now on, calls made after `time`, and the work that they launch, are left out. */
 void records_close_window(int64_t time);
 
+/** Work whose launch was left out may then be written; the recorder has no place for it. */
+void records_reopen_window(void);
+
 /** Empties the buffers that CUPTI has returned. */
 void records_drain(void);
 

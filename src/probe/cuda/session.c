@@ -148,6 +148,13 @@ bool session_record(void)
     return true;
 }
 
+void session_pause(void)
+{
+    disable_kinds();
+    records_drain();
+    session.recording = false;
+}
+
 void session_flush(void)
 {
     cupti.cuptiActivityFlushAll(0);

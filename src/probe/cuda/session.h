@@ -17,6 +17,9 @@ bool session_knows_launchers(void);
 /** Starts recording. Fails as session_open does. */
 bool session_record(void);
 
+/** Undoes session_record, which may follow again. */
+void session_pause(void);
+
 /** Takes in the records that are complete, without waiting for the GPU. */
 void session_flush(void);
 

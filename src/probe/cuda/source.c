@@ -13,6 +13,8 @@
 #include "probe/cuda/rivals.h"
 #include "probe/cuda/session.h"
 #include "probe/library.h"
+#include "probe/range/profiler_api.h"
+#include "probe/range/range.h"
 
 #define MILLISECOND INT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
@@ -36,6 +38,10 @@ enum stage {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum stage stage;
 static int64_t next_flush;
+static struct {
+    uint64_t loans;
+    int64_t limit; // 0 unless it is awaited
+} tail;            // the work that a capture range has launched
 static _Atomic bool rival_came, is_child, was_injected;
 static _Atomic bool stands_by; // between captures, to follow graphs
 static bool stands_by_once;
@@ -170,11 +176,22 @@ static bool meet_driver(void)
     return devices_are_known();
 }
 
+/** Without the source, only to hear the calls that begin and end a capture range. */
+static bool wants_cupti(void)
+{
+    return probe_wants(WIRE_SOURCE_GPU) || profiler_api_is_wanted();
+}
+
 static void prepare(void)
 {
     struct kineto_state kineto = kineto_state();
     if (conceded())
         return;
+    if (!probe_wants(WIRE_SOURCE_GPU)) {
+        stage = subscription_take() == CUPTI_OK ? STAGE_PREPARED : STAGE_OVER;
+        profiler_api_subscribe();
+        return;
+    }
     bool sets_up = !session_was_ever_open();
     int64_t start = wire_now();
     bool opened = session_open(kineto);
@@ -186,6 +203,7 @@ static void prepare(void)
         return;
     }
     stage = STAGE_PREPARED;
+    profiler_api_subscribe();
     if (!session_knows_launchers())
         probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_ON,
                      "kernels lack their Python stacks, since the job's torch.profiler has kept "
@@ -221,7 +239,7 @@ static void flush_after_wait(const struct cupti_callback_data *call)
 
 static void record_if_asked(void)
 {
-    if (stage != STAGE_PREPARED || !probe_recording())
+    if (stage != STAGE_PREPARED || !probe_wants(WIRE_SOURCE_GPU) || !range_keeps_recording())
         return;
     if (!session_record()) {
         give_up();
@@ -232,6 +250,32 @@ static void record_if_asked(void)
         records_switch(true, wire_now(), 0);
     else if (probe_shared->request.settings.flushes_on_synchronize)
         subscription_follow(INTEREST_WAITS, flush_after_wait);
+}
+
+static bool has_launched_work_run(uint64_t loans)
+{
+    session_flush();
+    return !buffers_outstanding(loans) && records_caught_up(TAIL_QUIET);
+}
+
+/** Between capture ranges tracing is off, once the last one's work has run. */
+static void follow_ranges(void)
+{
+    if (range_keeps_recording()) {
+        records_reopen_window();
+        tail.limit = 0;
+        return;
+    }
+    if (!tail.limit) {
+        records_close_window(wire_now());
+        tail.loans = buffers_loans();
+        tail.limit = wire_now() + TAIL_PATIENCE;
+    }
+    if (has_launched_work_run(tail.loans) || wire_now() >= tail.limit) {
+        session_pause();
+        stage = STAGE_PREPARED;
+        tail.limit = 0;
+    }
 }
 
 /** `absence` is why the driver cannot be used, or NULL. */
@@ -256,6 +300,8 @@ static void advance(const char *absence)
     record_if_asked();
     if (stage == STAGE_RECORDING)
         deliver();
+    if (stage == STAGE_RECORDING && range_trigger)
+        follow_ranges();
 }
 
 static void stand_by(const char *how_long)
@@ -283,7 +329,7 @@ int InitializeInjection(void)
         return 1;
     if (graphs)
         stand_by(graphs);
-    if (probe_capturing() && probe_wants(WIRE_SOURCE_GPU) && stage == STAGE_WAITING) {
+    if (probe_capturing() && wants_cupti() && stage == STAGE_WAITING) {
         watch();
         if (stage == STAGE_WATCHING)
             prepare();
@@ -296,7 +342,7 @@ int InitializeInjection(void)
 
 static void tick(void)
 {
-    if (!probe_wants(WIRE_SOURCE_GPU))
+    if (!wants_cupti())
         return;
     if (is_child) {
         probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
@@ -325,8 +371,7 @@ static void await_launched_work(void)
     uint64_t loans = buffers_loans();
     int64_t limit = wire_now() + TAIL_PATIENCE;
     while (stage == STAGE_RECORDING && wire_now() < limit && !buffers_overdrawn()) {
-        session_flush();
-        if (!buffers_outstanding(loans) && records_caught_up(TAIL_QUIET))
+        if (has_launched_work_run(loans))
             return;
         pthread_mutex_unlock(&lock);
         nanosleep(&(struct timespec){.tv_nsec = TAIL_POLL}, NULL);
@@ -349,7 +394,7 @@ static void end_capture(bool may_wait)
             await_launched_work();
     }
     close_session();
-    cost = 0;
+    cost = tail.limit = 0;
     devices_forget();
     if (!stands_by)
         rivals_unwatch();

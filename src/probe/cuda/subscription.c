@@ -20,6 +20,10 @@ static enum interest interest_in(const char *function)
         return INTEREST_GRAPHS;
     if (strstr(function, "cudaDeviceSynchronize") || strstr(function, "cuCtxSynchronize"))
         return INTEREST_WAITS;
+    if (strstr(function, "ProfilerStart"))
+        return INTEREST_PROFILER_START;
+    if (strstr(function, "ProfilerStop"))
+        return INTEREST_PROFILER_STOP;
     return 0;
 }
 

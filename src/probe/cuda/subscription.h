@@ -9,6 +9,8 @@ enum interest {
     INTEREST_LAUNCHES = 1,
     INTEREST_GRAPHS,
     INTEREST_WAITS, // for a whole context
+    INTEREST_PROFILER_START,
+    INTEREST_PROFILER_STOP,
     INTEREST_COUNT,
 };
 

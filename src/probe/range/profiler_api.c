@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <sys/auxv.h>
 
-#include "probe/cuda/cupti_library.h"
+#include "probe/cuda/subscription.h"
 #include "probe/imports.h"
 #include "probe/range/range.h"
 #include "probe/range/torch_binding.h"
@@ -18,22 +18,8 @@ enum function {
     FUNCTION_COUNT,
 };
 
-static const struct {
-    uint32_t domain, id;
-} callbacks[FUNCTION_COUNT] = {
-    {CUPTI_DOMAIN_RUNTIME, CUPTI_RUNTIME_PROFILER_START},
-    {CUPTI_DOMAIN_RUNTIME, CUPTI_RUNTIME_PROFILER_STOP},
-    {CUPTI_DOMAIN_DRIVER, CUPTI_DRIVER_PROFILER_START},
-    {CUPTI_DOMAIN_DRIVER, CUPTI_DRIVER_PROFILER_STOP},
-};
-
 static int (*real[FUNCTION_COUNT])(void);
 static int64_t next_search;
-
-static bool is_start(enum function function)
-{
-    return function == RUNTIME_START || function == DRIVER_START;
-}
 
 bool profiler_api_is_wanted(void)
 {
@@ -50,17 +36,17 @@ void profiler_api_heard(bool starts)
         range_leave();
 }
 
-#define STAND_IN(name, function)                                                                   \
+#define STAND_IN(name, function, starts)                                                           \
     static int name(void)                                                                          \
     {                                                                                              \
-        profiler_api_heard(is_start(function));                                                    \
+        profiler_api_heard(starts);                                                                \
         return real[function]();                                                                   \
     }
 
-STAND_IN(runtime_start, RUNTIME_START)
-STAND_IN(runtime_stop, RUNTIME_STOP)
-STAND_IN(driver_start, DRIVER_START)
-STAND_IN(driver_stop, DRIVER_STOP)
+STAND_IN(runtime_start, RUNTIME_START, true)
+STAND_IN(runtime_stop, RUNTIME_STOP, false)
+STAND_IN(driver_start, DRIVER_START, true)
+STAND_IN(driver_stop, DRIVER_STOP, false)
 
 static const struct import_redirect redirects[FUNCTION_COUNT] = {
     {"cudaProfilerStart", runtime_start},
@@ -100,22 +86,22 @@ void profiler_api_unhook(void)
     next_search = 0;
 }
 
-void profiler_api_subscribe(void *subscriber)
+static void on_start(const struct cupti_callback_data *call)
 {
-    for (size_t i = 0; subscriber && profiler_api_is_wanted() && i < FUNCTION_COUNT; i++)
-        if (cupti.cuptiEnableCallback(true, subscriber, callbacks[i].domain, callbacks[i].id) ==
-            CUPTI_OK)
-            probe_shared->range.hears_callbacks = true;
+    if (call->site == CUPTI_CALL_ENTER)
+        profiler_api_heard(true);
 }
 
-bool profiler_api_callback(uint32_t domain, uint32_t id, const void *data)
+static void on_stop(const struct cupti_callback_data *call)
 {
-    for (enum function function = 0; function < FUNCTION_COUNT; function++) {
-        if (callbacks[function].domain != domain || callbacks[function].id != id)
-            continue;
-        if (((const struct cupti_callback_data *)data)->site == CUPTI_CALL_ENTER)
-            profiler_api_heard(is_start(function));
-        return true;
-    }
-    return false;
+    if (call->site == CUPTI_CALL_ENTER)
+        profiler_api_heard(false);
+}
+
+void profiler_api_subscribe(void)
+{
+    if (profiler_api_is_wanted() && subscription_is_ours() &&
+        subscription_follow(INTEREST_PROFILER_STOP, on_stop) == CUPTI_OK &&
+        subscription_follow(INTEREST_PROFILER_START, on_start) == CUPTI_OK)
+        probe_shared->range.hears_callbacks = true;
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
 bool profiler_api_is_wanted(void);
 
@@ -15,7 +14,4 @@ void profiler_api_hook(void);
 void profiler_api_unhook(void);
 
 /** Asks CUPTI for callbacks, which also come from a static runtime and through dlsym. */
-void profiler_api_subscribe(void *subscriber);
-
-/** For each of CUPTI's callbacks. Returns whether it was about one of these functions. */
-bool profiler_api_callback(uint32_t domain, uint32_t id, const void *data);
+void profiler_api_subscribe(void);
