@@ -217,8 +217,9 @@ struct error *flags_settle(const struct given_flags *given, struct capture_reque
     if (request->ssh && request->node_mode)
         return error_new(ERROR_USAGE,
                          "--ssh and --multi-node-mode each choose the nodes; give one");
-    // On other nodes, and in a session, the pattern's variables are not ours.
-    bool is_here = !request->ssh && !request->node_mode && given->verb != FOR_START;
+    // On other nodes, in a session and with -e, the pattern's variables are not ours.
+    bool is_here =
+        !request->ssh && !request->node_mode && given->verb != FOR_START && !request->variables[0];
     struct error *error =
         is_here && request->output ? output_pattern_check(request->output, NULL) : NULL;
     struct capture_options *capture = &request->capture;
