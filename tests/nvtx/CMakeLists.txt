@@ -26,3 +26,7 @@ target_include_directories(roctx64 SYSTEM PUBLIC ${amd_headers})
 target_compile_options(roctx64 PUBLIC -Wno-missing-prototypes)
 add_library(roctx_client SHARED roctx_client.c)
 target_link_libraries(roctx_client PRIVATE roctx64)
+
+add_executable(nvtx_commanded commanded.c)
+target_include_directories(nvtx_commanded SYSTEM PRIVATE ${headers})
+target_link_libraries(nvtx_commanded PRIVATE pthread ${CMAKE_DL_LIBS})
