@@ -78,7 +78,9 @@ def main() -> None:
         steps = [str(python("torch-newest")), "-c", STEPS, seconds]
         alone = float(subprocess.check_output(steps).split()[0])
         outside, cold, warm = map(float, profile(*waiting, *steps).stdout.split())
-        print(f"step: {alone:.0f} us alone, {outside:.0f} us between ranges ({outside / alone:.3f}x)")
+        print(
+            f"step: {alone:.0f} us alone, {outside:.0f} us between ranges ({outside / alone:.3f}x)"
+        )
         print(f"a range's start: {cold:.0f} us after a pause, {warm:.0f} us right after another")
 
 

@@ -125,6 +125,18 @@ def test_a_recorder_that_stands_still_or_dies_holds_nothing_up(start):
     assert job.wait() == 0
 
 
+def test_ranges_that_outrun_the_files_are_counted(start):
+    job = start(COMMANDED, "+first", "-", "say:ready")
+    job.expect("ready")
+    with awaiting(job.pid, "-t", "nvtx", *STEP, *ending("repeat"), "--stats=false") as recorder:
+        recorder.process.send_signal(signal.SIGSTOP)
+        os.waitpid(recorder.pid, os.WUNTRACED)
+        job.send("+step - " * 1030 + "exit")
+        assert job.wait() == 0
+        recorder.process.send_signal(signal.SIGCONT)
+    assert len(series()) == 1024 and report("x.1024.tap")["note"].startswith("6 ranges")
+
+
 def test_each_ranks_own_range_is_whole(start):
     """Rank 0 is a whole range ahead. The helper has no range, and no rank."""
     os.mkfifo("later")

@@ -21,7 +21,9 @@ def test_python_calls_and_kernels_from_the_first_to_the_last(start):
     job.expect("ready")
 
     def all_is_off():
-        return "profile" not in ask(job, "python_hooks()") and not ask(job, "cupti_state()")["kinds"]
+        return (
+            "profile" not in ask(job, "python_hooks()") and not ask(job, "cupti_state()")["kinds"]
+        )
 
     ask(job, "use_devices(0), outside()")
     for numbers in ("0, 1", "2"):

@@ -86,7 +86,7 @@ static void switch_recording(bool on)
 
 static bool claim_range(void)
 {
-    if (!armed || state.place >= ENTERING || state.count >= state.limit)
+    if (!armed || !probe_capturing() || state.place >= ENTERING || state.count >= state.limit)
         return false;
     if (state.count - probe_shared->range.read >= WIRE_RANGE_SLOTS) {
         probe_shared->range.missed = ++state.missed;
@@ -105,7 +105,7 @@ static bool await_hooks(int64_t patience)
         bool is_native_on = ticks_with_hooks >= TICKS_TO_SWITCH_ON;
         if (is_native_on && python != PYTHON_COMING)
             return python == PYTHON_READY;
-        if (!armed || wire_now() > deadline)
+        if (!probe_capturing() || wire_now() > deadline)
             return false;
         if (!is_native_on)
             syscall(SYS_futex, &probe_shared->request.heartbeat, FUTEX_WAKE, 1);
@@ -140,7 +140,7 @@ bool range_enter(void)
     errno = saved_errno;
 
     pthread_mutex_lock(&lock);
-    enters = state.place == ENTERING;
+    enters = state.place == ENTERING && probe_capturing();
     if (enters)
         publish_start(is_late);
     pthread_mutex_unlock(&lock);

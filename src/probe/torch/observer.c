@@ -90,7 +90,8 @@ static void on_end(const struct torch_record *record, void *context)
         end->address = (uintptr_t)record;
         stream_commit(stream);
     }
-    if (records_comm && probe_recording())
+    // A collective may outlast the capture range that began it.
+    if (records_comm && (probe_recording() || range_trigger))
         comm_end(record, scope_of(record));
     if (is_update(record))
         marks_update_range();
