@@ -168,6 +168,14 @@ static bool put_hook(const char *name, const char *function)
            (setenv(kept, former, 1) == 0 && setenv(name, function, 1) == 0);
 }
 
+/** Workers inherit the probe from 'ray start', unless their job sets LD_PRELOAD. */
+static bool put_shell_startup(const char *command)
+{
+    SCOPED(buffer) struct buffer text = {0};
+    buffer_printf(&text, "$(%s \"$GPUTAP_BASH_ENV\")", command);
+    return put_hook("BASH_ENV", buffer_string(&text)) && !text.failed;
+}
+
 /** Beside the probe, where it stays for processes that outlive us. */
 static struct error *write_ray_hooks(char folder[PATH_MAX])
 {
@@ -198,8 +206,6 @@ struct error *nodes_prepare_launcher(enum launcher launcher, const char *self, c
                          "launchers take a path such as '%s' apart; move gputap to one without "
                          "blanks or a shell's special characters",
                          self);
-    if (launcher == LAUNCHER_RAY_START) // its workers inherit the probe
-        return NULL;
     SCOPED(buffer) struct buffer text = {0};
     buffer_printf(&text, "%s node %s %s", self, launcher == LAUNCHER_MPIRUN ? "join" : "shell",
                   ticket);
@@ -211,6 +217,8 @@ struct error *nodes_prepare_launcher(enum launcher launcher, const char *self, c
                        put_before("PRTE_MCA_odls_base_exec_agent", command, " ")
                    ? NULL
                    : error_no_memory();
+    if (launcher == LAUNCHER_RAY_START)
+        return put_shell_startup(command) ? NULL : error_no_memory();
     char folder[PATH_MAX];
     struct error *error = write_ray_hooks(folder);
     if (error)
@@ -233,7 +241,7 @@ static bool runs_ray_service(pid_t pid)
     SCOPED(memory) char *command = proc_read(&size, "/proc/%d/cmdline", pid);
     // A program or script is among the first words; the raylet's later ones name services too.
     const char *word = command;
-    for (int i = 0; i < 3 && command && word < command + size; i++, word += strlen(word) + 1)
+    for (int i = 0; i < 4 && command && word < command + size; i++, word += strlen(word) + 1)
         for (size_t j = 0; j < COUNT_OF(places); j++)
             if (strstr(word, places[j]))
                 return true;
@@ -243,6 +251,8 @@ static bool runs_ray_service(pid_t pid)
 bool node_is_ray_service(const struct target *target)
 {
     SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", target->pid);
-    return strstr(target->command ?: "", "/ray/core/src/ray/raylet/") ||
+    const char *command = target->command ?: "";
+    // These two start workers, which do count.
+    return strstr(command, "/ray/core/src/ray/raylet/") || strstr(command, "/setup_worker.py ") ||
            runs_ray_service(target->pid) || runs_ray_service(proc_number(status, "PPid", 0));
 }

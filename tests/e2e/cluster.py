@@ -15,9 +15,16 @@ CLOCK_LEAD = 1000  # of the user 'ahead', in seconds
 
 
 def run(*command, **options):
-    return subprocess.run(
-        [*map(str, command)], check=True, capture_output=True, text=True, timeout=PATIENCE, **options
-    ).stdout
+    words = [*map(str, command)]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def files():
+    """Below the working folder, in which nothing hidden is left."""
+    assert not list(Path().rglob(".*"))
+    return sorted(str(path) for path in Path().rglob("*") if path.is_file())
 
 
 class Host:
@@ -77,7 +84,7 @@ class Host:
 class Cluster:
     """The user sits at the desk. North and south run sshd, and have no ~/.ssh but its own."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, has_ssh=True):
         self.folder = folder
         (folder / "bin").mkdir()
         lines = [f"{address} {name}\n" for name, address in ADDRESSES.items()]
@@ -85,7 +92,8 @@ class Cluster:
         self._write_users()
         self.hosts = self.desk, self.north, self.south = [Host(folder, name) for name in ADDRESSES]
         self._connect()
-        self._start_ssh()
+        if has_ssh:
+            self._start_ssh()
 
     def _write_users(self):
         shells = dict.fromkeys(["root", "ahead", "foreign", "ancient"], "/bin/sh")

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from cluster import CLOCK_LEAD, Cluster, order_of_turns
+from cluster import CLOCK_LEAD, Cluster, files, order_of_turns
 from harness import CACHE, GPUTAP, WORKLOADS, gputap, needs_root, report, stats, wait_until
 
 pytestmark = needs_root
@@ -43,10 +43,6 @@ def cluster(shared_cluster):
 
 def copies_on(host):
     return [pid for pid, command in host.commands().items() if "node serve" in command]
-
-
-def files():
-    return sorted(str(path) for path in Path().rglob("*") if path.is_file())
 
 
 def hosts_of(*traces):
@@ -83,7 +79,6 @@ def test_the_users_configuration_and_any_login_shell_serve(cluster):
     # 'behind' is south by a jump and IPv6, under the same name. tcsh prints half a line first.
     hosts = "chatty@north,south,behind,[::ffff:10.77.0.2]:2222"
     Path("out").mkdir()
-    (cluster.folder / "known_hosts").read_text()
     cluster.gputap("profile", *QUIET, "--ssh", hosts, "-o", "out", sys.executable, "-c", "pass")
     assert files() == [f"out/{name}.tap" for name in ("north+4", "north", "south+3", "south")]
 
