@@ -209,7 +209,8 @@ static bool may_read_input(void)
 static void pass_signal(struct fleet *fleet, int number, bool is_first)
 {
     VECTOR_EACH (host, &fleet->hosts) {
-        host->link.patience = PATIENCE_AFTER_SIGNAL;
+        if (number != SIGUSR1 && number != SIGUSR2)
+            host->link.patience = PATIENCE_AFTER_SIGNAL;
         if (host->stage != HOST_READY)
             continue;
         if (fleet->runs_job || is_first)

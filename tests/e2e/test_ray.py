@@ -44,6 +44,15 @@ def calls_of_workers(trace):
     return len(json.loads(gputap("query", trace, sql, "--json").stdout))
 
 
+def test_a_driver_that_starts_ray_itself_is_traced(cluster):
+    options = {"address": "local", "include_dashboard": False, "num_cpus": 0}
+    options |= {"object_store_memory": 80_000_000, "_node_ip_address": ADDRESSES["desk"]}
+    done = gputap(*BY_NODE, *JOB, json.dumps(options), prefix=cluster.desk.prefix(**ENV))
+    assert results_of(done.stdout) == [{"host": "desk", **KEPT}]
+    assert files() == ["report1-desk.tap"]
+    assert calls_of_workers("report1-desk.tap") == 1
+
+
 def test_a_driver_on_a_running_cluster_keeps_its_variables_and_is_traced(running):
     done = gputap(*BY_NODE, "-o", "t", *JOB, prefix=running.north.prefix(**ENV))
     assert results_of(done.stdout) == [{"host": host, **KEPT} for host in ("north", "south")]
@@ -70,8 +79,7 @@ def test_ray_start_records_its_nodes_workers_and_not_its_services(running):
     done = gputap(*BY_NODE, "-o", "t", *start, *SMALL, prefix=desk.prefix(**ENV))
     assert "until Ray stops" in done.stderr
     assert {"host": "desk", **KEPT} in results_of(running.north.run(*JOB, **ENV))
-    (raylet,) = [pid for pid, command in desk.commands().items() if "raylet/raylet " in command]
-    desk.run("kill", "-KILL", raylet)
+    desk.run(RAY, "stop", "--force", **ENV)  # sees the desk's processes alone
     wait_until(lambda: str(GPUTAP) not in str(desk.commands()), "the recorder to end")
     assert files() == ["t-desk.tap"]
     assert calls_of_workers("t-desk.tap") == 1

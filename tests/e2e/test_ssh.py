@@ -168,8 +168,7 @@ def test_ctrl_c_saves_and_brings_back_over_a_shared_connection(cluster, start):
     start(*cluster.desk.prefix(own_pids=False), "ssh", "-MN", "shared")
     wait_until((cluster.folder / "master").exists)
     job = at_desk(cluster, start, "attach", "ticker.py", "--ssh", "shared,south", "-d", "10m")
-    seen = lambda host: any(line.startswith(f"{host}: Recording") for line in job.lines)  # noqa: E731
-    wait_until(lambda: seen("shared") and seen("south"))
+    wait_until(lambda: len({line.split(":")[0] for line in job.lines if "Recording" in line}) == 2)
     os.killpg(job.pid, signal.SIGINT)
     assert job.wait() == 0, job.lines
     assert hosts_of(".") == ["north", "south"]
@@ -220,7 +219,7 @@ def test_ssh_asks_the_user_about_one_host_at_a_time(cluster):
 def test_events_keep_their_order_across_hosts_with_wrong_clocks(cluster):
     relay = (sys.executable, WORKLOADS / "relay.py")
     done = cluster.gputap("profile", *QUIET, "--ssh", "north,ahead@south", "-o", "t", *relay)
-    assert f"its clock is {CLOCK_LEAD // 60} min" in done.stderr or "ahead of" in done.stderr
+    assert f"its clock is {CLOCK_LEAD} s ahead of that of north" in done.stderr
     assert order_of_turns(".") == ["serve", "reply"] * 5
     assert order_of_turns("t-south.tap", "t-north.tap") == ["serve", "reply"] * 5
     assert report(".")["complete"]

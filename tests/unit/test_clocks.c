@@ -1,10 +1,5 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
-
 #include "record/remote/clocks.h"
+#include "unit.h"
 
 #define NOW 1000000
 
@@ -17,9 +12,8 @@ static struct clock_lead measure(int64_t ahead, int64_t there, int64_t back)
     return lead;
 }
 
-static void hosts_that_agree_are_not_moved_apart_by_a_slow_link(void **state)
+TEST(hosts_that_agree_are_not_moved_apart_by_a_slow_link)
 {
-    (void)state;
     struct clock_lead absent = {0}, first = measure(5000, 10, 90), second = measure(5000, 90, 10);
     struct clock_lead off = measure(9000, 10, 90), likewise = measure(9000, 70, 5);
     clock_leads_settle((struct clock_lead *[]){&absent, &first, &off, &second, &likewise}, 5);

@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import sys
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -21,7 +22,8 @@ class Worker:
 
 
 def main():
-    ray.init(runtime_env={"env_vars": {"FROM_INIT": "it's $(kept)"}}, include_dashboard=False)
+    options = json.loads(sys.argv[1]) if sys.argv[1:] else {}
+    ray.init(runtime_env={"env_vars": {"FROM_INIT": "it's $(kept)"}}, **options)
     own = {"env_vars": {"FROM_ACTOR": "a", "LD_PRELOAD": "libz.so.1"}}
     places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in ray.nodes()]
     workers = [Worker.options(runtime_env=own, scheduling_strategy=at).remote() for at in places]
