@@ -61,7 +61,7 @@ static struct error *issue_ticket(struct front *front)
         .folder = folder,
         .board = front->board.folder,
         .began = clock_read(CLOCK_REALTIME),
-        .options = {(char **)options.items, options.count},
+        .options = {(char **)options.items, options.count, options.capacity},
     });
     return front->ticket ? NULL : error_no_memory();
 }

@@ -40,10 +40,8 @@ class Host:
             mount --bind "$2/hosts" /etc/hosts; mount --bind "$2/passwd" /etc/passwd
             mount -t tmpfs none /run; mkdir /run/sshd; mount -t tmpfs -o noexec none /dev/shm
             echo ready; read -r"""
-        self._init = Job(
-            ["unshare", "-numpfT", "--mount-proc", "--kill-child", "--monotonic", UPTIMES[name]]
-            + ["bash", "-ec", setup, "init", name, folder]
-        )
+        spaces = ("-numpfT", "--mount-proc", "--kill-child", "--monotonic", UPTIMES[name])
+        self._init = Job(["unshare", *spaces, "bash", "-ec", setup, "init", name, folder])
         self._init.expect("ready")
         self.pid = int(Path(f"/proc/{self._init.pid}/task/{self._init.pid}/children").read_text())
         self.env = {"PATH": f"{folder}/bin:{os.environ['PATH']}", "TMPDIR": self.temporary}

@@ -107,7 +107,9 @@ def start_slurm(cluster):
     cluster.desk.serve(root / "usr/sbin/slurmctld-wlm", "-D", **env)
     cluster.desk.await_port(6817)
     for host in cluster.hosts[1:]:
-        host.serve(root / "usr/sbin/slurmd-wlm", "-D", "-d", root / "usr/sbin/slurmstepd-wlm", **env)
+        host.serve(
+            root / "usr/sbin/slurmd-wlm", "-D", "-d", root / "usr/sbin/slurmstepd-wlm", **env
+        )
     states = (root / "usr/bin/sinfo", "-h", "-o", "%t")
     wait_until(lambda: cluster.desk.run(*states, **env) == "idle\n", "Slurm's nodes")
     return env

@@ -143,7 +143,9 @@ sys.exit(7)"""
 
 
 def test_a_reader_that_leaves_ends_the_job(cluster):
-    line = f"set -o pipefail; {GPUTAP} profile --stats=false --ssh north -o p yes | head -1; echo $?"
+    line = (
+        f"set -o pipefail; {GPUTAP} profile --stats=false --ssh north -o p yes | head -1; echo $?"
+    )
     assert cluster.desk.run("bash", "-c", line) == f"y\n{128 + signal.SIGPIPE}\n"
     assert files() == ["p.tap"]
 
@@ -244,11 +246,18 @@ dist.all_reduce(torch.ones(4))"""
     ]
     for rank in ranks:
         rank.expect("ready")
-    done = cluster.gputap("diagnose", "rank.py", *BOTH, "-d", "1", "--json", "-o", "e.tap", status=3)
-    for text in (done.stdout, gputap("diagnose", "e-north.tap", "e-south.tap", "--json", status=3).stdout):
+    done = cluster.gputap(
+        "diagnose", "rank.py", *BOTH, "-d", "1", "--json", "-o", "e.tap", status=3
+    )
+    for text in (
+        done.stdout,
+        gputap("diagnose", "e-north.tap", "e-south.tap", "--json", status=3).stdout,
+    ):
         diagnosis = json.loads(text)
         assert diagnosis["verdict"] == "hang"
-        assert [(c["host"], c["rank"], c["cause"]) for c in diagnosis["culprits"]] == [("south", 1, "lock")]
+        assert [(c["host"], c["rank"], c["cause"]) for c in diagnosis["culprits"]] == [
+            ("south", 1, "lock")
+        ]
 
 
 def test_diagnose_is_not_healthy_without_a_host(cluster):
@@ -261,7 +270,8 @@ def test_diagnose_is_not_healthy_without_a_host(cluster):
 
 
 @pytest.mark.parametrize(
-    "hosts", ["-oProxyCommand=x", "-l@a", "a,", "a:0", "a:65536", "::1", "[::1", "a;b", "$(a)@b", "a,a"]
+    "hosts",
+    ["-oProxyCommand=x", "-l@a", "a,", "a:0", "a:65536", "::1", "[::1", "a;b", "$(a)@b", "a,a"],
 )
 def test_bad_hosts_are_refused_before_ssh_runs(hosts):
     for verb in ("attach", "profile", "diagnose"):

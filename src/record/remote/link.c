@@ -121,8 +121,9 @@ struct error *link_log_in(struct link *link)
         }
         SCOPED(error) struct error *error = fill(link);
         if (error && error->code == ERROR_FAILED)
-            return error_new(ERROR_FAILED,
-                             "ssh did not get to a shell there; see its message, and that you can log in");
+            return error_new(
+                ERROR_FAILED,
+                "ssh did not get to a shell there; see its message, and that you can log in");
         if (error)
             return TAKE(error);
     }
