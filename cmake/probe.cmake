@@ -16,7 +16,8 @@ set(snapshot ${CMAKE_SOURCE_DIR}/src/probe/snapshot/snapshot.py)
 set_source_files_properties(src/probe/snapshot/snapshot.c PROPERTIES
   COMPILE_DEFINITIONS SNAPSHOT_PATH="${snapshot}" OBJECT_DEPENDS ${snapshot})
 target_link_options(probe PRIVATE -Wl,-z,nodelete -Wl,-z,now -Wl,-z,noexecstack
-                    -Wl,--exclude-libs,ALL -Wl,-Bsymbolic)
+                    -Wl,--exclude-libs,ALL -Wl,-Bsymbolic
+                    -Wl,--version-script=${CMAKE_SOURCE_DIR}/src/probe/exports.map)
 
 # What is embedded keeps its function names, for backtraces of the job.
 set(probe_path ${CMAKE_BINARY_DIR}/gputap-probe.so)

@@ -13,7 +13,7 @@
  */
 struct error *probe_memory_open(pid_t pid, int *fd);
 
-/** The same, also for a launched process that has closed it: its supervisor, an ancestor, has not. */
+/** The same, and for a launched process that has closed it, its supervisor's copy. */
 struct error *probe_memory_find(pid_t pid, int *fd);
 
 /** Opens our own descriptor anew, with locks of its own, if it is such a memfd; else -1. */

@@ -176,3 +176,19 @@ def test_attach_finds_the_preloaded_probe_of_a_job_that_closed_its_descriptors(s
         if "gputap-control" in line
     }
     assert (len(memories), status_field(pid, "TracerPid")) == (1, "0")
+
+
+@pytest.mark.parametrize("flags", [(), ("--trace-fork-before-exec",)])
+def test_attach_reaches_a_child_that_forked_while_nothing_was_recorded(start, flags):
+    source = """
+        import os, time
+        def work(): time.sleep(0.001)
+        if os.fork():
+            os.wait()
+        print("pid", os.getpid())
+        while True: work()
+    """
+    pid = start(*profiling("-y", "1h", *flags, *script(source))).expect("pid")
+    assert status_field(pid, "Threads") == str(1 + len(flags))
+    gputap("attach", pid, "-d", "200ms", "-o", "attached.tap")
+    assert calls("attached.tap")["work"]

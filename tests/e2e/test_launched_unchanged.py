@@ -107,7 +107,7 @@ def test_tensorflow_in_eager_mode():
 
 
 def test_torch_profiler_keeps_its_trace_and_so_do_we():
-    trace = profile(python("torch-system"), WORKLOADS / "torch_profiled.py", "own.json").trace
+    trace = profile(python("torch-oldest"), WORKLOADS / "torch_profiled.py", "own.json").trace
     names = [
         event.get("name", "") for event in json.loads(Path("own.json").read_text())["traceEvents"]
     ]

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from capturing import ask, printed_losses, recording, source, start_calls, start_training
 from harness import CACHE, GPUTAP, PATIENCE, WORKLOADS, gputap, report, stats, wait_until
+from loading import PROBE
 
 both_hooks = pytest.mark.parametrize("version", ["3.9", "3.11", "3.14"])
 
@@ -229,7 +230,8 @@ def test_a_blocked_disk_costs_counted_events(start):
 
 def test_a_full_disk_ends_the_capture_and_counts_the_loss(start):
     def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+        size = PROBE.stat().st_size  # gputap writes that into the job first
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
     job = start_calls(start, "3.13")
     with recording(job.pid, status=1, preexec_fn=limit_files) as recorder:

@@ -13,7 +13,10 @@ ENTRY_POINTS = {
     "InitializeInjectionNvtx",
     "InitializeInjectionNvtx2",
     "__asan_default_options",
-    *"unshare setns setgroups initgroups".split(),
+    "unshare",
+    "setns",
+    "setgroups",
+    "initgroups",
     *(f"set{which}{kind}id" for which in ("", "e", "re", "res") for kind in "ug"),
 }
 
