@@ -23,6 +23,19 @@ end_job() {
     rm input output
 }
 
+watch_until_stored() {
+    ./gputap watch "$parent" --step-entry __main__:step --store store 2>watch.err >watch.out &
+    for _ in $(seq 100); do
+        sleep 0.5
+        ./gputap stats store -r steps --json 2>/dev/null | grep -q duration_us &&
+            ./gputap export store --format folded -f -o folded 2>/dev/null && grep -q ';step' folded &&
+            break
+    done
+    kill $!
+    wait $!
+    echo $? >watch.status
+}
+
 if [ "$1" = start-only ]; then
     start_job ./gputap launch
     try strict-start start -o strict.tap
@@ -46,7 +59,7 @@ try doctor doctor "$parent" --json
 try attach attach "$parent" --steps 3 --step-entry __main__:step -o attach.tap
 try start start -o start.tap
 try stop stop
-try watch watch "$parent" -d 3 --step-entry __main__:step --store store
+watch_until_stored
 echo >&3
 read -r _ <&4
 try diagnose diagnose "$parent" -d 1 --no-probe --json
