@@ -101,6 +101,34 @@ static struct strings command_of(struct process *process)
     return process->command;
 }
 
+static bool is_supervisor(pid_t pid)
+{
+    struct process process;
+    if (!read_process(pid, &process) || strcmp(process.name, "gputap") != 0)
+        return false;
+    struct strings command = command_of(&process);
+    SCOPED(memory) char *bytes = command.bytes;
+    const char *verb = bytes && strlen(bytes) < command.size ? bytes + strlen(bytes) + 1 : "";
+    return strcmp(verb, "launch") == 0 || strcmp(verb, "profile") == 0;
+}
+
+// The PID that a shell gives for 'gputap launch ... &' stands for the job.
+static struct error *mark_supervised(const struct target_marker *marker, pid_t supervisor)
+{
+    SCOPED(table) process_table table = {0};
+    struct error *error = read_table(&table);
+    bool found = false;
+    VECTOR_EACH (process, &table)
+        if (process->parent_pid == supervisor && !process->ended && !process->ours &&
+            strcmp(process->name, WITNESS_NAME) != 0 && strcmp(process->name, "gputap") != 0)
+            found |= marker->mark_pid(marker->context, process->pid);
+    if (error || found)
+        return error;
+    return error_new(ERROR_NOT_FOUND,
+                     "%d is a gputap whose program is not running; see 'gputap sessions list'",
+                     supervisor);
+}
+
 static struct error *mark_pid(const struct target_marker *marker, const char *digits)
 {
     long long number = strtoll(digits, NULL, 10);
@@ -110,6 +138,8 @@ static struct error *mark_pid(const struct target_marker *marker, const char *di
     pid_t pid = proc_number(status, "Tgid", 0);
     if (pid == getpid())
         return error_new(ERROR_USAGE, "%s is gputap itself; name a process of the job", digits);
+    if (is_supervisor(pid))
+        return mark_supervised(marker, pid);
     return marker->mark_pid(marker->context, pid) ? NULL : access_explain(number, ESRCH);
 }
 

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "base/vector.h"
 
+#define WITNESS_NAME "signal-witness" // the child of a launching gputap that is not its job
+
 struct target {
     pid_t pid;            // as this program sees it
     pid_t container_pid;  // as the process sees itself; -1 if it shares our PID namespace

@@ -199,6 +199,17 @@ def test_start_and_attach_take_turns(start, launch):
     assert "gputap stop" in refusal("attach", job.program)
 
 
+def test_the_pid_of_launch_stands_for_its_program(start):
+    job = start(GPUTAP, "launch", "cat")
+    job.send("ready")
+    job.expect("ready")
+    [program] = [row["pid"] for row in sessions()]
+    gputap("attach", job.pid, "-d", "50ms", "-o", "cat.tap")
+    assert [row["pid"] for row in report("cat.tap")["processes"]] == [program]
+    watched = gputap("watch", job.pid, "-d", "50ms", "--store", "store", "--no-ebpf").stderr
+    assert f"process {program}: cat" in watched and f"process {job.pid}:" not in watched
+
+
 def test_rotation_goes_on_until_stop_which_names_the_files_kept(launch):
     launch()
     gputap("start", "-d", "100ms", "--trace-rotation", 2, "-o", "part")

@@ -58,7 +58,7 @@ def run_in_vm(command, folder, programs, data, scratch):
     qemu = ["qemu-system-x86_64", "-accel", "tcg", "-m", "2G"]
     ports = ["-serial", "mon:stdio", "-serial", f"file:{results}"]
     done = subprocess.run(
-        ["timeout", str(3 * PATIENCE), ROOT / "scripts" / "boot-vm", KERNEL, root, *qemu, *ports],
+        ["timeout", str(2 * PATIENCE), ROOT / "scripts" / "boot-vm", KERNEL, root, *qemu, *ports],
         env={**os.environ, "KERNEL_OPTIONS": "console=ttyS0 mitigations=off no_timer_check"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -10,9 +10,9 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "host/gpu/expendable.h"
+#include "process/target.h"
 #include "record/launch/signals.h"
 
-#define NAME "signal-witness"
 #define SENDER_PATIENCE (100 * MILLISECOND) // Slurm and systemd signal one process after another
 #define ANSWER_PATIENCE_MS 5000
 
@@ -29,7 +29,7 @@ static void drop_command_line(void)
     SCOPED(memory) char *command = proc_read(&size, "/proc/self/cmdline");
     // Not so if we were started through ld.so.
     if (command && strcmp(command, program_invocation_name) == 0)
-        strncpy(program_invocation_name, size > strlen(NAME) ? NAME : "", size);
+        strncpy(program_invocation_name, size > strlen(WITNESS_NAME) ? WITNESS_NAME : "", size);
 }
 
 static bool receives(const struct question *question)
@@ -49,7 +49,7 @@ struct witness witness_start(void)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return (struct witness){-1, -1};
-    pid_t pid = expendable_fork(NAME, ends[1]);
+    pid_t pid = expendable_fork(WITNESS_NAME, ends[1]);
     if (pid != 0) {
         close(ends[1]);
         return (struct witness){pid, ends[0]};
