@@ -11,9 +11,9 @@
 
 static _Atomic uint32_t used;
 
-// A slot holds a text's id and 40 bits of its hash; the text itself settles a match.
+// A slot holds a text's id and 38 bits of its hash; the text itself settles a match.
 static _Atomic uint64_t text_slots[TEXT_SLOTS];
-#define ID_MASK ((UINT64_C(1) << 24) - 1)
+#define ID_MASK ((UINT64_C(1) << 26) - 1)
 _Static_assert(WIRE_DICTIONARY_SIZE <= ID_MASK, "an id must fit its slot");
 
 uint32_t dictionary_add(size_t size, void **bytes)
