@@ -35,7 +35,7 @@ enum event_kind {
     EVENT_SNAPSHOT,    // an entry of an allocator snapshot; stack; link: address; value: bytes
     EVENT_FRAME,       // a span over which consecutive samples shared a frame
     EVENT_OS_CALL,     // a call of libc that may block; stack; args: reason
-    EVENT_HEAP,        // of malloc or new; stack; link: address; value: bytes, negative for a free
+    EVENT_HEAP,        // of malloc or new; stack; link: number; value: bytes, negative for a free
     EVENT_KIND_COUNT,
 };
 

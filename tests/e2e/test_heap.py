@@ -153,6 +153,25 @@ def test_a_killed_job_keeps_its_blocks(allocating):
     assert figures(stats(done.trace, "heap"), "by_malloc") == KNOWN["by_malloc"]
 
 
+def test_importing_torch_leaves_room_for_later_stacks_and_names():
+    Path("job.py").write_text(
+        "import os, torch\nkept = torch.ones(1 << 22, dtype=torch.uint8)\nkept.neg()\nos._exit(0)\n"
+    )
+    trace = profile("-t", "torch", "--heap-memory-usage", python("torch-newest"), "job.py").trace
+    rows = stats(trace, "heap")
+    (tensor,) = [
+        row
+        for row in rows
+        if (row["location"] or "").endswith("job.py:2 in <module>") and row["at_end_bytes"] >= MIB
+    ]
+    assert (tensor["at_end_bytes"], tensor["is_estimate"]) == (4 * MIB, False)
+    assert "aten::neg" in [row["name"] for row in stats(trace, "ops")]
+    assert "stacks are missing" not in heap_source(trace)["reason"]
+    (process,) = stats(trace, "host_memory")
+    assert any("smaller stacks" in row["where"] for row in rows)
+    assert sum(row["at_peak_bytes"] for row in rows) == process["peak_heap_bytes"]
+
+
 def test_python_allocations_name_their_line_also_in_a_late_library():
     Path("job.py").write_text(
         "def cache():\n"

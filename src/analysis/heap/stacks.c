@@ -40,14 +40,27 @@ static void scoped_description(struct description *description)
     buffer_free(&description->stack);
 }
 
+/** Its Python line's symbol, or 0. */
+static uint32_t line_of(const struct trace *trace, uint32_t stack)
+{
+    uint32_t line = stack_line(trace, stack);
+    return trace->symbols.items[line].line ? line : 0;
+}
+
+static void describe_line(const struct symbol *line, struct description *out)
+{
+    if (!line->line)
+        return;
+    SCOPED(buffer) struct buffer scratch = {0};
+    place_in_full(line, &out->location);
+    buffer_printf(&out->where, "%s in %s", place_in_brief(line, &scratch), line->name);
+}
+
 static void describe(const struct trace *trace, uint32_t stack, struct description *out)
 {
     SCOPED(buffer) struct buffer scratch = {0};
-    const struct symbol *line = &trace->symbols.items[stack_line(trace, stack)];
-    if (line->line) {
-        place_in_full(line, &out->location);
-        buffer_printf(&out->where, "%s in %s", place_in_brief(line, &scratch), line->name);
-    }
+    const struct symbol *line = &trace->symbols.items[line_of(trace, stack)];
+    describe_line(line, out);
     size_t named = 0;
     for (; stack; stack = trace->frames.items[stack].caller) {
         const struct symbol *symbol = &trace->symbols.items[trace->frames.items[stack].symbol];
@@ -69,12 +82,25 @@ static void describe(const struct trace *trace, uint32_t stack, struct descripti
     out->stack.failed |= scratch.failed;
 }
 
-/** `label` is for a row that has no one stack, or NULL. */
+/** One stack, or several that are too small for rows of their own. */
+struct row {
+    struct heap_holder holder;
+    size_t stack_count; // 0 for one
+    uint32_t line;      // that several share, or 0
+};
+
 static bool add_row(struct table *table, const struct trace *trace, uint32_t process,
-                    const struct heap_use *use, const struct heap_holder *holder, const char *label)
+                    const struct heap_use *use, const struct row *row)
 {
+    const struct heap_holder *holder = &row->holder;
     SCOPED(description) struct description texts = {0};
-    describe(trace, holder->stack, &texts);
+    if (row->stack_count) {
+        describe_line(&trace->symbols.items[row->line], &texts);
+        buffer_printf(&texts.where, "%s(%zu smaller stack%s)", row->line ? " " : "",
+                      row->stack_count, row->stack_count == 1 ? "" : "s");
+    } else {
+        describe(trace, holder->stack, &texts);
+    }
     const char *where = texts.where.size ? buffer_string(&texts.where) : "(no stack)";
     TABLE_ADD(table, HOST_OWNER_CELLS(trace, process), cell_bytes(holder->at_peak.bytes),
               cell_count(holder->at_peak.blocks),
@@ -83,7 +109,7 @@ static bool add_row(struct table *table, const struct trace *trace, uint32_t pro
               cell_bytes(holder->allocated.bytes), cell_count(holder->allocated.blocks),
               cell_bool(holder->is_estimate), cell_if(holder->is_estimate, cell_bool(true)),
               cell_text(texts.function), cell_text(buffer_string(&texts.location)),
-              cell_text(label ?: where), cell_text(buffer_string(&texts.stack)));
+              cell_text(where), cell_text(buffer_string(&texts.stack)));
     return !texts.location.failed && !texts.where.failed && !texts.stack.failed;
 }
 
@@ -98,24 +124,43 @@ DEFINE_RANKING(by_end, live.bytes)
 DEFINE_RANKING(by_bytes, allocated.bytes)
 DEFINE_RANKING(by_blocks, allocated.blocks)
 
-/** The leaders by each measure get rows, and the rest share one. */
+/** A row for each Python line. */
+static bool add_rest(struct table *table, const struct trace *trace, uint32_t process,
+                     const struct heap_use *use, const struct heap_holder *holders, size_t count)
+{
+    SCOPED(vector) VECTOR(struct row) rows = {0};
+    SCOPED(map) struct map row_by_line = {0};
+    for (size_t i = 0; i < count; i++) {
+        uint32_t line = line_of(trace, holders[i].stack);
+        if (rows.count >= ROWS_PER_RANKING && !map_find(&row_by_line, line))
+            line = 0;
+        uint64_t *number = map_slot(&row_by_line, line);
+        if (!number || (!*number && !vector_push(&rows, (struct row){.line = line})))
+            return false;
+        *number = *number ?: rows.count;
+        heap_holder_add(&rows.items[*number - 1].holder, &holders[i]);
+        rows.items[*number - 1].stack_count++;
+    }
+    VECTOR_EACH (row, &rows)
+        if (!add_row(table, trace, process, use, row))
+            return false;
+    return true;
+}
+
+/** The leaders by each measure get rows of their own. */
 static bool add_process(struct table *table, const struct trace *trace, uint32_t process,
                         struct heap_use *use)
 {
-    int (*const rankings[])(const void *, const void *) = {by_peak, by_end, by_bytes, by_blocks};
-    struct heap_holder *next = use->holders.items, rest = {0};
+    int (*const rankings[])(const void *, const void *) = {by_blocks, by_bytes, by_end, by_peak};
+    struct heap_holder *next = use->holders.items;
     size_t left = use->holders.count;
     for (size_t ranking = 0; left && ranking < COUNT_OF(rankings); ranking++) {
         qsort(next, left, sizeof(*next), rankings[ranking]);
         for (size_t taken = 0; left && taken < ROWS_PER_RANKING; taken++, left--)
-            if (!add_row(table, trace, process, use, next++, NULL))
+            if (!add_row(table, trace, process, use, &(struct row){.holder = *next++}))
                 return false;
     }
-    for (size_t i = 0; i < left; i++)
-        heap_holder_add(&rest, &next[i]);
-    char label[64];
-    snprintf(label, sizeof(label), "(%zu smaller stacks)", left);
-    return !left || add_row(table, trace, process, use, &rest, label);
+    return add_rest(table, trace, process, use, next, left);
 }
 
 struct error *heap_table(const struct trace *trace, struct table **out)

@@ -53,8 +53,8 @@ static void record(struct native_thread *thread, const void *address, size_t siz
         return probe_report_dropped(WIRE_SOURCE_HEAP, 1);
     struct block_place place = blocks_claim((uintptr_t)address);
     if (place.key) {
-        *place.block =
-            (struct block){++last_number.value, size, shift, native_stack_take(thread, origin)};
+        *place.block = (struct block){++last_number.value, size, shift,
+                                      native_stack_take_brief(thread, origin)};
         if (write_block(&thread->heap_stream, WIRE_HEAP_ALLOCATION, place.block))
             blocks_publish(place, (uintptr_t)address);
         else

@@ -2,8 +2,8 @@
 
 #include "probe/dictionary.h"
 
-#define ROOM (WIRE_DICTIONARY_SIZE / 4 * 3)
-#define SLOT_COUNT (1 << 19)
+#define ROOM (WIRE_DICTIONARY_SIZE / 2)
+#define SLOT_COUNT (1 << 20)
 #define MAX_ATTEMPTS 32
 #define ID_MASK ((uint64_t)WIRE_DICTIONARY_SIZE - 1)
 

@@ -9,6 +9,7 @@
 #include "probe/python/python.h"
 
 #define SITE_COUNT 16384
+#define BRIEF_FRAMES 32
 
 #if defined(__x86_64__)
 #define ADDRESS_MASK UINT64_MAX
@@ -64,7 +65,8 @@ static union site site_at(uintptr_t pc, uint64_t epoch)
 struct walk {
     struct native_origin frame;
     struct readable *stack; // NULL if it is another thread's
-    bool was_interrupted;   // by a signal, for all we know
+    int most_frames;
+    bool was_interrupted; // by a signal, for all we know
 };
 
 /** 0 if it cannot be told. */
@@ -94,7 +96,7 @@ static uint32_t unwind(struct walk *walk, struct native_scratch *frames)
     uint64_t epoch = entries_mix(entries_capture(), (uint64_t)modules_generation() << 32);
     size_t count = 0;
     bool follows_call = true;
-    for (int steps = 0; steps < WIRE_MAX_NATIVE_FRAMES; steps++) {
+    for (int steps = 0; steps < walk->most_frames; steps++) {
         uintptr_t pc = (walk->frame.pc & ADDRESS_MASK) - follows_call;
         union site site = site_at(pc, epoch);
         uintptr_t cfa = evaluate(walk, &site.rule, RULE_OF_CFA, 0);
@@ -129,13 +131,21 @@ static struct wire_stack take(struct native_thread *own, struct walk walk, struc
 
 struct wire_stack native_stack_take(struct native_thread *own, struct native_origin origin)
 {
-    return take(own, (struct walk){origin, &own->stack, false}, python_own_thread());
+    return take(own, (struct walk){origin, &own->stack, WIRE_MAX_NATIVE_FRAMES, false},
+                python_own_thread());
+}
+
+struct wire_stack native_stack_take_brief(struct native_thread *own, struct native_origin origin)
+{
+    struct py_thread *python = python_own_thread();
+    int most_frames = python ? BRIEF_FRAMES : WIRE_MAX_NATIVE_FRAMES;
+    return take(own, (struct walk){origin, &own->stack, most_frames, false}, python);
 }
 
 struct wire_stack native_stack_take_other(struct native_thread *own, struct native_origin origin,
                                           struct py_thread *python)
 {
-    return take(own, (struct walk){origin, NULL, true}, python);
+    return take(own, (struct walk){origin, NULL, WIRE_MAX_NATIVE_FRAMES, true}, python);
 }
 
 bool native_stacks_are_full(void)

@@ -10,6 +10,9 @@
  */
 struct wire_stack native_stack_take(struct native_thread *own, struct native_origin origin);
 
+/** The same with only the innermost native frames under Python, where whole ones seldom recur. */
+struct wire_stack native_stack_take_brief(struct native_thread *own, struct native_origin origin);
+
 /** The stack of another thread, which may move on meanwhile: the caller checks that it did not. */
 struct wire_stack native_stack_take_other(struct native_thread *own, struct native_origin origin,
                                           struct py_thread *python);
