@@ -1,6 +1,5 @@
 """A launched program behaves as it does alone."""
 
-import json
 import os
 import signal
 import subprocess
@@ -108,10 +107,8 @@ def test_tensorflow_in_eager_mode():
 
 def test_torch_profiler_keeps_its_trace_and_so_do_we():
     trace = profile(python("torch-oldest"), WORKLOADS / "torch_profiled.py", "own.json").trace
-    names = [
-        event.get("name", "") for event in json.loads(Path("own.json").read_text())["traceEvents"]
-    ]
-    assert names.count("aten::addmm") == sum(name.endswith(": train_step") for name in names) == 3
+    own = Path("own.json").read_text()
+    assert own.count('"aten::addmm"') == own.count(': train_step"') == 3
     assert {row["name"]: row["count"] for row in stats(trace, "ops")}["aten::addmm"] == 3
 
 

@@ -16,7 +16,8 @@
     static __typeof__(name) *next_##name;                                                          \
     __attribute__((constructor)) static void find_##name(void)                                     \
     {                                                                                              \
-        next_##name = next_##name ?: dlsym(RTLD_NEXT, #name);                                      \
+        if (!next_##name)                                                                          \
+            next_##name = dlsym(RTLD_NEXT, #name);                                                 \
     }
 
 // The kernel lets no threaded process enter a user, mount or time namespace.

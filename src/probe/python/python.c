@@ -28,6 +28,7 @@
 #define STOP_PATIENCE 100000000
 
 static _Atomic enum python_presence presence;
+static _Atomic bool is_searching;
 static char version[32];
 static const char *version_problem;
 
@@ -192,11 +193,11 @@ static void *serve_capture(void *unused)
 static void search(void)
 {
     static int64_t next_search;
-    static _Atomic bool is_searching;
     if (presence != PYTHON_ABSENT || atomic_exchange(&is_searching, true))
         return;
-    if (presence == PYTHON_ABSENT && probe_is_due(&next_search, SEARCH_INTERVAL) &&
-        (presence = python_find(version, &version_problem)) == PYTHON_FOUND)
+    if (presence == PYTHON_ABSENT && probe_is_due(&next_search, SEARCH_INTERVAL))
+        presence = python_find(version, &version_problem);
+    if (presence == PYTHON_FOUND)
         startup_watch();
     is_searching = false;
 }
@@ -296,7 +297,7 @@ static void stop(void)
 static void in_child(void)
 {
     in_forked_child = presence == PYTHON_FOUND && py.Py_IsInitialized();
-    worker_running = false;
+    worker_running = is_searching = false;
 }
 
 const struct probe_hooks python_hooks = {.tick = tick, .stop = stop, .in_child = in_child};

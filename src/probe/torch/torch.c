@@ -142,13 +142,13 @@ static void tick(void)
         stop();
     if (handle)
         return;
-    search();
+    bool is_observable = torch_is_observable();
     engine_consider(found, problem);
     bool wanted = probe_wants(WIRE_SOURCE_TORCH);
     struct torch_callback callback;
-    if (found && !problem && !observer_prepare(wanted, &callback))
+    if (is_observable && !observer_prepare(wanted, &callback))
         problem = "runs in a process that has no thread-specific key left";
-    if (found && !problem && range_needs_hooks())
+    else if (is_observable && range_needs_hooks())
         torch_add_callback(&handle, callback);
     report(WIRE_SOURCE_TORCH, problem);
     if (probe_wants(WIRE_SOURCE_COMM) && (found || !nccl_is_watched()))
