@@ -11,6 +11,7 @@ import pytest
 from capturing import recording, source
 from harness import PYTHONS, WORKLOADS, gputap, python, report, stats, wait_until
 from launching import compiled, profile, profiling, script
+from loading import old_sysroot
 
 JEMALLOC = Path(f"/usr/lib/{platform.machine()}-linux-gnu/libjemalloc.so.2")
 EVERY_CALL = ("--osrt-threshold=0", "--osrt-backtrace-threshold=0")
@@ -191,6 +192,17 @@ def test_old_symbol_versions_and_the_jobs_interposers_stay_in_place():
     done = profile("-t", "osrt", *EVERY_CALL, program, env=environment)
     assert done.stdout == "interposed"
     assert [call["name"] for call in calls(done.trace)] == ["usleep"]
+
+
+def test_on_glibc_2_17(blocking):
+    system = old_sysroot()
+    flags = (f"--sysroot={system}", f"-B{system}/usr/lib64", f"-L{system}/usr/lib64")
+    program = compiled((WORKLOADS / "blocking.c").read_text(), *flags, "-no-pie", "-pthread", "-ldl")
+    loader = next((system / "lib64").glob("ld-linux-*"))
+    folders = f"{system}/lib64:{blocking.parent}"
+    trace = run(loader, "--library-path", folders, program, "contend", "load", "jump")
+    seen = {(call["name"], functions(call)[0]) for call in calls(trace)}
+    assert seen >= {("pthread_cond_wait", "await_condition"), ("usleep", "doze_in_plugin")}
 
 
 def is_hooked(job):

@@ -66,7 +66,7 @@ void *wrappers_choose_syscall(long number, long address, int operation)
     operation &= FUTEX_CMD_MASK;
     bool waits = number == SYS_futex && (operation == FUTEX_WAIT || operation == FUTEX_LOCK_PI ||
                                          operation == FUTEX_WAIT_BITSET);
-    return waits ? wrap_syscall : functions[WIRE_OS_syscall].original;
+    return waits ? (void *)wrap_syscall : functions[WIRE_OS_syscall].original;
 }
 
 #define LISTED(function, ...) {.name = #function, .replacement = wrap_##function},
