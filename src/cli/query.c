@@ -86,7 +86,7 @@ const struct verb query_verb = {
     .help = "usage: gputap query TRACE... SQL [--json | --csv]\n\n" TRACE_HELP
             "SQL is one SELECT in SQLite's dialect. Times are microseconds.\n\n"
             "  tables of events  kernels, copies, api_calls, operators, python_calls, steps,\n"
-            "                    other_events, and events, which has them all\n"
+            "                    os_calls, other_events, and events, which has them all\n"
             "  their columns     id, kind, name, start_us, duration_us, end_us, step, rank, pid,\n"
             "                    process, track, args; \"PRAGMA table_info(kernels)\" lists all\n"
             "                    samples, of a store, with weight_us, estimate_us and stack\n"

@@ -19,22 +19,6 @@ static uintptr_t page_of(uintptr_t address)
     return address & -(uintptr_t)getpagesize();
 }
 
-struct dynamic dynamic_of(const struct dl_phdr_info *library)
-{
-    struct dynamic dynamic = {.base = library->dlpi_addr};
-    for (int i = 0; i < library->dlpi_phnum; i++) {
-        const Elf64_Phdr *segment = &library->dlpi_phdr[i];
-        uintptr_t start = dynamic.base + segment->p_vaddr;
-        if (segment->p_type == PT_DYNAMIC)
-            dynamic.entries = (const Elf64_Dyn *)start;
-        if (segment->p_type == PT_GNU_RELRO) {
-            dynamic.read_only_start = page_of(start);
-            dynamic.read_only_end = page_of(start + segment->p_memsz);
-        }
-    }
-    return dynamic;
-}
-
 static uint64_t value_of(const struct dynamic *library, int64_t tag)
 {
     for (const Elf64_Dyn *entry = library->entries; entry && entry->d_tag != DT_NULL; entry++)
@@ -48,6 +32,24 @@ static const void *table_of(const struct dynamic *library, int64_t tag)
 {
     uintptr_t address = value_of(library, tag);
     return (const void *)(address && address < library->base ? library->base + address : address);
+}
+
+struct dynamic dynamic_of(const struct dl_phdr_info *library)
+{
+    struct dynamic dynamic = {.base = library->dlpi_addr};
+    for (int i = 0; i < library->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &library->dlpi_phdr[i];
+        uintptr_t start = dynamic.base + segment->p_vaddr;
+        if (segment->p_type == PT_DYNAMIC)
+            dynamic.entries = (const Elf64_Dyn *)start;
+        if (segment->p_type == PT_GNU_RELRO) {
+            dynamic.read_only_start = page_of(start);
+            dynamic.read_only_end = page_of(start + segment->p_memsz);
+        }
+    }
+    dynamic.gnu_hashes = table_of(&dynamic, DT_GNU_HASH);
+    dynamic.old_hashes = table_of(&dynamic, DT_HASH);
+    return dynamic;
 }
 
 bool dynamic_links_to(const struct dynamic *library, const char *prefix)
@@ -158,11 +160,9 @@ static const Elf64_Sym *find_by_old_hash(const struct dynamic *library, const ui
 
 const Elf64_Sym *dynamic_find(const struct dynamic *library, const char *name)
 {
-    const uint32_t *table = table_of(library, DT_GNU_HASH);
-    if (table)
-        return find_by_gnu_hash(library, table, name);
-    table = table_of(library, DT_HASH);
-    return table ? find_by_old_hash(library, table, name) : NULL;
+    if (library->gnu_hashes)
+        return find_by_gnu_hash(library, library->gnu_hashes, name);
+    return library->old_hashes ? find_by_old_hash(library, library->old_hashes, name) : NULL;
 }
 
 bool dynamic_write(void **slot, bool is_read_only, void *value)

@@ -8,6 +8,7 @@ struct dynamic {
     uintptr_t base;
     const Elf64_Dyn *entries;                 // NULL if it has none
     uintptr_t read_only_start, read_only_end; // whole pages
+    const uint32_t *gnu_hashes, *old_hashes;
 };
 
 struct dynamic dynamic_of(const struct dl_phdr_info *library);

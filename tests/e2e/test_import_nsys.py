@@ -85,6 +85,13 @@ def test_a_report_with_every_table():
         assert text in Path("out.json").read_text()
 
 
+def test_os_runtime_calls():
+    lock = {"start": 1000, "end": 8000, "globalTid": THREAD, "nameId": 0}
+    path = write(StringIds=[{"id": 0, "value": "pthread_mutex_lock"}], OSRT_API=[lock])
+    assert pick(stats(path, "osrt_sum"), "name", "total_us") == [("pthread_mutex_lock", 7)]
+    assert pick(stats(path, "suspended"), "reason", "location") == [("lock", None)]
+
+
 def test_bad_times_are_repaired():
     kernels = [kernel(0, 0, 1), kernel(5000, 4000, 2), kernel(6000, 9000, 3), kernel(8000, 9500, 4)]
     path = write(

@@ -228,4 +228,3 @@ def test_nsys_names():
     assert pick(stats(path, "cuda_api_trace"), "start_us thread name")[0] == (
         *(92, 100, "cudaMemcpyAsync"),
     )
-    assert "no OS runtime calls" in gputap("stats", path, "-r", "osrt_sum", status=2).stderr

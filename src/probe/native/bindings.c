@@ -50,6 +50,7 @@ void bindings_choose(struct interposed_set *set, bool is_wanted)
 
 struct pass {
     size_t known, index;
+    size_t kept;         // of the watched imports
     bool is_past_loader; // the libraries before it were loaded at the start
     bool has_failed;
     const struct interposed_set *restored;
@@ -153,11 +154,30 @@ static int visit_library(struct dl_phdr_info *library, size_t size, void *contex
     return 0;
 }
 
+/** Those of the known libraries come to the front. The others' may have been unloaded. */
+static int keep_watched(struct dl_phdr_info *library, size_t size, void *context)
+{
+    (void)size;
+    struct pass *pass = context;
+    if (pass->index++ >= pass->known)
+        return 1;
+    struct module module = module_of(library);
+    for (size_t i = pass->kept; i < watched_count; i++) {
+        struct watched import = watched[i];
+        if ((uintptr_t)import.slot >= module.start && (uintptr_t)import.slot < module.end) {
+            watched[i] = watched[pass->kept];
+            watched[pass->kept++] = import;
+        }
+    }
+    return 0;
+}
+
 bool bindings_redirect(size_t known)
 {
-    if (!known)
-        watched_count = 0;
     struct pass pass = {.known = known};
+    dl_iterate_phdr(keep_watched, &pass);
+    watched_count = pass.kept;
+    pass = (struct pass){.known = known};
     dl_iterate_phdr(visit_library, &pass);
     return !pass.has_failed;
 }

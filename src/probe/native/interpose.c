@@ -55,15 +55,15 @@ static void await_loader(void)
 static int redirect_if_settled(struct dl_phdr_info *first, size_t size, void *settled)
 {
     (void)size;
-    static size_t library_count;
     if (!sets_in || first->dlpi_adds != ((const struct tally *)settled)->loads)
         return 1;
-    size_t known = done.loads && done.unloads == first->dlpi_subs ? library_count : 0;
-    if (!known || done.loads != first->dlpi_adds) {
-        bindings_find_originals(known);
+    if (done.loads != first->dlpi_adds || done.unloads != first->dlpi_subs) {
+        // New libraries are at the end of the list.
+        size_t count = 0, fresh = first->dlpi_adds - done.loads;
+        dl_iterate_phdr(count_library, &count);
+        size_t known = count > fresh ? count - fresh : 0;
+        bindings_find_originals(done.unloads == first->dlpi_subs ? known : 0);
         has_failed |= !bindings_redirect(known);
-        library_count = 0;
-        dl_iterate_phdr(count_library, &library_count);
         done = (struct tally){first->dlpi_adds, first->dlpi_subs};
     }
     bindings_catch_up();
