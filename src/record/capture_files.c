@@ -34,6 +34,14 @@ static void rotate_if_due(struct capture *capture)
         rotate(capture, capture->file_start + elapsed - elapsed % duration);
 }
 
+bool capture_rotates_in_vain(const struct capture *capture)
+{
+    EACH_RECORDING (recording, capture)
+        if (capture->options->rotation && recording_gave_up(recording))
+            return true;
+    return false;
+}
+
 void capture_find_windows(struct capture *capture)
 {
     if (capture->ranges)

@@ -50,7 +50,7 @@ const struct error *capture_failure(const struct capture *capture)
 bool capture_must_end(const struct capture *capture)
 {
     return capture_job_ended(capture) || *capture->options->interrupted ||
-           capture->guard->shortage || capture_failure(capture);
+           capture->guard->shortage || capture_failure(capture) || capture_rotates_in_vain(capture);
 }
 
 static void request_all(struct capture *capture, enum wire_phase phase)

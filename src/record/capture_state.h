@@ -98,6 +98,9 @@ void capture_stop_recording(struct capture *capture);
 void capture_find_windows(struct capture *capture);
 void capture_route_events(struct capture *capture);
 
+/** Whether a probe has switched off, so that empty files would take the place of good ones. */
+bool capture_rotates_in_vain(const struct capture *capture);
+
 // capture_steps.c: a capture by steps.
 
 struct step_range capture_chosen_steps(const struct capture *capture,

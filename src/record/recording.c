@@ -104,10 +104,20 @@ bool recording_live(const struct recording *recording)
            !(recording->feed && reply_of(recording)->phase == WIRE_PHASE_IDLE);
 }
 
-bool recording_exited(const struct recording *recording)
+static bool has_ended_by(const struct recording *recording, enum wire_ending ending)
 {
     return recording->feed && reply_of(recording)->phase == WIRE_PHASE_IDLE &&
-           reply_of(recording)->ending == WIRE_ENDED_BY_EXIT;
+           reply_of(recording)->ending == ending;
+}
+
+bool recording_exited(const struct recording *recording)
+{
+    return has_ended_by(recording, WIRE_ENDED_BY_EXIT);
+}
+
+bool recording_gave_up(const struct recording *recording)
+{
+    return has_ended_by(recording, WIRE_ENDED_BY_SILENCE);
 }
 
 bool recording_process_runs(const struct recording *recording)

@@ -65,6 +65,9 @@ bool recording_live(const struct recording *recording);
 /** Whether its probe has stopped because the process exits. */
 bool recording_exited(const struct recording *recording);
 
+/** Whether its probe has stopped because it heard nothing from us. */
+bool recording_gave_up(const struct recording *recording);
+
 /** For a process that has no probe to tell. */
 bool recording_process_runs(const struct recording *recording);
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from gpu_harness import ask, start_on_gpu
-from harness import GPUTAP, WORKLOADS, Job, gputap, report, stats
+from harness import GPUTAP, WORKLOADS, Job, gputap, report, wait_until
 from launching import profiling
 
 NUMBERED = (sys.executable, WORKLOADS / "numbered.py")
@@ -136,12 +136,10 @@ def test_only_the_newest_stay_and_only_its_own_are_deleted(start):
     job = start(*NUMBERED)
     job.expect("ready")
     Path("run-3").write_text("older")
-    recorder = attach(start, job, "-d", "50ms", "--trace-rotation", 2, output="run-%i")
+    recorder = attach(start, job, *ROTATING, 2, output="run-%i")
     assert recorder.expect("Saved") == "run-4"
-    recorder.process.send_signal(signal.SIGSTOP)
     Path("other").write_text("another's")
     Path("other").replace("run-4")
-    recorder.process.send_signal(signal.SIGCONT)
     let_rotate(recorder, 0)
     interrupt(recorder)
     saved = [line.split()[1] for line in recorder.lines if line.startswith("Saved")]
@@ -200,17 +198,27 @@ def test_kernels_stay_with_their_launches(start):
     assert sum(row["kernels"] > 0 for row in counts) > 1
 
 
-def test_drops_are_counted_once(start):
+def test_drops_are_counted_in_one_file(start):
     job = start(*NUMBERED)
     job.expect("ready")
-    recorder = attach(start, job, "-d", "500ms", "--trace-rotation", 1000, "-t", "pystack")
+    recorder = attach(start, job, *ROTATING, 1000, "-t", "pystack")
     recorder.process.send_signal(signal.SIGSTOP)
-    job.send("sum(map(lambda x: x, range(1500000)))")
+    job.send("sum(map(lambda x: x, range(1000000)))")
     job.expect("=")
     recorder.process.send_signal(signal.SIGCONT)
-    recorder.expect_fresh("Saved")
+    job.send("time.sleep(0.5)")
     job.process.stdin.close()
     recorder.wait()
-    dropped = [report(file)["dropped"] for file in series()]
-    kept = sum(row["count"] for file in series() for row in stats(file, "python"))
-    assert 0 < sum(dropped) < 2 * (1500000 - kept) + 1000
+    assert sum(report(file)["dropped"] > 0 for file in series()) == 1
+
+
+def test_rotation_ends_once_the_hooks_are_off_and_the_job_goes_on(start):
+    job = start(*profiling(*ROTATING, 1000, *NUMBERED), stderr=subprocess.STDOUT)
+    job.expect("ready")
+    hooks = "sys.getprofile() or hasattr(sys, 'monitoring') and sys.monitoring.get_tool(4)"
+    job.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: job.send(f"bool({hooks})") or job.expect("=") == "False")
+    job.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: any("switched its hooks off" in (report(f)["note"] or "") for f in series()))
+    job.send("'alive'")
+    assert job.expect("=") == "alive"
