@@ -37,7 +37,11 @@ def test_exec_gives_a_new_process_and_short_commands_without_events_none():
 
 @pytest.mark.parametrize(
     ("ending", "note"),
-    [("", None), ("os.execv('/bin/true', ['true'])", None), ("os.kill(os.getpid(), 9)", "abruptly")],
+    [
+        ("", None),
+        ("os.execv('/bin/true', ['true'])", None),
+        ("os.kill(os.getpid(), 9)", "abruptly"),
+    ],
 )
 def test_only_a_crash_of_a_stepping_child_is_noted(ending, note):
     trace = profile(*ENTRY, *in_shell(stepper([0, 0], ending), "true")).trace

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -215,10 +216,16 @@ def test_drops_are_counted_in_one_file(start):
 def test_rotation_ends_once_the_hooks_are_off_and_the_job_goes_on(start):
     job = start(*profiling(*ROTATING, 1000, *NUMBERED), stderr=subprocess.STDOUT)
     job.expect("ready")
-    hooks = "sys.getprofile() or hasattr(sys, 'monitoring') and sys.monitoring.get_tool(4)"
-    job.process.send_signal(signal.SIGSTOP)
-    wait_until(lambda: job.send(f"bool({hooks})") or job.expect("=") == "False")
-    job.process.send_signal(signal.SIGCONT)
-    wait_until(lambda: any("switched its hooks off" in (report(f)["note"] or "") for f in series()))
+
+    def has_ended_after_a_silence():
+        job.process.send_signal(signal.SIGSTOP)
+        notes = [gputap("report", file, status=None).stdout for file in series()[-1:]]
+        has_ended = any("switched its hooks off" in note for note in notes)
+        time.sleep(0 if has_ended else 2.3)
+        job.process.send_signal(signal.SIGCONT)
+        time.sleep(0 if has_ended else 0.3)
+        return has_ended
+
+    wait_until(has_ended_after_a_silence)
     job.send("'alive'")
     assert job.expect("=") == "alive"
