@@ -116,8 +116,7 @@ void scoped_board(struct board *board)
     vector_free(&board->traces);
     if (!*board->folder)
         return;
-    unlink(inside(board->folder, RUNNING, (char[PATH_MAX]){0}));
-    visit_slips(board, is_slip, remove_slip);
+    visit_slips(board, NULL, remove_slip);
     rmdir(board->folder);
 }
 
@@ -140,12 +139,18 @@ void board_enter(const char *folder, struct report_slip *slip)
     int fd = *folder ? open(slip->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
     if (fd < 0 || dup2(fd, STDERR_FILENO) < 0)
         *slip->path = '\0';
+    snprintf(slip->claim, sizeof(slip->claim), "%s/%s.name", folder, host);
+    SCOPED(fd)
+    int claim = fd < 0 ? -1 : open(slip->claim, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    slip->has_namesake = fd >= 0 && claim < 0;
 }
 
 void board_leave(const struct report_slip *slip, bool has_failed, bool ended_job)
 {
     if (!*slip->path)
         return;
+    if (has_failed && !slip->has_namesake) // the next rank tries again
+        unlink(slip->claim);
     close(STDERR_FILENO); // NFS sends the text now
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%.*s%s", (int)(strlen(slip->path) - strlen(BUSY)), slip->path,

@@ -23,7 +23,9 @@ void board_collect(struct board *board);
 void scoped_board(struct board *board);
 
 struct report_slip {
-    char path[PATH_MAX]; // empty if the node does not see the board
+    char path[PATH_MAX];  // empty if the node does not see the board
+    char claim[PATH_MAX]; // on its name
+    bool has_namesake;    // which came first
 };
 
 /** A node's side. If it sees the board, its standard error goes there until board_leave. */

@@ -12,6 +12,7 @@
 #include "cli/nodes.h"
 #include "cli/nodes_board.h"
 #include "cli/saving.h"
+#include "record/node_pattern.h"
 
 #define TICK_MS 50
 #define WAIT_FOR_RANKS (10 * SECOND)
@@ -28,6 +29,7 @@ struct recorder {
     struct report_slip slip;
     char pattern[PATH_MAX];
     int listener;
+    pthread_t thread;
 
     VECTOR(struct node_request) joined; // that still run
     long awaited;                       // ranks that have yet to join
@@ -75,18 +77,17 @@ static bool is_of_this_run(const struct recorder *recorder)
            old.st_mtim.tv_sec * SECOND + old.st_mtim.tv_nsec > recorder->ticket->began;
 }
 
-/** The job may come back to a node that it had left. */
+/** Two nodes may share a name, and the job may come back to one that it had left. */
 static struct error *choose_output(struct recorder *recorder, pid_t first)
 {
     struct output_request *output = &recorder->output;
     *output = launched_output(&recorder->launched, &recorder->request);
     output->facts.pid = first;
-    bool is_back = is_of_this_run(recorder);
-    SCOPED(error) struct error *error = is_back ? NULL : outputs_check(output);
-    if (!is_back && (!error || recorder->request.node_mode != NODES_RAY))
+    bool is_taken = recorder->slip.has_namesake || is_of_this_run(recorder);
+    SCOPED(error) struct error *error = is_taken ? NULL : outputs_check(output);
+    if (!is_taken && (!error || recorder->request.node_mode != NODES_RAY))
         return TAKE(error);
-    snprintf(recorder->pattern, sizeof(recorder->pattern), "%.*s+%%i.tap",
-             (int)(strlen(output->pattern) - strlen(".tap")), output->pattern);
+    node_spare_pattern(output->pattern, recorder->pattern);
     output->pattern = recorder->pattern;
     return outputs_check(output);
 }
@@ -109,7 +110,7 @@ static void *record(void *context)
     return NULL;
 }
 
-static struct error *start(struct recorder *recorder, pid_t first, pthread_t *thread)
+static struct error *start(struct recorder *recorder, pid_t first)
 {
     struct launched *launched = &recorder->launched;
     if (chdir(recorder->ticket->folder) != 0 && *recorder->request.output != '/')
@@ -123,7 +124,7 @@ static struct error *start(struct recorder *recorder, pid_t first, pthread_t *th
         supervisor_ignore(launched->supervisor, node_is_ray_service);
     if (error || (error = supervisor_start(launched->supervisor, 0)))
         return error;
-    int failure = pthread_create(thread, NULL, record, recorder);
+    int failure = pthread_create(&recorder->thread, NULL, record, recorder);
     while (!failure && !launched->has_run && !recorder->has_recorded)
         clock_sleep(MILLISECOND);
     return failure ? error_os(failure, "cannot start a thread") : NULL;
@@ -198,9 +199,8 @@ static void end_job_if_due(struct recorder *recorder)
 /** It goes on answering after its window, or the next process would start another. */
 static void serve(struct recorder *recorder, pid_t first)
 {
-    pthread_t thread;
     SCOPED(buffer) struct buffer answer = {0};
-    SCOPED(error) struct error *error = start(recorder, first, &thread);
+    SCOPED(error) struct error *error = start(recorder, first);
     if (error) {
         recorder->has_failed = true;
         buffer_printf(&answer, "%c%s", NODE_REFUSAL, error->message);
@@ -219,7 +219,7 @@ static void serve(struct recorder *recorder, pid_t first)
     close(recorder->listener);
     recorder->launched.has_ended = true;
     supervisor_end(recorder->launched.supervisor, NULL);
-    pthread_join(thread, NULL);
+    pthread_join(recorder->thread, NULL);
 }
 
 void node_record(const struct node_ticket *ticket, int listener, pid_t first)

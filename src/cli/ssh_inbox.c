@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "cli/cli.h"
+#include "record/node_pattern.h"
 #include "trace/format.h"
 #include "trace/wall_lead.h"
 
@@ -26,6 +27,16 @@ static struct error *begin_in_memory(struct inbox *inbox)
     return inbox->memory_fd < 0 ? error_os(errno, "cannot keep the evidence") : NULL;
 }
 
+/** The name may have been taken while the job ran, which cannot be run again. */
+static struct error *open_outputs(struct inbox *inbox)
+{
+    SCOPED(error) struct error *error = outputs_open(&inbox->request, &inbox->outputs);
+    if (!error)
+        return NULL;
+    inbox->request.pattern = node_spare_pattern(inbox->pattern, inbox->spare_pattern);
+    return outputs_open(&inbox->request, &inbox->outputs);
+}
+
 struct error *inbox_begin(struct inbox *inbox, pid_t job)
 {
     if (inbox->file || inbox->memory_fd >= 0 || (inbox->outputs && !inbox->request.is_series))
@@ -33,7 +44,7 @@ struct error *inbox_begin(struct inbox *inbox, pid_t job)
     if (!inbox->pattern)
         return begin_in_memory(inbox);
     inbox->request.facts.pid = job;
-    return (inbox->outputs ? NULL : outputs_open(&inbox->request, &inbox->outputs))
+    return (inbox->outputs ? NULL : open_outputs(inbox))
                ?: outputs_next(inbox->outputs, &inbox->file);
 }
 

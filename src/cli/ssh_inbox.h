@@ -1,6 +1,8 @@
 // The traces that come from one host. It has no say in their names, but for a PID.
 #pragma once
 
+#include <limits.h>
+
 #include "record/output_file.h"
 
 struct inbox {
@@ -8,6 +10,7 @@ struct inbox {
     struct output_request request; // but for its pattern
     size_t most_kept;              // the newest; 0 for all
 
+    char spare_pattern[PATH_MAX];
     struct outputs *outputs;  // NULL until a file comes
     struct output_file *file; // that is coming
     int memory_fd;            // -1 until a file comes

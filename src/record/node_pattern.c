@@ -31,6 +31,12 @@ static bool is_folder(const char *pattern)
     return stat(pattern, &status) == 0 ? S_ISDIR(status.st_mode) : !*basename(pattern);
 }
 
+static size_t stem_size(const char *pattern)
+{
+    const char *dot = strrchr(pattern, '.');
+    return dot && strcmp(dot, EXTENSION) == 0 ? (size_t)(dot - pattern) : strlen(pattern);
+}
+
 char *node_pattern(const char *pattern, const char *name, bool one_of_several)
 {
     SCOPED(buffer) struct buffer text = {0};
@@ -48,12 +54,17 @@ char *node_pattern(const char *pattern, const char *name, bool one_of_several)
     if (is_folder(pattern)) {
         buffer_printf(&text, "%s%s" EXTENSION, *basename(pattern) ? "/" : "", name);
     } else if (one_of_several) {
-        if (strcmp(strrchr(buffer_string(&text), '.') ?: "", EXTENSION) == 0)
-            text.size -= strlen(EXTENSION);
+        text.size = stem_size(buffer_string(&text));
         buffer_printf(&text, "%s%s" EXTENSION, names_host ? "" : "-", names_host ? "" : name);
     }
     const char *whole = buffer_string(&text);
     return text.failed ? NULL : strdup(whole);
+}
+
+const char *node_spare_pattern(const char *pattern, char out[PATH_MAX])
+{
+    snprintf(out, PATH_MAX, "%.*s+%%i" EXTENSION, (int)stem_size(pattern), pattern);
+    return out;
 }
 
 const char *node_free_name(char out[32])

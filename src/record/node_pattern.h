@@ -1,6 +1,7 @@
 // One -o for the traces of several nodes.
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -14,6 +15,9 @@ void node_name_clean(const char *name, size_t size, char out[NODE_NAME_SIZE]);
  * node is `one_of_several`, -NAME.tap takes the place of any .tap. NULL when out of memory.
  */
 char *node_pattern(const char *pattern, const char *name, bool one_of_several);
+
+/** NAME+%i.tap, for a trace whose name has been taken. */
+const char *node_spare_pattern(const char *pattern, char out[PATH_MAX]);
 
 /** reportN, with the lowest N that no node's trace in the working folder has. */
 const char *node_free_name(char out[32]);

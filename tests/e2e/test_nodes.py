@@ -72,6 +72,17 @@ def test_nodes_overwrite_only_when_forced_and_end_with_their_window(cluster):
 
 
 @needs_root
+def test_nodes_of_one_name_keep_their_traces_apart(cluster):
+    cluster.south.run("hostname", "north")
+    try:
+        cluster.gputap(*BY_NODE, "-f", "-o", "t", *MPIRUN, sys.executable, "-c", "len('')")
+    finally:
+        cluster.south.run("hostname", "south")
+    assert files() == ["t-north+1.tap", "t-north.tap"]
+    assert [rank for _, rank in places(".")] == [0, 1, 2, 3]
+
+
+@needs_root
 @pytest.mark.parametrize("output", [("-o", "r%q{OMPI_COMM_WORLD_RANK}"), ()])
 def test_each_rank_under_mpirun_gets_a_file_of_its_own(cluster, output):
     cluster.desk.run(*MPIRUN, GPUTAP, "profile", *output, sys.executable, "-c", "len('')")

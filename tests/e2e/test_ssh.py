@@ -160,10 +160,11 @@ while True: time.sleep(0.01)"""
     job.expect("ready")
     os.kill(job.pid, signal.SIGUSR1)
     job.expect("got it")
+    Path("report1-south.tap").write_text("taken meanwhile")
     os.killpg(job.pid, signal.SIGINT)
     assert job.wait() == -signal.SIGINT
-    assert files() == ["report1-north.tap", "report1-south.tap"]
-    assert report(".")["complete"]
+    assert files() == ["report1-north.tap", "report1-south+1.tap", "report1-south.tap"]
+    assert report(*files()[:2])["complete"]
 
 
 def test_ctrl_c_saves_and_brings_back_over_a_shared_connection(cluster, start):
