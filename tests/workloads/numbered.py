@@ -1,5 +1,5 @@
-"""Between the lines "count" and "enough" it calls number_0, number_1, ... each once, inside one call
-of `counting` and each inside a call of `step`. Any other line is evaluated."""
+"""Between the lines "count" and "enough" it calls number_0, number_1, ... each once, inside one
+call of `counting` and each inside a call of `step`. Any other line is evaluated."""
 
 import sys
 import threading
