@@ -67,9 +67,10 @@ static struct error *next_name(struct outputs *outputs, char **out)
 struct error *outputs_check(const struct output_request *request)
 {
     SCOPED(outputs) struct outputs *outputs = calloc(1, sizeof(*outputs));
+    if (!outputs)
+        return error_no_memory();
     SCOPED(memory) char *name = NULL;
-    struct error *error =
-        outputs ? settle(request, outputs) ?: next_name(outputs, &name) : error_no_memory();
+    struct error *error = settle(request, outputs) ?: next_name(outputs, &name);
     if (error)
         return error;
     struct stat status;
@@ -129,9 +130,10 @@ struct error *outputs_next(struct outputs *outputs, struct output_file **out)
 struct error *outputs_open(const struct output_request *request, struct outputs **out)
 {
     SCOPED(outputs) struct outputs *outputs = calloc(1, sizeof(*outputs));
+    if (!outputs)
+        return error_no_memory();
     struct output_file *first = NULL;
-    struct error *error =
-        outputs ? settle(request, outputs) ?: outputs_next(outputs, &first) : error_no_memory();
+    struct error *error = settle(request, outputs) ?: outputs_next(outputs, &first);
     if (error)
         return error;
     outputs->first = first;

@@ -208,9 +208,10 @@ void ledger_forget_process(struct ledger *ledger, uint32_t id)
 struct error *ledger_open(struct ledger **out)
 {
     struct ledger *ledger = calloc(1, sizeof(*ledger));
+    if (!ledger)
+        return error_no_memory();
     struct error *error =
-        ledger ? trace_writer_open_memory(&ledger->unused_file, "the trace", &ledger->writer)
-               : error_no_memory();
+        trace_writer_open_memory(&ledger->unused_file, "the trace", &ledger->writer);
     if (error) {
         ledger_close(ledger);
         return error;

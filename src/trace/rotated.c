@@ -23,10 +23,10 @@ static void scoped_joining(struct joining *joining)
 
 static bool number(id_list *ids, size_t count)
 {
-    while (ids->count < count)
-        if (!vector_push(ids, ids->count))
-            return false;
-    return true;
+    ids->items = calloc(count + 1, sizeof(*ids->items));
+    for (; ids->items && ids->count < count; ids->count++)
+        ids->items[ids->count] = ids->count;
+    return ids->items;
 }
 
 static uint32_t earliest(const id_list *ids, uint32_t id)
@@ -59,6 +59,9 @@ static bool find_continued(struct joining *joining)
     struct trace *trace = joining->trace;
     const struct trace_process *all = trace->processes.items;
     SCOPED(map) struct map by_end = {0};
+    if (!number(&joining->hosts, trace->hosts.count) ||
+        !number(&joining->processes, trace->processes.count))
+        return false;
     for (uint32_t id = 0; id < trace->processes.count; id++) {
         const char *key = trace_text_arg(trace, all[id].args, ROTATION_KEY);
         struct trace_window window = window_of(trace, id);
@@ -71,9 +74,7 @@ static bool find_continued(struct joining *joining)
             key ? map_find(&by_end, hash_of(key, window_of(trace, id).start)) : NULL;
         if (!before)
             continue;
-        if (!number(&joining->hosts, trace->hosts.count) ||
-            !number(&joining->processes, trace->processes.count))
-            return false;
+        trace->storage->is_joined = true;
         unite(&joining->processes, id, *before);
         unite(&joining->hosts, all[id].host, all[*before].host);
     }
@@ -100,16 +101,19 @@ static uint32_t place_of(struct interner *keys, const uint64_t *key, size_t coun
 static bool join_tracks(struct joining *joining)
 {
     struct trace *trace = joining->trace;
-    VECTOR_EACH (track, &trace->tracks) {
-        struct trace_track own = *track;
+    if (!number(&joining->tracks, trace->tracks.count))
+        return false;
+    for (uint32_t old = 0; old < trace->tracks.count; old++) {
+        struct trace_track own = trace->tracks.items[old];
         own.process = joining->processes.items[own.process];
         bool is_rotated =
             trace_text_arg(trace, trace->processes.items[own.process].args, ROTATION_KEY);
         uint64_t key[] = {own.process, own.type, own.id, own.device,
-                          is_rotated ? hash_of(own.name, 0) : joining->tracks.count};
+                          is_rotated ? hash_of(own.name, 0) : old};
         uint32_t id = place_of(&joining->track_keys, key, COUNT_OF(key), &(bool){0});
-        if (id == UINT32_MAX || !vector_push(&joining->tracks, id))
+        if (id == UINT32_MAX)
             return false;
+        joining->tracks.items[old] = id;
         trace->tracks.items[id] = own;
     }
     trace->tracks.count = interner_count(&joining->track_keys);
@@ -175,9 +179,8 @@ bool trace_join_rotated(struct trace *trace)
         return true;
     if (!find_continued(&joining))
         return false;
-    if (!joining.processes.count)
+    if (!trace->storage->is_joined)
         return true;
-    trace->storage->is_joined = true;
     COMPACT(&trace->hosts, &joining.hosts);
     VECTOR_EACH (anchor, &trace->anchors)
         anchor->host = joining.hosts.items[anchor->host];

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 from gpu_harness import ask, start_on_gpu
-from harness import GPUTAP, WORKLOADS, Job, gputap, report, wait_until
-from launching import profiling
+from harness import GPUTAP, WORKLOADS, Job, gputap, needs_root, python, report, wait_until
+from launching import profile, profiling, script
 
 NUMBERED = (sys.executable, WORKLOADS / "numbered.py")
 ROTATING = ("-d", "150ms", "--trace-rotation")
@@ -229,3 +229,45 @@ def test_rotation_ends_once_the_hooks_are_off_and_the_job_goes_on(start):
     wait_until(has_ended_after_a_silence)
     job.send("'alive'")
     assert job.expect("=") == "alive"
+
+
+def test_losses_allocations_and_collectives_are_each_in_the_file_of_their_time():
+    training = """
+        import time, torch, torch.distributed as dist
+        dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+        weight = torch.zeros(1, requires_grad=True)
+        optimizer = torch.optim.SGD([weight], lr=0)
+        for number in range(24):
+            (weight + number).sum().backward()
+            dist.all_reduce(weight.grad)
+            optimizer.step()
+            torch.empty(100000 + number, dtype=torch.uint8)
+            time.sleep(0.9 if number == 12 else 0.02)
+    """
+    command = script(training, python("torch-oldest"))
+    profile("-d", "300ms", "--trace-rotation", 1000, "-t", "torch,memory,comm", *command)
+    steps = rows("SELECT DISTINCT step, loss FROM steps ORDER BY step", *series())
+    assert [row["loss"] for row in steps] == list(range(24))
+    sql = """SELECT kind, value, start_us, json_extract(args, '$."Total Allocated"') AS total
+             FROM other_events WHERE kind = 'collective' OR value BETWEEN 100000 AND 100023"""
+    events = [row for file in series()[-12:] for row in rows(sql, file)]
+    blocks = [row for row in events if row["kind"] == "allocation"]
+    assert all(row["total"] >= row["value"] for row in blocks) and blocks
+    assert all(row["start_us"] >= 0 for row in events)
+    calls = "SELECT DISTINCT correlation FROM other_events WHERE kind = 'collective'"
+    assert len(rows(calls, *series())) == 24
+
+
+@needs_root
+def test_a_full_disk_ends_it_and_spares_the_job(start):
+    job = start(*NUMBERED)
+    job.expect("ready")
+    job.send("count")
+    Path("small").mkdir()
+    run = 'mount -t tmpfs -o size=64k none small && "$@"; status=$?; cp small/* .; exit $status'
+    options = ("-d", "50ms", "--trace-rotation", 1000, "-o", "small/x.tap")
+    prefix = ("unshare", "-m", "sh", "-c", run, "-")
+    assert "No space" in gputap("attach", job.pid, *options, prefix=prefix, status=1).stderr
+    assert report("x.1.tap")["events"]
+    job.send("enough")
+    job.expect("counted")
