@@ -15,7 +15,7 @@ def measure(*options: str) -> list[float]:
     with tempfile.TemporaryDirectory() as folder:
         prefix = [BUILD / "gputap", "profile", "-t", "osrt", "-o", f"{folder}/x.tap", *options]
         command = [*(prefix if options else []), BUILD / "bench" / "osrt_cost"]
-        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        done = subprocess.run([*map(str, command)], capture_output=True, text=True, check=True)
     return [float(word) for word in done.stdout.split()[:2]]
 
 

@@ -1,17 +1,20 @@
 """The osrt source. The C workload asserts for itself that each call behaves as it does alone."""
 
+import contextlib
 import json
 import os
 import platform
 import signal
+import sqlite3
 import subprocess
 from pathlib import Path
 
 import pytest
 from capturing import recording, source
-from harness import PYTHONS, WORKLOADS, gputap, python, report, stats, wait_until
+from harness import CACHE, PYTHONS, WORKLOADS, gputap, python, report, stats, wait_until
 from launching import compiled, profile, profiling, script
 from loading import old_sysroot
+from ranging import ending, series
 
 JEMALLOC = Path(f"/usr/lib/{platform.machine()}-linux-gnu/libjemalloc.so.2")
 EVERY_CALL = ("--osrt-threshold=0", "--osrt-backtrace-threshold=0")
@@ -109,6 +112,13 @@ def test_a_chrome_export_reads_back(contended):
     assert stats("x.json", "ranges") == []
 
 
+def test_an_sqlite_export_has_the_calls(contended):
+    gputap("export", contended, "--format", "sqlite", "-o", "x.db")
+    with contextlib.closing(sqlite3.connect("x.db")) as database:
+        rows = database.execute("SELECT name, stack FROM os_calls ORDER BY start_us").fetchall()
+    assert rows == [(call["name"], call["stack"]) for call in calls(contended)]
+
+
 def test_thresholds(blocking):
     long = run("--osrt-threshold=1000000000000", blocking, "doze")
     assert calls(long) == []
@@ -197,7 +207,8 @@ def test_old_symbol_versions_and_the_jobs_interposers_stay_in_place():
 def test_on_glibc_2_17(blocking):
     system = old_sysroot()
     flags = (f"--sysroot={system}", f"-B{system}/usr/lib64", f"-L{system}/usr/lib64")
-    program = compiled((WORKLOADS / "blocking.c").read_text(), *flags, "-no-pie", "-pthread", "-ldl")
+    text = (WORKLOADS / "blocking.c").read_text()
+    program = compiled(text, *flags, "-no-pie", "-pthread", "-ldl")
     loader = next((system / "lib64").glob("ld-linux-*"))
     folders = f"{system}/lib64:{blocking.parent}"
     trace = run(loader, "--library-path", folders, program, "contend", "load", "jump")
@@ -245,6 +256,28 @@ def test_a_blocked_call_is_in_each_rotated_file_and_survives_sigkill(start, bloc
     job.wait()
     last = max(Path().glob("*.tap"), key=lambda path: int(path.stem))
     assert [(call["whole"], functions(call)[0]) for call in calls(last)] == [(0, "read_byte")]
+
+
+RANGES = """
+    #include <nvtx3/nvToolsExt.h>
+    #include <poll.h>
+    #include <unistd.h>
+    int main(void) {
+        for (int i = 0; i < 2; i++) {
+            poll(0, 0, 1);
+            nvtxRangePushA("step");
+            usleep(1000);
+            nvtxRangePop();
+        }
+    }
+"""
+
+
+def test_each_capture_range_has_its_own_calls():
+    headers = next(CACHE.glob("nvtx-headers-13.4/nvidia/*/include"))
+    run("-c", "nvtx", "-p", "step", *ending("repeat"), compiled(RANGES, f"-I{headers}", "-ldl"))
+    found = [[(call["name"], functions(call)[0]) for call in calls(path)] for path in series()]
+    assert found == [[("usleep", "main")]] * 2
 
 
 WAITING = """

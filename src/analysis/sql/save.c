@@ -61,6 +61,8 @@ static void write_script(struct buffer *sql, const struct trace *trace, int32_t 
             (is_samples(table) ? copy_samples : copy_events)(sql, table, rank);
     buffer_text(sql, "CREATE VIEW saved.events AS ");
     for (const struct event_table *table = parts; !is_samples(table); table++) {
+        if (!event_table_exists(trace, table))
+            continue;
         buffer_text(sql, table == parts ? "" : " UNION ALL ");
         for (enum field field = FIELD_ID; field <= FIELD_ARGS; field++)
             buffer_printf(sql, "%s%s", field == FIELD_ID ? "SELECT " : ", ", fields[field].name);
