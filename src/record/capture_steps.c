@@ -139,8 +139,6 @@ struct error *capture_record_steps(struct capture *capture)
         if (options->step_timeout && progress.since_last_step > options->step_timeout)
             return explain_missing_steps(capture, progress.steps);
     }
-    if (capture->arrivals && capture_job_ended(capture) && !*capture->arrivals->mishap)
-        note_too_few_steps(capture);
     return NULL;
 }
 
@@ -160,6 +158,8 @@ void capture_note_stepless(struct capture *capture)
 
 bool capture_write_chosen_steps(struct capture *capture)
 {
+    if (capture->arrivals && capture->result->job_ended)
+        note_too_few_steps(capture);
     struct clip_window hull = {INT64_MAX, 0};
     if (!clip_plans_fill(&capture->plans, trace_writer_process_count(capture->writer)))
         return false;
