@@ -283,12 +283,15 @@ def test_each_capture_range_has_its_own_calls():
 WAITING = """
     import ctypes, threading, time
     def dözé():
-        time.sleep(0.002)
+        while (spins, time.sleep(0.002))[0] == spins: pass  # until the GIL was taken meanwhile
     def idle():
-        threading.Event().wait()
+        is_idle.append(threading.Event())
+        is_idle[0].wait()
     def spin():
+        global spins
         while running:
-            pass
+            spins += 1
+    spins, is_idle = 0, []
     idler = threading.Thread(target=idle, daemon=True)
     idler.start()
     running = True
@@ -297,7 +300,8 @@ WAITING = """
     list(map(lambda _: dözé(), range(5)))
     running = False
     spinner.join()
-    while open(f"/proc/self/task/{idler.native_id}/stat").read().rpartition(")")[2][1] != "S":
+    status = f"/proc/self/task/{idler.native_id}/status"
+    while not is_idle or "sleeping" not in open(status).read():
         time.sleep(0.001)
     ctypes.PyDLL(None).exit(0)  # with the interpreter still there
 """
@@ -312,7 +316,7 @@ def test_python_lines_and_the_gil(version):
     doze = calls(trace, "reason = 'sleep' AND location LIKE '%dözé'")[0]
     frames = [name for name in functions(doze) if name in ("dözé", "<lambda>", "<module>")]
     assert frames == ["dözé", "<lambda>", "<module>"]
-    assert any("idle" in functions(call) for call in calls(trace, "reason = 'lock'"))
+    assert any("idle" in functions(call) for call in calls(trace, "NOT whole"))
     assert not [row for row in stats(trace, "suspended") if "gputap" in (row["thread"] or "")]
 
 

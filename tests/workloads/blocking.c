@@ -1,6 +1,9 @@
 // Blocks in libc in many ways, and checks that each call behaves as it should. Its arguments, then
 // the lines of its input, name what to do.
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
+#undef NDEBUG
 #include <assert.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -125,7 +128,7 @@ NAMED void lock_alone(void)
 
 NAMED void doze(void)
 {
-    assert(usleep(2000) == 0);
+    assert(usleep(2000) == 0); // NOLINT(bugprone-signal-handler)
 }
 
 NAMED void keep_contracts(void)
@@ -142,7 +145,8 @@ NAMED void keep_contracts(void)
     assert(syscall(SYS_ppoll, NULL, 0, &(struct timespec){0}, NULL, 8) == 0);
 
     pthread_mutex_t checked = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
-    assert(pthread_mutex_lock(&checked) == 0 && pthread_mutex_lock(&checked) == EDEADLK);
+    assert(pthread_mutex_lock(&checked) == 0);
+    assert(pthread_mutex_lock(&checked) == EDEADLK);
 }
 
 static void note_cleanup(void *flag)

@@ -7,7 +7,7 @@
 
 static bool read_word(struct readable *known, uintptr_t address, int32_t *out)
 {
-    if (!peek_can_read(known, address, sizeof(*out)))
+    if (!address || !peek_can_read(known, address, sizeof(*out)))
         return false;
     memcpy(out, (const void *)address, sizeof(*out));
     return true;
