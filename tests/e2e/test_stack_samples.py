@@ -143,7 +143,7 @@ def test_attach_samples_at_the_rates_asked_for_beside_recorded_calls(start):
     (spin,) = [row for row in stats("x.tap", "python_samples") if row["name"] == "spin"]
     assert spin["total_us"] / spin["samples"] > 25_000
     native = max(stats("x.tap", "native"), key=lambda row: row["samples"])
-    assert 2_500 < native["total_us"] / native["samples"]
+    assert native["total_us"] / native["samples"] > 2_500
     assert any(row["count"] for row in stats("x.tap", "python"))
 
 
