@@ -65,15 +65,15 @@ static struct error *start_cpu(struct sampler *sampler, const struct sampler_opt
                                void **state)
 {
     struct error *error = start_python(sampler, options, state);
-    if (error)
-        return error;
     struct stack_source *source = *state;
+    if (!source)
+        return error;
     source->hertz = options->sampling.cpu_rate;
     error_free(stack_sampler_open(&ebpf_timers, source->hertz, &listener, &source->timers));
     if (!source->timers)
         source->no_timers =
             stack_sampler_open(&perf_timers, source->hertz, &listener, &source->timers);
-    return NULL;
+    return error;
 }
 
 static void poll_process(void *polling)

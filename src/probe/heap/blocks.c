@@ -51,7 +51,9 @@ void blocks_clear(void)
 {
     if (tables)
         madvise(tables, sizeof(*tables), MADV_DONTNEED);
-    counts.live = counts.postponed = counts.last_table = 0;
+    counts.live = 0;
+    counts.postponed = 0;
+    counts.last_table = 0;
 }
 
 static size_t bucket_of(uintptr_t address, unsigned table)
