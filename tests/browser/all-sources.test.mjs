@@ -52,7 +52,7 @@ const saved = savePage(trace);
 test("the terminal sums up each source", () => {
   assert.deepEqual(
     highlights.map(({ source }) => source).filter((source) => source !== "rdma"),
-    ["comm", "flops", "memory", "dcgm", ...(hasNet ? ["net"] : []), "cpu"],
+    ["comm", "flops", "memory", "dcgm", ...(hasNet ? ["net"] : []), "cpu", "osrt"],
   );
   const count = stats("collectives").reduce((sum, kind) => sum + kind.count, 0);
   assert.match(screen, new RegExp(`collectives: ${count} in all; .* all_reduce of 68 B`));
