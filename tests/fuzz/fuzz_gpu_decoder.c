@@ -33,6 +33,13 @@ const char *feed_text(struct feed *feed, uint32_t id)
     return feed->text + id % feed->size;
 }
 
+const char *feed_entry(struct feed *feed, uint32_t id, size_t *size)
+{
+    size_t at = id % feed->size / sizeof(uint64_t) * sizeof(uint64_t);
+    *size = feed->size - at;
+    return feed->text + at;
+}
+
 uint32_t feed_thread_track(struct feed *feed, uint32_t tid)
 {
     (void)tid;
