@@ -7,10 +7,14 @@
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/proc.h"
 #include "process/access.h"
+#include "process/tracee.h"
 
 #define HOST_PID_NAMESPACE 0xeffffffc // PROC_PID_INIT_INO
+#define STOP_PATIENCE SECOND
+#define PROBE_THREAD "Name:\tgputap\n"
 #define OVERRIDE "GPUTAP_IGNORE_SECCOMP"
 
 static int64_t filter_count(const char *status)
@@ -44,16 +48,18 @@ static struct error *judge_unread(pid_t pid, const char *status)
     }
     if (filter_count(status) <= inherited || getenv(OVERRIDE))
         return NULL;
-    return error_new(ERROR_PERMISSION,
-                     "process %d has a seccomp filter of its own, which might kill it for loading "
-                     "the probe and which gputap may not read; run gputap as root on the host, or "
-                     "set " OVERRIDE "=1 if you know that the filter never kills",
-                     pid);
+    return error_new(
+        ERROR_PERMISSION,
+        "process %d has a seccomp filter of its own, which might kill it for the "
+        "probe's calls and which gputap may not read; run gputap as root on the host, or "
+        "set " OVERRIDE "=1 if you know that the filter never kills",
+        pid);
 }
 
-static struct error *judge_filter(pid_t pid, const struct sock_filter *program, size_t length)
+static struct error *judge_filter(pid_t pid, const struct sock_filter *program, size_t length,
+                                  const struct probe_call *calls)
 {
-    for (const struct probe_call *call = probe_calls; call->name; call++) {
+    for (const struct probe_call *call = calls; call->name; call++) {
         enum seccomp_outcome outcome = seccomp_evaluate(program, length, call);
         if (outcome == SECCOMP_KILLS || (outcome == SECCOMP_FAILS && call->needed))
             return error_new(ERROR_PERMISSION,
@@ -65,7 +71,7 @@ static struct error *judge_filter(pid_t pid, const struct sock_filter *program, 
     return NULL;
 }
 
-struct error *seccomp_check(pid_t pid, pid_t tid)
+static struct error *judge_thread(pid_t pid, pid_t tid, const struct probe_call *calls)
 {
     SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", tid);
     if (proc_number(status, "Seccomp", 0) != SECCOMP_MODE_FILTER)
@@ -75,17 +81,71 @@ struct error *seccomp_check(pid_t pid, pid_t tid)
         long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, program);
         if (length < 0)
             return errno == ENOENT ? NULL : judge_unread(pid, status);
-        struct error *error = judge_filter(pid, program, length);
+        struct error *error = judge_filter(pid, program, length, calls);
         if (error)
             return error;
     }
+}
+
+struct error *seccomp_check(pid_t pid, pid_t tid)
+{
+    return judge_thread(pid, tid, probe_calls);
+}
+
+static bool may_read_filters(void)
+{
+    struct privileges privileges = privileges_read();
+    return privileges.capabilities >> CAP_SYS_ADMIN & 1 && !privileges.filtered;
+}
+
+struct inquiry {
+    pid_t pid, probe_thread;
+    const struct probe_call *calls;
+    const char *status; // of the thread with the most filters
+};
+
+static struct error *stop_and_judge(void *context)
+{
+    const struct inquiry *inquiry = context;
+    struct tracee tracee = {0};
+    bool is_held = tracee_seize(&tracee, inquiry->probe_thread) && tracee_interrupt(&tracee) &&
+                   tracee_wait(&tracee) == TRACEE_INTERRUPTED;
+    return is_held ? judge_thread(inquiry->pid, inquiry->probe_thread, inquiry->calls)
+                   : judge_unread(inquiry->pid, inquiry->status);
+}
+
+// Only a stopped thread's filters can be read, and the job does not notice a stop of the probe's.
+struct error *seccomp_check_calls(pid_t pid, const struct probe_call *calls)
+{
+    struct inquiry inquiry = {.pid = pid, .calls = calls};
+    SCOPED(memory) char *strictest = NULL;
+    int64_t probe_filters = 0;
+    pid_list threads = {0};
+    proc_list(&threads, "/proc/%d/task", pid);
+    VECTOR_EACH (tid, &threads) {
+        SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/task/%d/status", pid, *tid);
+        if (!filter_count(status))
+            continue;
+        if (*tid != pid && strncmp(status, PROBE_THREAD, strlen(PROBE_THREAD)) == 0) {
+            inquiry.probe_thread = *tid;
+            probe_filters = filter_count(status);
+        }
+        if (filter_count(status) > filter_count(strictest)) {
+            free(strictest);
+            inquiry.status = strictest = TAKE(status);
+        }
+    }
+    vector_free(&threads);
+    if (!strictest)
+        return NULL;
+    return probe_filters == filter_count(strictest) && may_read_filters()
+               ? tracee_session(stop_and_judge, &inquiry, clock_now() + STOP_PATIENCE)
+               : judge_unread(pid, strictest);
 }
 
 struct error *seccomp_preview(pid_t pid, bool *filtered)
 {
     SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", pid);
     *filtered = proc_number(status, "Seccomp", 0) == SECCOMP_MODE_FILTER;
-    struct privileges privileges = privileges_read();
-    bool readable = privileges.capabilities >> CAP_SYS_ADMIN & 1 && !privileges.filtered;
-    return *filtered && !readable ? judge_unread(pid, status) : NULL;
+    return *filtered && !may_read_filters() ? judge_unread(pid, status) : NULL;
 }

@@ -8,7 +8,11 @@
 /** For a thread that we hold stopped: NULL, or the cause and remedy. */
 struct error *seccomp_check(pid_t pid, pid_t tid);
 
-/** As much of that as can be told without stopping the process. */
+/** The same for further calls, of a probe that is there already. No thread of the job is stopped.
+ */
+struct error *seccomp_check_calls(pid_t pid, const struct probe_call *calls);
+
+/** As much of seccomp_check as can be told without stopping the process. */
 struct error *seccomp_preview(pid_t pid, bool *filtered);
 
 enum seccomp_outcome {

@@ -2,6 +2,7 @@
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 
+#include "process/arch.h"
 #include "process/seccomp.h"
 
 #define THIS_ARCHITECTURE (ARCH_MACHINE | __AUDIT_ARCH_64BIT | __AUDIT_ARCH_LE)

@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <time.h>
 
+#include "process/arch.h"
+
 #define ANY ANY_ARGUMENT
 #define NEEDED(name, ...)                                                                          \
     {                                                                                              \
@@ -46,10 +48,6 @@ const struct probe_call probe_calls[] = {
     NEEDED(clone, THREAD_FLAGS, ANY, ANY, ANY),
     USED(clone3, ALL_ANY), // glibc falls back on clone after ENOSYS
     USED(fcntl, ANY, F_OFD_GETLK, ANY, ANY),
-    USED(fcntl, ANY, F_OFD_SETLK, ANY, ANY),
-    USED(fcntl, ANY, F_DUPFD_CLOEXEC, ANY, ANY),
-    USED(prlimit64, 0, ANY, 0, ANY),
-    USED(getrlimit, ALL_ANY),
     USED(close, ALL_ANY),
     USED(pread64, ALL_ANY),
     USED(fstat, ALL_ANY),
@@ -78,7 +76,6 @@ const struct probe_call probe_calls[] = {
     USED(rseq, ALL_ANY),
     USED(prctl, PR_SET_NAME, ANY, ANY, ANY),
     USED(futex, ANY, FUTEX_WAIT, ANY, ANY),
-    USED(futex, ANY, FUTEX_WAKE, ANY, ANY),
     USED(futex, ANY, FUTEX_WAIT_PRIVATE, ANY, ANY),
     USED(futex, ANY, FUTEX_WAKE_PRIVATE, ANY, ANY),
     USED(clock_gettime, CLOCK_MONOTONIC, ANY, ANY, ANY),
@@ -86,15 +83,29 @@ const struct probe_call probe_calls[] = {
     USED(sched_yield, ALL_ANY),
     USED(getpid, ALL_ANY),
     USED(gettid, ALL_ANY),
+    USED(mprotect, ANY, ANY, PROT_READ, ANY),
+    USED(exit, ALL_ANY),
+    {0},
+};
+
+const struct probe_call osrt_calls[] = {
     USED(statx, ALL_ANY),
+    {0},
+};
+
+const struct probe_call native_stack_calls[] = {
     USED(process_vm_readv, ALL_ANY),
     USED(getcwd, ALL_ANY),
     USED(sigaltstack, ALL_ANY),
     USED(tgkill, ANY, ANY, 0, ANY),
     USED(prctl, PR_GET_NAME, ANY, ANY, ANY),
     USED(madvise, ANY, ANY, MADV_NOHUGEPAGE, ANY),
-    USED(mprotect, ANY, ANY, PROT_READ, ANY),
-    USED(exit, ALL_ANY),
+    {0},
+};
+
+const struct probe_call range_calls[] = {
+    USED(futex, ANY, FUTEX_WAKE, ANY, ANY),
+    USED(nanosleep, ALL_ANY),
     {0},
 };
 // clang-format on

@@ -1,7 +1,14 @@
 // The system calls that loading and the probe make in the job.
 #pragma once
 
-#include "process/arch.h"
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/macros.h"
+
+struct system_call;
 
 #define ANY_ARGUMENT UINT64_MAX
 
@@ -14,6 +21,9 @@ struct probe_call {
 
 /** A call is listed once for each form that filters tell apart. The last entry has no name. */
 extern const struct probe_call probe_calls[];
+
+/** Those that are made only on request: for osrt, for osrt and heap, and for capture ranges. */
+extern const struct probe_call osrt_calls[], native_stack_calls[], range_calls[];
 
 bool system_call_is_needed(long number);
 bool system_call_starts_thread(long number);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "process/seccomp.h"
 #include "record/capture.h"
 #include "trace/rotated.h"
 
@@ -40,6 +41,22 @@ bool recording_copy_target(struct recording *recording, const struct target *tar
     return (copy->command = strdup(target->command ?: ""));
 }
 
+/** Returns the sources for which the job's seccomp filters would not kill it. */
+static uint32_t vet_sources(struct recording *recording, uint32_t sources)
+{
+    pid_t pid = recording->target->pid;
+    struct error **refusals = recording->refusals;
+    if (sources & SOURCE_BIT(WIRE_SOURCE_OSRT))
+        refusals[WIRE_SOURCE_OSRT] =
+            seccomp_check_calls(pid, osrt_calls) ?: seccomp_check_calls(pid, native_stack_calls);
+    if (sources & SOURCE_BIT(WIRE_SOURCE_HEAP))
+        refusals[WIRE_SOURCE_HEAP] = seccomp_check_calls(pid, native_stack_calls);
+    for (int source = 0; source < WIRE_SOURCE_COUNT; source++)
+        if (refusals[source])
+            sources &= ~SOURCE_BIT(source);
+    return sources;
+}
+
 void recording_ask(struct recording *recording, const struct capture_options *options)
 {
     recording->sources = options->sources | 1 << WIRE_SOURCE_STEPS;
@@ -47,8 +64,14 @@ void recording_ask(struct recording *recording, const struct capture_options *op
     recording->rotation_key = options->rotation ? clock_read(CLOCK_REALTIME) : 0;
     if (!recording->channel)
         return;
+    if (options->settings.trigger &&
+        (recording->failure = seccomp_check_calls(recording->target->pid, range_calls))) {
+        channel_begin(recording->channel, 0, NULL);
+        return channel_request(recording->channel, WIRE_PHASE_STOP);
+    }
     channel_configure(recording->channel, options->engine, &options->settings);
-    channel_begin(recording->channel, options->sources, options->step_entry);
+    channel_begin(recording->channel, vet_sources(recording, options->sources),
+                  options->step_entry);
 }
 
 void recording_enter(struct recording *recording, struct trace_writer *writer, uint32_t host)
@@ -199,6 +222,8 @@ static void describe_source(const struct recording *recording, int listed)
         source.reason = SOURCE_NOT_ASKED;
     } else if (recording->failure) {
         source.reason = recording->failure->message;
+    } else if (recording->refusals[which]) {
+        source.reason = recording->refusals[which]->message;
     } else if (!recording->feed) {
         source.reason = "the probe did not answer; the process is stopped, frozen or gone";
     } else {
@@ -303,6 +328,8 @@ void recording_free(struct recording *recording)
     feed_destroy(recording->feed);
     channel_close(recording->channel);
     error_free(recording->failure);
+    for (int source = 0; source < WIRE_SOURCE_COUNT; source++)
+        error_free(recording->refusals[source]);
     if (recording->own_target)
         free(recording->own_target->command);
     free(recording->own_target);

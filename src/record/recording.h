@@ -25,6 +25,8 @@ struct recording {
     struct channel *channel;   // NULL if it could not be reached
     struct error *failure;     // then, why
 
+    struct error *refusals[WIRE_SOURCE_COUNT]; // why the probe was not asked for a source
+
     struct trace_writer *writer;
     uint32_t host, process; // in the trace
     bool is_in_trace;       // already before the capture, so `process` is given

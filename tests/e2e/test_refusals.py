@@ -187,6 +187,20 @@ def test_a_filter_that_passes_the_check_lets_a_capture_run(start):
 
 
 @needs_root
+@pytest.mark.parametrize(
+    ("call", "refused"), [("others", {"osrt", "heap"}), ("statx", {"osrt"}), ("unlisted", set())]
+)
+def test_a_source_that_the_filter_would_kill_is_unavailable(start, call, refused):
+    job = ready(start(CONFINE, "kill", call, PLAIN))
+    assert attach(job.pid)["complete"]
+    sources = {row["name"]: row for row in attach(job.pid, "-t", "osrt,heap")["sources"]}
+    for name in ("osrt", "heap"):
+        assert sources[name]["status"] == ("unavailable" if name in refused else "recorded")
+        assert ("would kill it for" in (sources[name]["reason"] or "")) == (name in refused)
+    assert_echoes(job)
+
+
+@needs_root
 def test_a_filter_that_cannot_be_read_is_refused_unless_vouched_for(start):
     job = ready(start(CONFINE, "errno", "memfd_create", PLAIN))
     assert_refused(job, "may not read; run gputap as root on the host", prefix=NO_ADMIN)

@@ -1,12 +1,15 @@
 // confine ACTION CALL COMMAND...: runs a command under a seccomp filter that answers one system
 // call with ACTION (kill, trap or errno). If CALL is "others", it answers all but the probe's calls
-// and those that the test programs make.
+// and those that the test programs make; "unlisted" also spares the calls of every source.
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <stddef.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "process/system_calls.h"
 
@@ -34,12 +37,18 @@ int main(int argc, char **argv)
     unsigned action = strcmp(argv[1], "kill") == 0   ? SECCOMP_RET_KILL_PROCESS
                       : strcmp(argv[1], "trap") == 0 ? SECCOMP_RET_TRAP
                                                      : SECCOMP_RET_ERRNO | EPERM;
-    bool others = strcmp(argv[2], "others") == 0;
+    bool all = strcmp(argv[2], "unlisted") == 0;
+    bool others = all || strcmp(argv[2], "others") == 0;
     for (const struct probe_call *call = probe_calls; call->name; call++)
         if (others || strcmp(call->name, argv[2]) == 0)
             answer(call->number, others ? SECCOMP_RET_ALLOW : action);
     for (size_t i = 0; i < COUNT_OF(own_calls); i++)
         answer(own_calls[i], SECCOMP_RET_ALLOW);
+    const struct probe_call *requested[] = {osrt_calls, native_stack_calls, range_calls};
+    for (size_t i = 0; i < COUNT_OF(requested); i++)
+        for (const struct probe_call *call = requested[i]; call->name; call++)
+            if (all || strcmp(call->name, argv[2]) == 0)
+                answer(call->number, all ? SECCOMP_RET_ALLOW : action);
     if (strcmp(argv[2], "ptrace") == 0)
         answer(SYS_ptrace, action);
     if (strcmp(argv[2], "socket") == 0)

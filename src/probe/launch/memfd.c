@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "probe/launch/sandbox.h"
+#include "probe/launch/supervisor.h"
 #include "probe/probe.h"
 
 // Programs count on the lowest free descriptor, and scripts on round numbers. Beyond 1024 the
@@ -41,12 +43,15 @@ static bool fits_file_size_limit(void)
 
 int memfd_begin(void)
 {
-    if (!fits_file_size_limit())
+    // Otherwise a seccomp filter may allow no more than process/system_calls.c lists.
+    bool may_call_any = supervisor_is_known() || !sandbox_exists();
+    if (may_call_any && !fits_file_size_limit())
         return -1;
     int fd = syscall(SYS_memfd_create, WIRE_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return -1;
-    fd = move_out_of_the_way(fd);
+    if (may_call_any)
+        fd = move_out_of_the_way(fd);
     void *memory = MAP_FAILED;
     // The seals let the recorder map it with no fear of SIGBUS.
     if (ftruncate(fd, sizeof(*probe_shared)) == 0 && fstat(fd, &identity) == 0 &&
@@ -57,8 +62,9 @@ int memfd_begin(void)
         close(fd);
         return -1;
     }
-    fcntl(fd, F_OFD_SETLK,
-          &(struct flock){.l_type = F_WRLCK, .l_start = WIRE_LOCK_PROBE, .l_len = 1});
+    if (may_call_any)
+        fcntl(fd, F_OFD_SETLK,
+              &(struct flock){.l_type = F_WRLCK, .l_start = WIRE_LOCK_PROBE, .l_len = 1});
     probe_shared = memory;
     return shared_fd = fd;
 }

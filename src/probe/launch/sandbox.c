@@ -26,6 +26,11 @@ static long count_filters(void)
     return field(status, "\nSeccomp_filters:", field(status, "\nSeccomp:", 0) != 0);
 }
 
+bool sandbox_exists(void)
+{
+    return count_filters();
+}
+
 bool sandbox_is_own(void)
 {
     static long inherited = -1;
