@@ -111,15 +111,31 @@ static bool stands_for_host(const struct trace *trace, uint32_t id)
            trace->parts.items[id].kinds == KIND_BIT(EVENT_MARK);
 }
 
+/** A short list should show the workers, not their loaders or the shells that started them. */
+enum prominence {
+    STEPS,
+    COMPUTES,
+    HELPS
+};
+
+static enum prominence prominence_of(const struct trace *trace, uint32_t id)
+{
+    uint64_t kinds = trace->parts.items[id].kinds;
+    if (kinds & KIND_BIT(EVENT_STEP))
+        return STEPS;
+    const struct trace_process *process = &trace->processes.items[id];
+    bool computes = kinds & (PYTHON_KINDS | OPERATOR_KINDS | API_KINDS | GPU_WORK_KINDS) ||
+                    cell_of_arg(trace, process->args, "python").type != CELL_NULL;
+    return computes || process->rank != UNKNOWN ? COMPUTES : HELPS;
+}
+
 struct error *processes_table(const struct trace *trace, struct table **out)
 {
     SCOPED(table) struct table *table = table_new(columns, COUNT_OF(columns));
     bool shows_hosts = has_several_hosts(trace);
-    // Those that step come first: a short list should show the workers, not their loaders.
-    for (int stepping = 1; stepping >= 0; stepping--) {
+    for (enum prominence prominence = STEPS; prominence <= HELPS; prominence++) {
         for (uint32_t id = 0; id < trace->processes.count; id++) {
-            if (!!(trace->parts.items[id].kinds & KIND_BIT(EVENT_STEP)) != stepping ||
-                stands_for_host(trace, id))
+            if (prominence_of(trace, id) != prominence || stands_for_host(trace, id))
                 continue;
             struct error *error = add_process(trace, id, shows_hosts, table);
             if (error)

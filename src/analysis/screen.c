@@ -8,7 +8,9 @@
 #include "analysis/samples/incident_tables.h"
 #include "analysis/samples/tables.h"
 #include "analysis/snapshot/tables.h"
+#include "analysis/step_figures.h"
 #include "analysis/view.h"
+#include "base/clock.h"
 #include "base/intern.h"
 #include "base/print.h"
 #include "trace/wall_time.h"
@@ -21,6 +23,7 @@
 #define LISTED_PIDS 4
 #define LISTED_INCIDENTS 5
 #define TOP_SAMPLED 5
+#define LONG_START_UP SECOND
 
 struct screen {
     const struct trace *trace;
@@ -98,6 +101,34 @@ static void show_headline(struct screen *screen, const struct table *summary)
     }
 }
 
+/** In a whole run, imports can outweigh all the steps in the tables that follow. */
+static struct error *show_start_up(struct screen *screen)
+{
+    const struct trace *trace = screen->trace;
+    int64_t first = INT64_MAX;
+    for (uint32_t id = 0; id < trace->processes.count; id++) {
+        if (!(trace->parts.items[id].kinds & KIND_BIT(EVENT_STEP)))
+            continue;
+        SCOPED(step_figures_list) struct step_figures_list steps = {0};
+        struct error *error = step_figures_read(trace, id, &steps);
+        if (error)
+            return error;
+        if (steps.rows.count)
+            first = MIN(first, steps.rows.items[0].step->start);
+    }
+    if (trace->part || first >= trace->window.end)
+        return NULL;
+    int64_t start_up = first - trace->window.start;
+    if (start_up < MAX(LONG_START_UP, (trace->window.end - trace->window.start) / 4))
+        return NULL;
+    buffer_text(&screen->line, "The figures include ");
+    print_duration(&screen->line, start_up);
+    buffer_printf(&screen->line, " before the first step; 'report --from %lldms' leaves that out",
+                  (long long)((first - trace->origin) / MILLISECOND));
+    end_line(screen);
+    return NULL;
+}
+
 static void show_processes(struct screen *screen, const struct table *processes)
 {
     show_table(screen, "Processes", processes, NULL, LISTED_PROCESSES);
@@ -157,6 +188,27 @@ static bool has_same_fate(const struct table *processes, size_t a, size_t b)
            strcmp(text_of(processes, a, "reason"), text_of(processes, b, "reason")) == 0;
 }
 
+/** A process that calls exec has a row for each of its programs. */
+static void list_pids(struct buffer *line, const struct table *processes, size_t first, size_t end)
+{
+    int64_t listed[LISTED_PIDS];
+    size_t count = 0, others = 0;
+    for (size_t row = first; row < end; row++) {
+        int64_t pid = table_cell(processes, row, "pid").integer;
+        size_t i = 0;
+        while (i < count && listed[i] != pid)
+            i++;
+        if (i == LISTED_PIDS) {
+            others++;
+        } else if (i == count) {
+            buffer_text(line, count ? ", " : " in PID ");
+            print_integer(line, listed[count++] = pid);
+        }
+    }
+    if (others)
+        buffer_printf(line, " and %zu more", others);
+}
+
 /** Describes the rows from `first` up to `end`, which fared alike, unless they miss nothing. */
 static void describe_fate(struct buffer *line, const char *source, const struct table *processes,
                           size_t first, size_t end)
@@ -171,14 +223,8 @@ static void describe_fate(struct buffer *line, const char *source, const struct 
         return;
 
     buffer_printf(line, "  %s: %s", source, recorded ? "partial" : status);
-    if (end - first < processes->rows.count) {
-        for (size_t row = first; row < MIN(end, first + LISTED_PIDS); row++) {
-            buffer_text(line, row == first ? " in PID " : ", ");
-            print_integer(line, table_cell(processes, row, "pid").integer);
-        }
-        if (end - first > LISTED_PIDS)
-            buffer_printf(line, " and %zu more", end - first - LISTED_PIDS);
-    }
+    if (end - first < processes->rows.count)
+        list_pids(line, processes, first, end);
     if (dropped) {
         buffer_text(line, ", ");
         print_grouped(line, dropped);
@@ -360,6 +406,8 @@ struct error *screen_render_overview(const struct trace *trace, struct overview 
     const struct table *summary = overview->summary;
     SCOPED(screen) struct screen screen = {.trace = trace, .width = width, .out = out};
     show_headline(&screen, summary);
+    if ((error = show_start_up(&screen)))
+        return error;
     findings_render_lead(table_cell(summary, 0, "findings").table, width, out);
     show_time(&screen, summary);
     show_table(&screen, "Allocator snapshot", heaps,

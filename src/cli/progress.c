@@ -1,6 +1,7 @@
 #include "cli/progress.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 
 #include "base/clock.h"
 
@@ -8,11 +9,21 @@
 #define LONG_WAIT (5 * SECOND)
 #define LARGE_IMPORT (16 << 20)
 #define MEGABYTE 1e6
+#define ERASE_LINE "\r\033[K"
+
+// Otherwise the terminal's last line may be a launched job's.
+static _Atomic bool is_showing;
 
 void progress_clear(void)
 {
-    if (isatty(STDERR_FILENO))
-        fputs("\r\033[K", stderr);
+    if (atomic_exchange(&is_showing, false))
+        fputs(ERASE_LINE, stderr);
+}
+
+static void begin_line(void)
+{
+    fputs(ERASE_LINE, stderr);
+    is_showing = true;
 }
 
 static void print_line(const struct capture_options *options, const struct capture_progress *now)
@@ -45,7 +56,7 @@ void progress_show(const struct capture_options *options, const struct capture_p
     static int64_t next_log;
     static bool was_recording, was_waiting, told_of_pause;
     if (isatty(STDERR_FILENO)) {
-        progress_clear();
+        begin_line();
         print_line(options, progress);
     } else if (clock_now() >= next_log || progress->recording != was_recording ||
                progress->awaits_range != was_waiting) {
@@ -78,7 +89,8 @@ void progress_show_import(struct import_progress *progress)
     shown = percent;
     if (!isatty(STDERR_FILENO))
         return;
-    progress_clear();
-    if (percent && percent < 100)
-        fprintf(stderr, "Reading: %" PRIu64 "%% of %.0f MB", percent, progress->total / MEGABYTE);
+    if (!percent || percent >= 100)
+        return progress_clear();
+    begin_line();
+    fprintf(stderr, "Reading: %" PRIu64 "%% of %.0f MB", percent, progress->total / MEGABYTE);
 }

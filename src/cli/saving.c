@@ -54,6 +54,9 @@ struct error *saving_finish(const struct capture_request *request, const struct 
     if (request->prints_summary)
         summarises = request->prints_summary == CHOICE_YES;
     path = outputs_last_saved(outputs);
-    return error || !summarises || !path ? error
-                                         : summarise(&request->capture, path, result->tally);
+    if (error || !summarises || !path)
+        return error;
+    if (outputs_saved(outputs, 1))
+        cli_say("The summary is of %s alone; 'gputap report' takes several files", path);
+    return summarise(&request->capture, path, result->tally);
 }

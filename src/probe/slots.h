@@ -10,11 +10,14 @@
 
 /**
  * The first attempts fall in one corner of the table. A training loop's few hundred keys then share
- * a few pages; spread over all of it, each lookup would miss the TLB.
+ * a few pages; spread over all of it, each lookup would miss the TLB. `slot_count` is a power of 2.
  */
 static inline size_t slot_for(uint64_t hash, size_t attempt, size_t slot_count)
 {
-    return attempt < NEAR_ATTEMPTS ? (hash + attempt) % NEAR_SLOTS : (hash + attempt) % slot_count;
+    if (attempt < NEAR_ATTEMPTS)
+        return (hash + attempt) % NEAR_SLOTS;
+    // Long strides lead out of the corner, which fills up first. Odd ones reach every slot.
+    return (hash + attempt * (hash / NEAR_SLOTS | 1)) % slot_count;
 }
 
 static inline uint64_t slots_hash_text(const char *text, size_t size)

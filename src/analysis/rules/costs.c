@@ -57,8 +57,15 @@ static int costliest_first(const void *left, const void *right)
     return a->time != b->time ? COMPARE(b->time, a->time) : COMPARE(a->call, b->call);
 }
 
+/** A whole run begins with its imports, which are no cost of the function that has them. */
+static bool is_importing(const struct evidence *evidence, const struct call *call)
+{
+    return call->kind == EVENT_PYTHON &&
+           strcmp(evidence_name(evidence, call->symbol), "_find_and_load") == 0;
+}
+
 /** Fills `times`, by call, and returns their sum. */
-static int64_t own_times(const struct evidence *evidence, int64_t *times)
+static int64_t own_times(const struct evidence *evidence, bool *imports, int64_t *times)
 {
     const struct calls *calls = &evidence->activity->calls;
     int64_t total = 0;
@@ -68,7 +75,8 @@ static int64_t own_times(const struct evidence *evidence, int64_t *times)
     }
     for (size_t id = 0; id < calls->tree.count; id++) {
         const struct call *call = &calls->tree.items[id];
-        if (!evidence->has_gpu)
+        imports[id] = id && (imports[call->parent] || is_importing(evidence, call));
+        if (!evidence->has_gpu && !imports[id])
             times[id] = call->track == evidence->main_track && KIND_BIT(call->kind) & PYTHON_KINDS
                             ? call->self
                             : 0;
@@ -84,10 +92,11 @@ struct finding *list_costliest(struct inquiry *inquiry, struct evidence *evidenc
     const struct calls *calls = &evidence->activity->calls;
     const struct call *tree = calls->tree.items;
     SCOPED(memory) int64_t *times = calloc(calls->tree.count, sizeof(*times));
-    evidence->failed |= !times;
-    if (!times)
+    SCOPED(memory) bool *imports = calloc(calls->tree.count, sizeof(*imports));
+    evidence->failed |= !times || !imports;
+    if (!times || !imports)
         return NULL;
-    int64_t total = own_times(evidence, times);
+    int64_t total = own_times(evidence, imports, times);
     SCOPED(costs) struct costs costs = {0};
     for (size_t id = calls->tree.count - 1; id; id--) {
         if (times[id] > 0 && counts(evidence, &tree[id]))

@@ -123,8 +123,13 @@ static void add_target(struct sampler *sampler, struct stack_source *source)
                     .listener = &listener,
                     .refused = on_refusal},
     };
-    if (!source->options->targets[index].has_ended)
-        begin(source, sampled);
+    if (source->options->targets[index].has_ended)
+        return;
+    // After an exec, the new program comes before the word that the old one has ended.
+    for (size_t i = 0; i < index; i++)
+        if (source->targets.items[i]->polling.pid == sampled->polling.pid)
+            end(source, source->targets.items[i], 0);
+    begin(source, sampled);
 }
 
 static void retarget(struct sampler *sampler, void *state)
