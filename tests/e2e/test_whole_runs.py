@@ -71,13 +71,18 @@ def test_the_summary_says_how_to_leave_out_a_long_start_up():
     assert "first step" not in gputap("report", path, "--from", "3000ms").stdout
 
 
-def test_imports_are_not_called_the_costliest_of_your_code():
+def test_imports_and_shutdown_cause_no_findings():
     trace = Trace()
+    trace.window(0, 1200)
     thread = trace.process().thread(100)
     thread.add("python", ("<module>", TRAIN, 1), 0, 1000)
     thread.add("python", ("_find_and_load", "<frozen importlib._bootstrap>", 1), 1, 900)
+    thread.add("gc", "garbage collection (generation 2)", 100, 800)
     thread.add("python", ("train", TRAIN, 5), 900, 1000)
-    assert "time: train 99%" in gputap("analyze", trace.write()).stdout
+    thread.add("gc", "garbage collection (generation 2)", 1010, 1200)
+    findings = gputap("analyze", trace.write()).stdout
+    assert "time: train" in findings
+    assert "garbage" not in findings
 
 
 def test_a_summary_of_the_last_file_says_so():

@@ -57,13 +57,6 @@ static int costliest_first(const void *left, const void *right)
     return a->time != b->time ? COMPARE(b->time, a->time) : COMPARE(a->call, b->call);
 }
 
-/** A whole run begins with its imports, which are no cost of the function that has them. */
-static bool is_importing(const struct evidence *evidence, const struct call *call)
-{
-    return call->kind == EVENT_PYTHON &&
-           strcmp(evidence_name(evidence, call->symbol), "_find_and_load") == 0;
-}
-
 /** Fills `times`, by call, and returns their sum. */
 static int64_t own_times(const struct evidence *evidence, bool *imports, int64_t *times)
 {
@@ -75,7 +68,8 @@ static int64_t own_times(const struct evidence *evidence, bool *imports, int64_t
     }
     for (size_t id = 0; id < calls->tree.count; id++) {
         const struct call *call = &calls->tree.items[id];
-        imports[id] = id && (imports[call->parent] || is_importing(evidence, call));
+        imports[id] = id && (imports[call->parent] ||
+                             is_import(&evidence->trace->symbols.items[call->symbol]));
         if (!evidence->has_gpu && !imports[id])
             times[id] = call->track == evidence->main_track && KIND_BIT(call->kind) & PYTHON_KINDS
                             ? call->self

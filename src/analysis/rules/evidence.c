@@ -28,6 +28,44 @@ static struct error *read_main_thread(const struct evidence *evidence, enum even
     return cursor_failure(events);
 }
 
+bool is_import(const struct symbol *symbol)
+{
+    return strcmp(symbol->name, "_find_and_load") == 0;
+}
+
+static bool is_module_body(const struct symbol *symbol)
+{
+    return strcmp(symbol->name, "<module>") == 0;
+}
+
+/** The interpreter collects everything once the script has ended. */
+static struct error *leave_out_shutdown(struct evidence *evidence)
+{
+    SCOPED(spans) struct spans bodies = {0};
+    struct error *error = read_main_thread(evidence, EVENT_PYTHON, is_module_body, &bodies);
+    const struct trace_window *window = &evidence->trace->window;
+    SCOPED(spans) struct spans shutdown = {0};
+    VECTOR_EACH (body, &bodies.list)
+        if (span_length(*body) > (window->end - window->start) / 2)
+            spans_add(&shutdown, body->end, TIME_LIMIT);
+    spans_subtract(&evidence->scope, &shutdown);
+    return error;
+}
+
+/** Steps and GPU work say where start-up ends. This is for a job that has neither. */
+static struct error *leave_out_imports(struct evidence *evidence)
+{
+    bool has_imports = false;
+    VECTOR_EACH (symbol, &evidence->trace->symbols)
+        has_imports |= is_import(symbol);
+    if (!has_imports || evidence->steps.rows.count)
+        return NULL;
+    SCOPED(spans) struct spans imports = {0};
+    struct error *error = read_main_thread(evidence, EVENT_PYTHON, is_import, &imports);
+    spans_subtract(&evidence->scope, &imports);
+    return error ?: leave_out_shutdown(evidence);
+}
+
 static bool is_queue_wait(const struct symbol *symbol)
 {
     return ends_with(symbol->name, "get") && ends_with(symbol->file, "queue.py");
@@ -134,7 +172,7 @@ struct error *evidence_gather(struct evidence *evidence)
         find_host_waits(evidence);
     } else {
         set_scope(evidence, (struct span){trace->window.start, trace->window.end});
-        error = find_host_collectives(evidence);
+        error = leave_out_imports(evidence) ?: find_host_collectives(evidence);
         spans_unite(&evidence->starved, &evidence->scope);
         spans_subtract(&evidence->starved, &evidence->exposed);
     }

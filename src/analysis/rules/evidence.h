@@ -44,6 +44,10 @@ struct evidence {
 struct error *evidence_gather(struct evidence *evidence);
 void scoped_evidence(struct evidence *evidence);
 
+/** Whether it is Python's import. A whole run begins with those, and they are not the job's work.
+ */
+bool is_import(const struct symbol *symbol);
+
 // The parts of evidence_gather.
 void find_threads(struct evidence *evidence);
 void find_host_waits(struct evidence *evidence);
