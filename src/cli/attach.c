@@ -136,7 +136,7 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
     // The job is touched only if the trace can be saved.
     SCOPED(outputs) struct outputs *outputs = NULL;
     struct capture_result result = {0};
-    error = (request.capture.delay ? outputs_check(&output) : NULL)
+    error = outputs_check(&output)
                 ?: wait_out_delay(&request, &targets) ?: outputs_open(&output, &outputs)
                 ?: record(&request.capture, &targets, outputs, &result);
     if (!result.saved)

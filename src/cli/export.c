@@ -1,4 +1,5 @@
 #include "export/export.h"
+#include "record/outputs.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -113,6 +114,13 @@ static struct error *write_file(const struct trace *trace, struct export_options
     return (error = options.format->write(trace, options.request)) ? error : new_file_commit(&file);
 }
 
+const char *export_suffix(const char *format)
+{
+    struct export_options options = {0};
+    SCOPED(error) struct error *error = parse_format(format, &options);
+    return error ? NULL : options.format->suffix;
+}
+
 struct error *export_beside(const char *trace_path, const char *format, bool force)
 {
     struct export_options options = {.request.rank = UNKNOWN, .force = force};
@@ -120,10 +128,8 @@ struct error *export_beside(const char *trace_path, const char *format, bool for
     struct error *error = parse_format(format, &options) ?: trace_open(&trace_path, 1, &trace);
     if (error)
         return error;
-    int stem = strlen(trace_path) - (fnmatch("*.tap", trace_path, 0) == 0 ? strlen(".tap") : 0);
     SCOPED(buffer) struct buffer path = {0};
-    buffer_printf(&path, "%.*s.%s", stem, trace_path, options.format->suffix);
-    options.request.path = buffer_string(&path);
+    options.request.path = output_export_name(trace_path, options.format->suffix, &path);
     if (!(error = path.failed ? error_no_memory() : write_file(trace, options)))
         cli_say("Exported %s", options.request.path);
     return error;

@@ -90,6 +90,7 @@ static void finish(struct profile *profile)
         outputs ? saving_finish(&profile->request, outputs, &profile->result, rank <= 0) : NULL;
     if (error)
         cli_say("gputap: %s", error->message);
+    profile->failed |= error && profile->request.export_format;
 }
 
 static void complain(struct profile *profile, const struct error *error)

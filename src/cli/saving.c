@@ -19,6 +19,7 @@ struct output_request saving_request(const struct capture_request *request)
 {
     return (struct output_request){
         .pattern = request->output ?: LAUNCHED_JOB_PATTERN,
+        .export_suffix = request->export_format ? export_suffix(request->export_format) : NULL,
         .force = request->force,
         .adds_extension = true,
         .is_series = capture_has_series(&request->capture),

@@ -17,6 +17,12 @@ bool series_take_event(void *context, const struct event *event)
     return true;
 }
 
+static void place(struct series_file *file, struct event event)
+{
+    file->has_events = true;
+    relay_event(file->relay, event);
+}
+
 static const struct share *find_share(const struct series_file *file, uint32_t process)
 {
     const uint64_t *number = map_find(&file->share_numbers, process);
@@ -70,14 +76,14 @@ static void route_host_event(struct file_series *series, const struct event *eve
             readings_note(&file->earlier, event);
         if (!clip_overlaps(event, window))
             continue;
-        relay_event(file->relay, clip_cut(*event, window));
+        place(file, clip_cut(*event, window));
         if (is_launch && event->start >= window.start)
             note_launch(file, owner.process, event->link);
         is_placed = true;
     }
     // Its own file is closed, so it keeps its time in the next one.
     if (!is_placed && series->kept && series->files.count && event->kind != EVENT_COUNTER) {
-        relay_event(series->files.items->relay, *event);
+        place(series->files.items, *event);
         if (is_launch)
             note_launch(series->files.items, owner.process, event->link);
     }
@@ -119,7 +125,7 @@ static bool route_work(struct file_series *series, const struct event *work,
     else if (file)
         file->work_came_at = clock_now();
     if (file)
-        relay_event(file->relay, *work);
+        place(file, *work);
     return true;
 }
 
@@ -140,9 +146,9 @@ static void route_snapshot(struct file_series *series, struct event event)
 {
     if (!series->files.count)
         return;
-    const struct series_file *last = vector_last(&series->files);
+    struct series_file *last = vector_last(&series->files);
     event.start = MIN(event.start, last->hull.end - 1);
-    relay_event(last->relay, event);
+    place(last, event);
 }
 
 void file_series_route(struct file_series *series)
@@ -180,5 +186,5 @@ void file_series_add_running(struct file_series *series, const struct event *spa
     struct event running = *span;
     running.duration = TIME_LIMIT - running.start;
     if (clip_overlaps(&running, window))
-        relay_event(series->files.items->relay, clip_cut(running, window));
+        place(series->files.items, clip_cut(running, window));
 }

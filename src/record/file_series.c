@@ -221,9 +221,10 @@ static void close_oldest(struct file_series *series, int64_t latest)
     relay_update(file.relay);
     write_window(&file, latest);
     struct error *unsaved = trace_writer_close(TAKE(file.writer));
-    // A broken file takes no good one's place.
+    // Neither a broken file nor an empty last one takes a good one's place.
+    bool is_spare = unsaved || (!file.has_events && !series->files.count);
     series_fail(series, unsaved);
-    series_fail(series, outputs_save(series->outputs, file.output, unsaved ? 0 : series->kept));
+    series_fail(series, outputs_save(series->outputs, file.output, is_spare ? 0 : series->kept));
     readings_prune(&series->latest, series->ledger, file.hull.start);
 }
 

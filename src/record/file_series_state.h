@@ -26,7 +26,8 @@ struct series_file {
     struct trace_writer *writer;
     struct relay *relay;
     struct clip_window hull; // its start is INT64_MAX until it has a window
-    bool has_new_window;     // since the last flush
+    bool has_events;
+    bool has_new_window; // since the last flush
     VECTOR(struct share) shares;
     struct map share_numbers; // from 1, by process
     struct readings earlier;  // than the window

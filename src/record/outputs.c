@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -64,6 +65,13 @@ static struct error *next_name(struct outputs *outputs, char **out)
     return output_name(outputs->pattern, &facts, out);
 }
 
+const char *output_export_name(const char *trace, const char *suffix, struct buffer *name)
+{
+    int stem = strlen(trace) - (fnmatch("*.tap", trace, 0) == 0 ? strlen(".tap") : 0);
+    buffer_printf(name, "%.*s.%s", stem, trace, suffix);
+    return buffer_string(name);
+}
+
 struct error *outputs_check(const struct output_request *request)
 {
     SCOPED(outputs) struct outputs *outputs = calloc(1, sizeof(*outputs));
@@ -76,6 +84,10 @@ struct error *outputs_check(const struct output_request *request)
     struct stat status;
     if (lstat(name, &status) == 0 && !request->force)
         return exists_already(name);
+    SCOPED(buffer) struct buffer export = {0};
+    if (request->export_suffix && !request->force &&
+        lstat(output_export_name(name, request->export_suffix, &export), &status) == 0)
+        return exists_already(buffer_string(&export));
     bool exists = stat(name, &status) == 0;
     if (exists ? S_ISDIR(status.st_mode) : errno != ENOENT)
         return error_os(exists ? EISDIR : errno, "cannot create '%s'", name);

@@ -115,6 +115,13 @@ def test_every_field_of_an_output_name(monkeypatch):
     assert re.fullmatch(rf"{host}_{pid}_\d{{8}}-\d{{6}}_a%pb_100%_1\.tap", trace.name)
 
 
+def test_an_export_that_would_overwrite_is_refused_at_the_start():
+    Path("run.sqlite").write_text("precious")
+    done = gputap("profile", "-o", "run", "--export", "sqlite", *MARK, status=1)
+    assert "'run.sqlite' exists" in done.stderr
+    assert [path.name for path in Path().iterdir()] == ["run.sqlite"]
+
+
 def test_nothing_is_overwritten_or_started_without_force():
     Path("old.tap").write_text("precious")
     for force in ([], ["-f", "false"]):

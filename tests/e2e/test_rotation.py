@@ -271,3 +271,11 @@ def test_a_full_disk_ends_it_and_spares_the_job(start):
     assert report("x.1.tap")["events"]
     job.send("enough")
     job.expect("counted")
+
+
+def test_an_empty_last_file_takes_no_others_place():
+    waits = "until [ -e run.2.tap ]; do sleep 0.01; done"
+    gputap(
+        "profile", "-t", "none", "-d", "50ms", "--trace-rotation", 1, "-o", "run", "sh", "-c", waits
+    )
+    assert len(list(Path().glob("run.*.tap"))) == 2
