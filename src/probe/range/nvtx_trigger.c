@@ -29,7 +29,9 @@ void nvtx_trigger_reset(void)
     if (at)
         *at = '\0';
     wanted_domain = at && at[1] ? at + 1 : DEFAULT_DOMAIN;
-    open_id = open_thread = seen_count = 0;
+    seen_count = 0;
+    open_thread = 0;
+    open_id = 0;
     atomic_flag_clear(&is_noting);
     memset(probe_shared->range.seen, 0, WIRE_RANGE_SEEN_SIZE);
 }
