@@ -23,6 +23,8 @@ def compilations(job):
 def test_no_recompilation_or_graph_break_and_steps_are_found(start, tmp_path, torch, arguments):
     def start_job():
         settings = {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path), "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+        # Inductor would try each set of vector instructions in a process that imports torch.
+        settings["TORCHINDUCTOR_VEC_ISA_OK"] = "1"
         job = start(python(torch), WORKLOADS / "compiled.py", *arguments, env=settings)
         job.expect("ready")
         return job

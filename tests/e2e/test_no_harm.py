@@ -188,12 +188,19 @@ def test_native_threads_may_come_and_go(start, version, audit):
     wait_until(lambda: ask(job, "hooks") == "[]")
 
 
+@pytest.fixture(scope="module")
+def cython_output(tmp_path_factory):
+    source = tmp_path_factory.mktemp("cython") / "fast.pyx"
+    source.write_text("# cython: profile=True\ndef work():\n    return 1\n")
+    subprocess.run([CACHE / "tools/bin/cython", "-3", source], check=True)
+    return source.with_suffix(".c")
+
+
 @both_hooks
-def test_cython_may_report_its_own_functions(start, version):
-    Path("fast.pyx").write_text("# cython: profile=True\ndef work():\n    return 1\n")
-    subprocess.run([CACHE / "tools/bin/cython", "-3", "fast.pyx"], check=True)
+def test_cython_may_report_its_own_functions(start, cython_output, version):
     headers = CACHE / f"python-{version}/include/python{version}"
-    subprocess.run(["cc", "-shared", "-fPIC", "-I", headers, "fast.c", "-o", "fast.so"], check=True)
+    build = ["cc", "-shared", "-fPIC", "-I", headers, cython_output, "-o", "fast.so"]
+    subprocess.run(build, check=True)
     job = start_calls(start, version, env={"PYTHONPATH": "."})
     with recording(job.pid) as recorder:
         ask(job, "use_cython")

@@ -36,10 +36,7 @@ def sequence_numbers(events):
     )
 
 
-@every_torch
-def test_names_and_counts_per_step_equal_torch_profilers(start, torch):
-    job = start_training(start, torch)
-    expected = counts(profile_in_job(job))
+def check_names_and_counts_per_step(job, expected):
     gputap("attach", job.pid, "--steps", 3, "-o", "trace.tap")
 
     assert expected["aten::addmm"] and expected["AddmmBackward0"]
@@ -52,26 +49,44 @@ def test_names_and_counts_per_step_equal_torch_profilers(start, torch):
     assert report("trace.tap")["processes"][0]["torch"].startswith("2.")
 
 
-@every_torch
-def test_the_jobs_own_profiler_is_intact_during_a_capture(start, torch):
-    job = start_training(start, torch)
-    alone = profile_in_job(job)
+def check_the_jobs_own_profiler_is_intact_during_a_capture(job, expected):
     with recording(job.pid):
         beside_us = profile_in_job(job)
-    assert counts(beside_us) == counts(alone)
+    assert counts(beside_us) == expected
     assert any(event["name"].endswith(": train_step") for event in beside_us)
     theirs = sequence_numbers(beside_us)
     assert theirs and set(theirs) <= set(sequence_numbers(chrome_events()))
 
 
 @every_torch
-def test_the_jobs_own_profiler_may_start_while_a_call_from_a_capture_is_blocked(start, torch):
+def test_we_and_torch_profiler_agree_apart_and_together(start, torch):
     job = start_training(start, torch)
+    expected = counts(profile_in_job(job))
+    check_names_and_counts_per_step(job, expected)
+    check_the_jobs_own_profiler_is_intact_during_a_capture(job, expected)
+
+
+def check_a_forked_child_has_no_hooks(job):
+    with recording(job.pid):
+        job.send("hooks")
+        assert "torch" in job.expect("hooks")
+        job.send("fork")
+        assert job.expect("child") == "[]"
+
+
+def check_the_jobs_own_profiler_may_start_while_a_call_from_a_capture_is_blocked(job):
     with recording(job.pid):
         job.send("block")
         job.expect("blocked")
     assert counts(profile_in_job(job))["aten::addmm"]
     job.expect_fresh("loss")
+
+
+@every_torch
+def test_hooks_reach_neither_a_child_nor_a_later_profiler(start, torch):
+    job = start_training(start, torch)
+    check_a_forked_child_has_no_hooks(job)
+    check_the_jobs_own_profiler_may_start_while_a_call_from_a_capture_is_blocked(job)
 
 
 def test_the_jobs_own_profiler_may_stop_during_a_capture(start):
@@ -86,18 +101,9 @@ def test_the_jobs_own_profiler_may_stop_during_a_capture(start):
     assert job.expect("hooks") == "[]"
 
 
-@every_torch
-def test_a_forked_child_has_no_hooks(start, torch):
-    job = start_training(start, torch)
-    with recording(job.pid):
-        job.send("hooks")
-        assert "torch" in job.expect("hooks")
-        job.send("fork")
-        assert job.expect("child") == "[]"
-
-
 def test_torch_imported_during_the_capture(start):
-    script = "print('ready'); input(); import torch\nwhile True: torch.ones(1); print('ran')"
+    script = "print('ready'); input(); import time, torch\n"
+    script += "while True: torch.ones(1); print('ran'); time.sleep(0.1)"
     job = start(python("torch-newest"), "-c", script)
     job.expect("ready")
     with recording(job.pid):
