@@ -20,6 +20,14 @@ static void make_sizes_plausible(unsigned char *records, size_t size)
     }
 }
 
+// Random ids would miss the dictionary, so that no stack, module or origin was ever read.
+static void make_ids_plausible(unsigned char *bytes, size_t size)
+{
+    for (uint32_t *word = (uint32_t *)bytes; size >= sizeof(*word); word++, size -= sizeof(*word))
+        if (*word >> 30 == 1 || *word >> 30 == 2)
+            *word &= *word >> 31 ? 0xfc : 0x1c;
+}
+
 static void check_steps(const struct step_log *log)
 {
     for (size_t i = 0; i < step_log_count(log); i++) {
@@ -39,7 +47,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size = MIN(size, sizeof(block->records));
     memset(shared.dictionary, 0, sizeof(block->records));
     memcpy(shared.dictionary, data, size);
-    memcpy(block->records, data, size);
+    make_ids_plausible(shared.dictionary, size);
+    memcpy(block->records, shared.dictionary, size);
     make_sizes_plausible(block->records, size);
     block->capture = 1;
     shared.claimed[0] = 1;
