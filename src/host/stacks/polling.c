@@ -42,7 +42,8 @@ static void open_reader(struct poller *poller)
     poller->next_opening = now + MIN((now - poller->began) / 4, LONGEST_REOPENING);
     SCOPED(error)
     struct error *error = stack_reader_open(polling->pid, poller->binaries, &poller->reader);
-    if (error && (error->code == ERROR_NOT_FOUND || (!polling->why && poller->has_had_python)))
+    bool is_ending = error && (error->code == ERROR_NOT_FOUND || error->code == ERROR_BUSY);
+    if (is_ending || (error && !polling->why && poller->has_had_python))
         return;
     poller->is_refused = error;
     if (error)
