@@ -1,6 +1,7 @@
 """What a step is, and its loss."""
 
 import json
+import signal
 import socket
 import sys
 from pathlib import Path
@@ -18,12 +19,20 @@ from harness import WORKLOADS, Job, gputap, python, report, stats, wait_until
 
 
 @pytest.fixture(scope="module", params=["torch-oldest", "torch-newest"])
-def loops(request):
+def shared_job(request):
     job = Job([python(request.param), WORKLOADS / "training_loops.py"])
     job.torch = request.param
     job.expect("loss")
     yield job
     job.kill()
+
+
+@pytest.fixture
+def loops(shared_job):
+    """Stopped between tests, or it would take a core through those that have no use for it."""
+    shared_job.process.send_signal(signal.SIGCONT)
+    yield shared_job
+    shared_job.process.send_signal(signal.SIGSTOP)
 
 
 def switch(job, loop):
