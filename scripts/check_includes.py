@@ -7,7 +7,7 @@ from pathlib import Path
 
 ORDER = [
     *("base", "abi", "wire", "probe", "trace", "import", "analysis", "export", "process"),
-    *("host", "record", "diagnose", "watch", "server", "agent", "cli"),
+    *("host", "record", "diagnose", "watch", "server", "console", "agent", "cli"),
 ]
 HEADERS_ONLY = {"abi", "wire"}
 

@@ -2,13 +2,11 @@
 // have no names, so nothing is left of them when the watch is killed.
 #pragma once
 
-#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
-
-DEFINE_SCOPED(json_t, json_decref)
+#include "base/json.h"
 
 /** The child's names for the files that it is given. */
 #define CHILD_FILE_0 "/proc/self/fd/3"

@@ -1,26 +1,15 @@
 #include "watch/push_client.h"
 
 #include <ctype.h>
-#include <curl/curl.h>
-#include <dlfcn.h>
 
 #include "base/clock.h"
+#include "base/curl_library.h"
 
 #define REQUEST_SECONDS 30L
 #define CONNECT_SECONDS 10L
 #define INGEST "/ingest"
 
-// clang-format off
-#define CURL_FUNCTIONS(X) \
-    X(easy_init) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(easy_cleanup) \
-    X(slist_append) X(slist_free_all) X(url) X(url_set) X(url_get) X(url_cleanup) X(free)
-// clang-format on
-
 struct push_client {
-    struct {
-#define DECLARE(name) __typeof__(curl_##name) *call_##name;
-        CURL_FUNCTIONS(DECLARE)
-    } curl;
     CURL *request;
     CURLU *url;
     struct curl_slist *headers;
@@ -29,26 +18,14 @@ struct push_client {
     const _Atomic int64_t *deadline;
 };
 
-#define CALL(client, name, ...) (client)->curl.call_##name(__VA_ARGS__)
-
-static bool load_curl(struct push_client *client)
-{
-    void *library = dlopen("libcurl.so.4", RTLD_NOW) ?: dlopen("libcurl-gnutls.so.4", RTLD_NOW);
-    bool is_whole = library;
-#define FIND(name)                                                                                 \
-    is_whole = is_whole && (client->curl.call_##name = dlsym(library, "curl_" #name));
-    CURL_FUNCTIONS(FIND)
-    return is_whole;
-}
-
 /** Empty if the URL has no such part. */
 static const char *url_part(struct push_client *client, CURLUPart part, struct buffer *out)
 {
     char *text = NULL;
     out->size = 0;
-    if (CALL(client, url_get, client->url, part, &text, CURLU_DEFAULT_PORT) == CURLUE_OK)
+    if (CURL_CALL(url_get, client->url, part, &text, CURLU_DEFAULT_PORT) == CURLUE_OK)
         buffer_text(out, text);
-    CALL(client, free, text);
+    CURL_CALL(free, text);
     return buffer_string(out);
 }
 
@@ -61,7 +38,7 @@ static struct error *add_ingest_path(struct push_client *client)
     const char *last = strrchr(buffer_string(&path), '/');
     if (!last || strcmp(last, INGEST) != 0)
         buffer_text(&path, INGEST);
-    if (CALL(client, url_set, client->url, CURLUPART_PATH, buffer_string(&path), 0) != CURLUE_OK)
+    if (CURL_CALL(url_set, client->url, CURLUPART_PATH, buffer_string(&path), 0) != CURLUE_OK)
         return error_no_memory();
     return NULL;
 }
@@ -72,7 +49,7 @@ static struct error *take_url(struct push_client *client, const char *url)
     bool is_http = strncasecmp(url, "http://", 7) == 0 || strncasecmp(url, "https://", 8) == 0;
     // It is not quoted, as it may hold a password.
     if (!is_http || strstr(url, ":///") ||
-        CALL(client, url_set, client->url, CURLUPART_URL, url, 0) != CURLUE_OK ||
+        CURL_CALL(url_set, client->url, CURLUPART_URL, url, 0) != CURLUE_OK ||
         *url_part(client, CURLUPART_QUERY, &rest) || *url_part(client, CURLUPART_FRAGMENT, &rest))
         return error_new(ERROR_USAGE, "--push takes an http or https URL without a query, such as "
                                       "http://localhost:4040");
@@ -95,7 +72,7 @@ static struct error *add_header(struct push_client *client, const char *start, c
         return error_new(ERROR_USAGE, "%s takes one word of printable ASCII", origin);
     SCOPED(buffer) struct buffer line = {0};
     buffer_printf(&line, "%s%s", start, value);
-    struct curl_slist *longer = CALL(client, slist_append, client->headers, buffer_string(&line));
+    struct curl_slist *longer = CURL_CALL(slist_append, client->headers, buffer_string(&line));
     client->headers = longer ?: client->headers;
     return longer && !line.failed ? NULL : error_no_memory();
 }
@@ -128,7 +105,7 @@ static const char *setting(const char *name)
 /** By default libcurl verifies certificates and follows no redirect. */
 static void set_options(struct push_client *client)
 {
-#define SET(option, value) CALL(client, easy_setopt, client->request, CURLOPT_##option, value)
+#define SET(option, value) CURL_CALL(easy_setopt, client->request, CURLOPT_##option, value)
     SET(NOSIGNAL, 1L);
     SET(TIMEOUT, REQUEST_SECONDS);
     SET(CONNECTTIMEOUT, CONNECT_SECONDS);
@@ -150,11 +127,10 @@ struct error *push_client_open(const struct push_options *options, struct push_c
     SCOPED(push_client) struct push_client *client = calloc(1, sizeof(*client));
     if (!client)
         return error_no_memory();
-    if (!load_curl(client))
+    if (!curl_library_load())
         return error_new(ERROR_NOT_FOUND,
                          "--push needs libcurl 7.62 or later; install libcurl4 or libcurl");
-    if (!(client->request = client->curl.call_easy_init()) ||
-        !(client->url = client->curl.call_url()))
+    if (!(client->request = CURL_CALL(easy_init)) || !(client->url = CURL_CALL(url)))
         return error_no_memory();
     struct error *error;
     if ((error = take_url(client, options->url)) ||
@@ -171,9 +147,9 @@ struct error *push_client_open(const struct push_options *options, struct push_c
 void push_client_close(struct push_client *client)
 {
     if (client && client->request) {
-        CALL(client, easy_cleanup, client->request);
-        CALL(client, slist_free_all, client->headers);
-        CALL(client, url_cleanup, client->url);
+        CURL_CALL(easy_cleanup, client->request);
+        CURL_CALL(slist_free_all, client->headers);
+        CURL_CALL(url_cleanup, client->url);
     }
     free(client);
 }
@@ -198,24 +174,24 @@ struct error *push_client_post(struct push_client *client, const char *query,
                                const struct buffer *profile, const _Atomic int64_t *deadline)
 {
     char *url = NULL;
-    if (CALL(client, url_set, client->url, CURLUPART_QUERY, query, 0) != CURLUE_OK ||
-        CALL(client, url_get, client->url, CURLUPART_URL, &url, 0) != CURLUE_OK)
+    if (CURL_CALL(url_set, client->url, CURLUPART_QUERY, query, 0) != CURLUE_OK ||
+        CURL_CALL(url_get, client->url, CURLUPART_URL, &url, 0) != CURLUE_OK)
         return error_no_memory();
     SET(URL, url);
-    CALL(client, free, url);
+    CURL_CALL(free, url);
     SET(POSTFIELDSIZE_LARGE, (curl_off_t)profile->size);
     SET(POSTFIELDS, profile->data);
     client->deadline = deadline;
     *client->answer = '\0';
 
-    CURLcode result = CALL(client, easy_perform, client->request);
+    CURLcode result = CURL_CALL(easy_perform, client->request);
     long status = 0;
-    CALL(client, easy_getinfo, client->request, CURLINFO_RESPONSE_CODE, &status);
+    CURL_CALL(easy_getinfo, client->request, CURLINFO_RESPONSE_CODE, &status);
     // A status counts even if the rest of the answer is lost, or the profile would go twice.
     if (result == CURLE_OK || status >= 200)
         return judge_answer(client, status);
     return error_new(ERROR_FAILED, "cannot push to %s: %s%s", client->server,
-                     CALL(client, easy_strerror, result),
+                     CURL_CALL(easy_strerror, result),
                      result == CURLE_PEER_FAILED_VERIFICATION
                          ? "; set SSL_CERT_FILE to the certificate of the server's authority"
                          : "");
