@@ -1,0 +1,66 @@
+// Records: profiles, diagnoses and uploads. Each is a JSON object as the API gives it, which the
+// caller owns. None of these may be called within a transaction. A NULL caller is the console.
+#pragma once
+
+#include "console/http/call.h"
+
+/** All of a record's blobs lie under this folder, and go with it. */
+#define RECORD_FOLDER "records/%s"
+#define BLOB_KEY_SIZE 128
+
+/**
+ * Starts a profile or diagnosis from a body as for POST records. `id` is NULL for a new one; with
+ * the id of a record that exists, nothing is started and *record is that record.
+ */
+struct error *record_start(struct console *console, struct db *db, const struct caller *caller,
+                           const char *id, json_t *body, json_t **record);
+
+/** ERROR_NOT_FOUND also if the caller may not see it. Its `revision` changes with its files. */
+struct error *record_find(struct db *db, const struct caller *caller, const char *id,
+                          json_t **record);
+
+/** The same without `nodes` and `files`, which is cheaper. */
+struct error *record_find_brief(struct db *db, const struct caller *caller, const char *id,
+                                json_t **record);
+
+/**
+ * The results that came: [{name, node, key, parts, bytes}], and `report`, the node's own, if asked.
+ * A file's blobs are KEY/0, KEY/1 and so on. An upload's node is "".
+ */
+struct error *record_files(struct db *db, const char *id, bool with_reports, json_t **files);
+
+struct error *record_delete(struct console *console, struct db *db, const char *id);
+
+// An upload is a record that collects until it is finished, or fails when its parts stop coming.
+
+struct error *record_start_upload(struct console *console, struct db *db,
+                                  const struct caller *caller, const char *name, json_int_t bytes,
+                                  json_t **record);
+
+/** Whole handlers of uploads/{id}/parts/{n} and uploads/{id}/finish. */
+struct error *handle_upload_part(struct call *call);
+struct error *handle_upload_finish(struct call *call);
+
+// Analysis.
+
+/**
+ * Takes a record that is `analyzing` for `lease`; NULL if there is none. It fails one that has
+ * been claimed three times in vain.
+ */
+struct error *record_claim(struct db *db, int64_t lease, json_t **record);
+
+/** Holds it for `lease` from now; 0 gives it back, and does not count against it. */
+struct error *record_keep_claim(struct db *db, const json_t *record, int64_t lease);
+
+struct record_outcome {
+    const char *failure;         // if set, the record is collection_failed for this reason
+    const char *title, *verdict; // may be NULL
+    json_t *report;              // may be NULL
+};
+
+/** Does nothing if the claimed record has meanwhile been cancelled, deleted or given more files. */
+struct error *record_finish(struct db *db, const json_t *record,
+                            const struct record_outcome *outcome);
+
+/** What record_finish stored, or NULL. */
+struct error *record_report(struct db *db, const char *id, json_t **report);
