@@ -1,0 +1,61 @@
+// What the parts of `gputap agent` share. Any thread may call these functions.
+#pragma once
+
+#include "base/bytes.h"
+#include "watch/incident_child.h"
+
+struct agent;
+
+const char *agent_node(const struct agent *agent);
+
+/** Its own folder, which exists. Keep to a name of your own in it. */
+const char *agent_data(const struct agent *agent);
+
+/** A line for its log. */
+PRINTF_LIKE(2) void agent_say(const struct agent *agent, const char *format, ...);
+
+/** Becomes true when the agent is to end. */
+const _Atomic bool *agent_ending(const struct agent *agent);
+
+/**
+ * One try at /api/v1/PATH, as this node. An answer that is not 2xx is an error with the server's
+ * words: ERROR_BUSY if a later try may succeed. `body` and `answer` may be NULL.
+ */
+struct error *agent_ask(struct agent *agent, const char *method, const char *path,
+                        const json_t *body, json_t **answer);
+
+/** The same with bytes for a body. */
+struct error *agent_send(struct agent *agent, const char *method, const char *path,
+                         const void *body, size_t size, json_t **answer);
+
+/** Has the node's report sent now, as something in it has changed. */
+void agent_report_soon(struct agent *agent);
+
+/** The processes of the last report, as there. For the caller to release. */
+json_t *agent_processes(struct agent *agent);
+
+/** The server's clock less ours, in nanoseconds. */
+int64_t agent_clock_offset(struct agent *agent);
+
+/** Raises the limit of memory for as long as a watch runs, to 2 GB at most. 0 ends that. */
+void agent_allow_memory(struct agent *agent, uint64_t bytes);
+
+/**
+ * child_run, within the agent's limit of memory. Near that the largest child is asked to finish,
+ * and at it killed. *was_short then becomes true, whether or not there is an error.
+ */
+struct error *agent_run_child(struct agent *agent, const struct child *child, json_t **output,
+                              bool *was_short);
+
+struct agent_task {
+    const char *id, *type;
+    const json_t *spec; // untrusted
+    int64_t start_us;   // by the server's clock
+    const _Atomic bool *is_cancelled;
+};
+
+/** The agent releases both. */
+struct agent_result {
+    json_t *report; // or NULL
+    int file;       // sent as the task's parts; -1 for none
+};
