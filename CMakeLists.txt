@@ -19,6 +19,7 @@ include_directories(src)
 include(cmake/probe.cmake)
 include(cmake/page.cmake)
 include(cmake/bpf.cmake)
+include(cmake/schema.cmake)
 
 # Static, so that attach runs on a bare host.
 find_package(Threads REQUIRED)
@@ -37,7 +38,7 @@ find_library(IBERTY libiberty.a REQUIRED)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "^${CMAKE_SOURCE_DIR}/src/(probe|cli)/|\\.bpf\\.c$")
-add_library(core STATIC ${core_sources})
+add_library(core STATIC ${core_sources} ${schema_source})
 target_link_libraries(core PUBLIC ${BPF} ${ZSTD} ${XXHASH} ${ZLIB} ${JANSSON} ${IBERTY} ${SQLITE}
                       ${EVENT_TLS} ${EVENT_THREADS} ${EVENT} ${SSL} ${CRYPTO}
                       Threads::Threads ${CMAKE_DL_LIBS} m)
