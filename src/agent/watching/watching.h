@@ -1,22 +1,25 @@
-// Continuous profiling on this node, as the console's plans ask for it.
+// Continuous profiling on a node: the watch that its plan wants, the stalls that this finds, and
+// questions about its history. Any thread may call these functions.
 #pragma once
 
 #include "agent/agent.h"
 
 struct watching;
 
-/** Called once the agent has joined. It may start threads of its own. */
-struct error *watching_open(struct agent *agent, struct watching **out);
+/** Takes up the watch that ran before, without waiting for the server. */
+struct error *watching_start(struct agent *agent, struct watching **out);
 
-/** Called once agent_ending is true and no task runs. Accepts NULL. */
-void watching_close(struct watching *watching);
+/** Call it once the agent is ending. Accepts NULL. */
+void watching_stop(struct watching *watching);
 
-/**
- * Does a task of type "watch" or "history", on a thread of the task's own, and soon returns. An
- * error fails the task. The result is sent at once and not kept on disk, so a task may come again.
- */
-struct error *watching_run(struct watching *watching, const struct agent_task *task,
-                           struct agent_result *result);
+/** Takes a task of type `watch` or `history`, at once. It has no result for the agent to send. */
+void watching_take(struct watching *watching, const char *id, const char *type, const json_t *spec);
 
-/** The `watch` member of the node's report, for the caller to release; NULL for null. */
-json_t *watching_report(struct watching *watching);
+/** Ignores an id that it does not hold. */
+void watching_cancel(struct watching *watching, const char *id);
+
+/** Appends the ids of the tasks that it holds to an array, for the poll's `running`. */
+void watching_list_tasks(struct watching *watching, json_t *ids);
+
+/** The `watch` of the node's report, for the caller to release: JSON's null if there is none. */
+json_t *watching_state(struct watching *watching);
