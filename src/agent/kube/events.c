@@ -1,0 +1,79 @@
+#include "agent/kube/events.h"
+
+#define STATUS_GONE 410
+
+static struct error *not_kubernetes(void)
+{
+    return error_new(ERROR_FORMAT, "the answer is not Kubernetes's; check --kube-api");
+}
+
+static bool note_version(struct events *events, const json_t *object)
+{
+    const char *version = json_text(json_object_get(object, "metadata"), "resourceVersion");
+    if (!version || !*version || strlen(version) >= sizeof(events->version))
+        return false;
+    snprintf(events->version, sizeof(events->version), "%s", version);
+    return true;
+}
+
+// Anyone may put \u0000 in an annotation, which must not blind us to a whole node.
+static json_t *parse(const void *text, size_t size)
+{
+    return json_loadb(text, size, JSON_ALLOW_NUL, NULL);
+}
+
+struct error *events_read_page(struct events *events, char **next)
+{
+    SCOPED(json_t) json_t *page = parse(events->unread.data, events->unread.size);
+    const json_t *items = json_object_get(page, "items");
+    if (!items || !note_version(events, page))
+        return not_kubernetes();
+    for (size_t i = 0; i < json_array_size(items); i++)
+        events->listener->put(events->listener->context, json_array_get(items, i), false);
+    const char *token = json_text(json_object_get(page, "metadata"), "continue") ?: "";
+    *next = *token ? strdup(token) : NULL;
+    return *token && !*next ? error_no_memory() : NULL;
+}
+
+static void read_event(struct events *events, const void *line, size_t size)
+{
+    SCOPED(json_t) json_t *event = parse(line, size);
+    const json_t *object = json_object_get(event, "object");
+    const char *type = json_text(event, "type");
+    if (type && strcmp(type, "ERROR") == 0) {
+        events->has_expired = json_whole(object, "code") == STATUS_GONE;
+        if (!events->has_expired)
+            events->error = error_new(ERROR_FAILED, "%.300s", json_text(object, "message") ?: type);
+    } else if (!type || !note_version(events, object)) {
+        events->error = not_kubernetes();
+    } else if (strcmp(type, "BOOKMARK") != 0) {
+        events->listener->put(events->listener->context, object, strcmp(type, "DELETED") == 0);
+    }
+}
+
+bool events_take(void *context, const void *data, size_t size)
+{
+    struct events *events = context;
+    struct buffer *line = &events->unread;
+    while (size && !events->error && !events->has_expired) {
+        const char *end = memchr(data, '\n', size);
+        size_t taken = end ? (size_t)(end + 1 - (const char *)data) : size;
+        buffer_append(line, data, taken);
+        data = (const char *)data + taken;
+        size -= taken;
+        if (line->failed || line->size > EVENTS_MOST_BYTES) {
+            events->error = line->failed ? error_no_memory() : not_kubernetes();
+        } else if (end) {
+            read_event(events, line->data, line->size);
+            line->size = 0;
+        }
+    }
+    return !events->error && !events->has_expired;
+}
+
+void events_reset(struct events *events)
+{
+    buffer_free(&events->unread);
+    error_free(TAKE(events->error));
+    events->has_expired = false;
+}
