@@ -17,11 +17,19 @@ export class ApiError extends Error {
 
 const embedded = document.getElementById("gputap-answers");
 const token = new URLSearchParams(location.search).get("token") ?? "";
+let server: { prefix: string; headers: Record<string, string>; isConsole: boolean } = {
+  prefix: "",
+  headers: token ? { Authorization: `Bearer ${encodeURIComponent(token)}` } : {},
+  isConsole: false,
+};
 let answers: Promise<Record<string, unknown>> | undefined;
 
 let shownRun: number | undefined;
 
 export const isStatic = embedded !== null;
+
+/** `gputap view` and saved pages say what they are; only asking tells a console. */
+export const mayBeConsole = !isStatic && !token;
 
 export function sortedParams(params: Params): [string, string][] {
   return Object.entries(params)
@@ -78,25 +86,44 @@ export interface RequestOptions {
   reviver?: (key: string, value: unknown) => unknown;
 }
 
-async function askServer(route: string, params: Params, options: RequestOptions): Promise<unknown> {
+/** The page is a console's, whose cookie says who asks; its trace's routes begin with `prefix`. */
+export function enterConsole(csrfToken: string, prefix = ""): void {
+  server = { prefix, headers: { "X-CSRF-Token": csrfToken }, isConsole: true };
+}
+
+export const isConsole = () => server.isConsole;
+
+/** The text of a successful answer to /api/v1/PATH. Rejects with an ApiError. */
+export async function send(path: string, params: Params, init: RequestInit): Promise<string> {
   const query = new URLSearchParams(sortedParams(params)).toString();
   let response: Response;
   let text: string;
   try {
-    response = await fetch(`/api/v1/trace/${route}${query && "?"}${query}`, {
-      ...options,
-      method: options.body === undefined ? "GET" : "POST",
-      headers: { Authorization: `Bearer ${encodeURIComponent(token)}` },
+    response = await fetch(`/api/v1/${path}${query && "?"}${query}`, {
+      ...init,
+      headers: { ...server.headers, ...init.headers },
     });
     text = await response.text();
   } catch (error) {
-    if (options.signal?.aborted) throw error;
+    if (init.signal?.aborted) throw error;
     throw new ApiError("unreachable", "The server does not answer.");
   }
-  if (response.status === 401) throw new ApiError("token", "The server refused the token.");
-  if (response.ok) return params.format === "csv" ? text : JSON.parse(text, options.reviver);
+  if (response.ok) return text;
+  if (response.status === 401) {
+    dispatchEvent(new Event("tokenrefused"));
+    throw new ApiError("token", "The server refused the token.");
+  }
   const isJson = response.headers.get("Content-Type")?.includes("json");
-  throw new ApiError("refused", isJson ? (JSON.parse(text) as { error: string }).error : text);
+  // A proxy in between answers with pages of its own.
+  const words = isConsole() ? `The server answered with status ${response.status}.` : text;
+  throw new ApiError("refused", isJson ? (JSON.parse(text) as { error: string }).error : words);
+}
+
+async function askServer(route: string, params: Params, options: RequestOptions): Promise<unknown> {
+  const { signal, body, reviver } = options;
+  const method = body === undefined ? "GET" : "POST";
+  const text = await send(`${server.prefix}trace/${route}`, params, { method, signal, body });
+  return params.format === "csv" ? text : JSON.parse(text, reviver);
 }
 
 /** A route's answer: its JSON or, with `format: "csv"`, a string. Rejects with an ApiError. */

@@ -1,8 +1,10 @@
 import "./styles/theme.css";
 import "./styles/base.css";
 import { render } from "preact";
+import { mayBeConsole } from "./api";
+import { Entrance } from "./console/entrance";
 import { App } from "./shell/app";
 import { startTheme } from "./theme";
 
 startTheme();
-render(<App />, document.getElementById("app")!);
+render(mayBeConsole ? <Entrance /> : <App />, document.getElementById("app")!);

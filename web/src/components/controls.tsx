@@ -21,6 +21,7 @@ export function Segmented<Value extends string>({
       {options.map(([option, title]) => (
         <button
           key={option}
+          type="button"
           aria-pressed={option === value}
           onClick={() => option === value || onChange(option)}
         >

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { ApiError } from "../api";
+import { ApiError, isConsole } from "../api";
 import { sentence } from "../format";
 import type { Answer } from "../use-answer";
 import "./states.css";
@@ -42,6 +42,7 @@ export function NotInFile({ title = "Not in this saved page" }: { title?: string
 function explain(error: Error): [string, ComponentChildren] {
   switch (error instanceof ApiError && error.failure) {
     case "unreachable":
+      if (isConsole()) return ["The server does not answer", "It may be restarting."];
       return [
         "The server does not answer",
         <>

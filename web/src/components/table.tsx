@@ -16,6 +16,8 @@ interface TableProps<Row> {
   /** As for sortRows. Without `onSort`, it is only the first order. */
   sort?: string;
   onSort?: (sort: string) => void;
+  /** For rows that are refreshed: the table scrolls to its top only when this or the order changes. */
+  subject?: string;
   selected?: Row;
   /** On a click, and on the arrow keys. Enter follows the selected row's link. */
   onSelect?: (row: Row) => void;
@@ -32,7 +34,7 @@ export function Table<Row>(props: TableProps<Row>) {
   const [scrollTop, setScrollTop] = useState(0);
   const rowsInView = Math.ceil(height / ROW_HEIGHT);
 
-  useLayoutEffect(() => scroller.current?.scrollTo({ top: 0 }), [rows]);
+  useLayoutEffect(() => scroller.current?.scrollTo({ top: 0 }), [props.subject ?? rows, sort]);
   useLayoutEffect(() => {
     const element = scroller.current;
     if (!element || selectedIndex < 0) return;

@@ -30,18 +30,10 @@ export function Bar({ route, status }: { route: Route; status: Status | undefine
 
   // History is of the whole store, whichever run the other pages show.
   const isOfRun = route.page !== "history";
-  const otherTheme = useTheme() === "dark" ? "light" : "dark";
 
   return (
     <header class="bar">
-      <span class="brand" title={status && `gputap ${status.version}`}>
-        <svg width="16" height="16" aria-hidden>
-          <rect x="1" y="2" width="14" height="3" rx="1" fill="var(--compute)" />
-          <rect x="1" y="6.5" width="9" height="3" rx="1" fill="var(--communication)" />
-          <rect x="5" y="11" width="5" height="3" rx="1" fill="var(--memory)" />
-        </svg>
-        gputap
-      </span>
+      <Brand version={status?.version} />
       <nav aria-label="Pages">
         {pagesOf(status, run).map(({ id, title }) => (
           <a key={id} href={viewOf(id)} aria-current={id === route.page ? "page" : undefined}>
@@ -68,17 +60,37 @@ export function Bar({ route, status }: { route: Route; status: Status | undefine
         </span>
       )}
       {status?.static && <span class="bar-note">Saved page</span>}
-      <button
-        class="theme-switch"
-        aria-label={`Switch to the ${otherTheme} theme`}
-        title={`Switch to the ${otherTheme} theme`}
-        onClick={switchTheme}
-      >
-        <svg width="16" height="16" aria-hidden>
-          <circle cx="8" cy="8" r="6.25" fill="none" stroke="currentColor" stroke-width="1.5" />
-          <path d="M8 2a6 6 0 0 1 0 12z" fill="currentColor" />
-        </svg>
-      </button>
+      <ThemeSwitch />
     </header>
+  );
+}
+
+export function Brand({ version }: { version: string | undefined }) {
+  return (
+    <span class="brand" title={version && `gputap ${version}`}>
+      <svg width="16" height="16" aria-hidden>
+        <rect x="1" y="2" width="14" height="3" rx="1" fill="var(--compute)" />
+        <rect x="1" y="6.5" width="9" height="3" rx="1" fill="var(--communication)" />
+        <rect x="5" y="11" width="5" height="3" rx="1" fill="var(--memory)" />
+      </svg>
+      gputap
+    </span>
+  );
+}
+
+export function ThemeSwitch() {
+  const otherTheme = useTheme() === "dark" ? "light" : "dark";
+  return (
+    <button
+      class="theme-switch"
+      aria-label={`Switch to the ${otherTheme} theme`}
+      title={`Switch to the ${otherTheme} theme`}
+      onClick={switchTheme}
+    >
+      <svg width="16" height="16" aria-hidden>
+        <circle cx="8" cy="8" r="6.25" fill="none" stroke="currentColor" stroke-width="1.5" />
+        <path d="M8 2a6 6 0 0 1 0 12z" fill="currentColor" />
+      </svg>
+    </button>
   );
 }

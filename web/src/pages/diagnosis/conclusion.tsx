@@ -5,7 +5,7 @@ import type { Culprit, Diagnosis, Owner, Ruling } from "./rows";
 import { Some } from "./some";
 import { columnsOf } from "./tables";
 
-const VERDICTS = {
+export const VERDICTS = {
   healthy: "Healthy",
   unknown: "Unknown",
   slow: "Slow",

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
-import { isStatic } from "../../api";
+import { isConsole, isStatic } from "../../api";
 import { Panel } from "../../components/panel";
 import { Await, Empty } from "../../components/states";
 import { useSize } from "../../components/use-size";
@@ -37,7 +37,9 @@ export function HistoryPage() {
           <Empty title="No process has been watched yet">
             {history.is_live
               ? "The watch is running. Processes appear here as it finds them."
-              : "Start gputap watch with this store, and they will appear here."}
+              : isConsole()
+                ? "Apply a plan to this node under Continuous profiling, and they will appear here."
+                : "Start gputap watch with this store, and they will appear here."}
           </Empty>
         )
       }

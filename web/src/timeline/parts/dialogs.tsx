@@ -1,4 +1,5 @@
 // The list of keys, and the pickers of a track and of a command.
+import { useModal } from "../../components/use-modal";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Command } from "../input/commands";
@@ -41,13 +42,7 @@ function Dialog({
   close: () => void;
   children: ComponentChildren;
 }) {
-  const ref = useRef<HTMLDialogElement>(null);
-  useLayoutEffect(() => {
-    const dialog = ref.current!;
-    dialog.showModal();
-    // Closing, unlike removal, gives the focus back.
-    return () => dialog.close();
-  }, []);
+  const ref = useModal();
   return (
     <dialog
       class="tl-dialog"

@@ -1,0 +1,34 @@
+import { useWholeList } from "./calls";
+import type { FleetNode, Labels } from "./rows";
+
+/** Agents report this often. */
+const REPORT_MS = 10_000;
+
+export const useNodes = () => useWholeList<FleetNode>("nodes", "name", () => REPORT_MS / 2);
+
+const collator = new Intl.Collator("en", { numeric: true });
+
+export const byName = (a: { name: string }, b: { name: string }) =>
+  collator.compare(a.name, b.name);
+
+export const labelsText = (labels: Labels | null) =>
+  Object.entries(labels ?? {})
+    .map((pair) => pair.join("="))
+    .join(", ");
+
+export const listIn = (text: string) =>
+  text
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean);
+
+export function labelsIn(text: string): Labels {
+  return Object.fromEntries(
+    listIn(text).map((pair) => {
+      const [, key, value] = /^([^=]+?)\s*=\s*(.*)$/.exec(pair) ?? [];
+      if (!key)
+        throw new Error(`The label “${pair}” lacks a key or a value; write it as key=value`);
+      return [key, value!];
+    }),
+  );
+}

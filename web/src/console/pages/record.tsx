@@ -1,0 +1,114 @@
+import { bytesColumn, type Column } from "../../components/columns";
+import { Facts, Panel } from "../../components/panel";
+import { Table } from "../../components/table";
+import { formatBytes, formatTime, sentence } from "../../format";
+import { Some } from "../../pages/diagnosis/some";
+import { formatMoment } from "../../pages/history/clock";
+import { useRoute } from "../../router";
+import { useAction } from "../calls";
+import { consolePage, fileLink, goTo, nodePage } from "../links";
+import { Badge, Tally } from "../parts/badge";
+import { badgeColumn, linkColumn } from "../parts/columns";
+import { useConfirmation } from "../parts/dialog";
+import { Live, Problem } from "../parts/problem";
+import { RecordActions } from "../parts/record-actions";
+import { failedNodes, KINDS, settingsOf, targetOf, useRecord } from "../records";
+import type { ConsoleRecord, RecordNode } from "../rows";
+
+const NODE_COLUMNS: Column<RecordNode>[] = [
+  linkColumn(
+    "Node",
+    ({ name }) => name,
+    ({ name }) => nodePage(name),
+  ),
+  badgeColumn("Status", ({ status }) => status, 140),
+  bytesColumn("bytes", "Size"),
+];
+
+export function RecordPage() {
+  const { id = "" } = useRoute().params;
+  return (
+    <div class="page for-form">
+      <Live answer={useRecord(id)}>{(record) => <RecordDetails record={record} />}</Live>
+    </div>
+  );
+}
+
+function RecordDetails({ record }: { record: ConsoleRecord }) {
+  const { id, nodes, files, created_us, finished_us } = record;
+  const { start, error } = useAction();
+  const [confirmation, ask] = useConfirmation();
+  const failed = failedNodes(record);
+  return (
+    <>
+      <section class="panel subject" aria-label="Record">
+        <header>
+          <h1>
+            {KINDS[record.kind]} {id}
+          </h1>
+          <span role="status">
+            <Badge of={record.status} />
+          </span>
+          <span class="spacer" />
+          <RecordActions
+            record={record}
+            start={start}
+            ask={ask}
+            onDeleted={() => goTo(consolePage("records"))}
+            areButtons
+          />
+        </header>
+        <Problem error={error} />
+        {record.verdict && (
+          <p>
+            <Badge of={record.verdict} /> {record.title}
+          </p>
+        )}
+        {record.reason && <p>{sentence(record.reason)}</p>}
+        <Facts facts={{ Target: targetOf(record), Parameters: settingsOf(record) || null }} />
+        <Facts
+          facts={{
+            Author: record.author,
+            Started: formatMoment(created_us),
+            Took: finished_us && formatTime(finished_us - created_us),
+          }}
+        />
+      </section>
+      {failed.length > 0 && (
+        <Panel title="Nodes that failed">
+          <ul class="entries">
+            <Some items={failed} noun="node">
+              {({ name, reason }) => (
+                <li>
+                  <b>{name}</b> {sentence(reason ?? "It gave no reason")}
+                </li>
+              )}
+            </Some>
+          </ul>
+        </Panel>
+      )}
+      {nodes.length > 0 && (
+        <Panel title="Nodes" note={<Tally states={nodes.map(({ status }) => status)} />}>
+          <Table label="Nodes" columns={NODE_COLUMNS} rows={nodes} maxRows={12} subject="" />
+        </Panel>
+      )}
+      {files.length > 0 && (
+        <Panel title="Files" note="For gputap view, report and export">
+          <ul class="entries">
+            <Some items={files} noun="file">
+              {({ name, bytes }) => (
+                <li>
+                  <a href={fileLink(id, name)} download>
+                    {name}
+                  </a>{" "}
+                  <span class="note">{formatBytes(bytes)}</span>
+                </li>
+              )}
+            </Some>
+          </ul>
+        </Panel>
+      )}
+      {confirmation}
+    </>
+  );
+}

@@ -1,0 +1,125 @@
+// The part of a form that says what to profile or diagnose. The URL fills it in.
+import { useState } from "preact/hooks";
+import type { Params } from "../../api";
+import { Segmented } from "../../components/controls";
+import { plural } from "../../format";
+import { href, useRoute } from "../../router";
+import { byName, labelsText, listIn } from "../fleet";
+import type { FleetNode, Target } from "../rows";
+import { useRights } from "../session";
+import { Checklist, type Item } from "./checklist";
+import { type Entries, Field, Group } from "./form";
+
+type Kind = "nodes" | "pods" | "job";
+
+const KINDS: [Kind, string][] = [
+  ["nodes", "Nodes"],
+  ["pods", "Pods"],
+  ["job", "Job prefix"],
+];
+
+export const nodeItems = (nodes: FleetNode[]): Item[] =>
+  nodes.toSorted(byName).map(({ name, health, processes, labels }) => ({
+    name,
+    detail: [health, plural(processes?.length ?? 0, "process", "processes"), labelsText(labels)]
+      .filter(Boolean)
+      .join(" · "),
+  }));
+
+const podItems = (nodes: FleetNode[]): Item[] =>
+  nodes
+    .flatMap((node) =>
+      (node.pods ?? []).map(({ namespace, name, phase }) => ({
+        name: `${namespace}/${name}`,
+        detail: `${phase ?? ""} on ${node.name}`,
+      })),
+    )
+    .sort(byName);
+
+function reachOf(prefix: string, nodes: FleetNode[]): string {
+  if (!prefix) return "How its pods' names, Slurm job or torchrun run id begin";
+  const counts = nodes
+    .map(({ processes }) =>
+      (processes ?? []).filter(
+        ({ pod, job }) => pod?.startsWith(prefix) || job?.startsWith(prefix),
+      ),
+    )
+    .map(({ length }) => length)
+    .filter(Boolean);
+  const total = counts.reduce((sum, count) => sum + count, 0);
+  return total
+    ? `Matches ${plural(total, "process", "processes")} on ${plural(counts.length, "node")}`
+    : "Matches no process that a node has reported";
+}
+
+export function TargetGroups({ nodes }: { nodes: FleetNode[] }) {
+  const { params } = useRoute();
+  const { seesAll } = useRights();
+  const given = KINDS.find(([kind]) => params[kind])?.[0];
+  const [kind, setKind] = useState<Kind>(given ?? (seesAll ? "nodes" : "pods"));
+  const [job, setJob] = useState(params.job ?? "");
+  return (
+    <>
+      <Group title="Target">
+        <Segmented label="Kind of target" value={kind} options={KINDS} onChange={setKind} />
+        {kind === "job" ? (
+          <div class="fields">
+            <Field
+              name="job"
+              label="Job prefix"
+              required
+              initial={params.job}
+              hint={reachOf(job, nodes)}
+              onInput={(event) => setJob(event.currentTarget.value.trim())}
+            />
+          </div>
+        ) : (
+          <Checklist
+            key={kind}
+            name={kind}
+            items={kind === "nodes" ? nodeItems(nodes) : podItems(nodes)}
+            initial={listIn(params[kind] ?? "")}
+            lack={kind === "nodes" ? "No node has joined yet." : "No node reports a pod."}
+          />
+        )}
+      </Group>
+      <Group title="Processes">
+        <Field
+          name="pids"
+          label="PIDs"
+          initial={params.pids}
+          pattern="[0-9, ]*"
+          title="Numbers, separated by commas"
+          hint="Comma-separated, as the node sees them"
+        />
+        <Field name="names" label="Process names" hint="Leave both empty for all AI processes" />
+      </Group>
+    </>
+  );
+}
+
+export function targetIn(entries: Entries): Target {
+  const [nodes, pods] = ["nodes", "pods"].map((name) => entries.all(name));
+  const job = entries.text("job");
+  if (!nodes?.length && !pods?.length && !job)
+    throw new Error("There is no target; choose nodes or pods, or give a job's prefix");
+  return {
+    ...(job ? { job } : nodes?.length ? { nodes } : { pods }),
+    pids: entries.text("pids")?.match(/\d+/g)?.map(Number),
+    names: entries.list("names"),
+  };
+}
+
+/** Links to the forms, filled in with this target. */
+export function StartLinks({ subject, ...target }: { subject: string } & Params) {
+  return (
+    <span class="actions">
+      <a href={href("profile", target)} aria-label={`Profile ${subject}`}>
+        Profile
+      </a>
+      <a href={href("diagnose", target)} aria-label={`Diagnose ${subject}`}>
+        Diagnose
+      </a>
+    </span>
+  );
+}
