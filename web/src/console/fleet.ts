@@ -1,10 +1,11 @@
-import { useWholeList } from "./calls";
-import type { FleetNode, Labels } from "./rows";
+import { useRouteOf } from "./calls";
+import type { FleetNode, Labels, Workload } from "./rows";
 
-/** Agents report this often. */
-const REPORT_MS = 10_000;
+export const useNodes = () => useRouteOf<FleetNode[]>("nodes");
 
-export const useNodes = () => useWholeList<FleetNode>("nodes", "name", () => REPORT_MS / 2);
+const MOST_WORKLOADS = 100_000;
+
+export const useWorkloads = () => useRouteOf<Workload[]>("jobs", { limit: MOST_WORKLOADS });
 
 const collator = new Intl.Collator("en", { numeric: true });
 

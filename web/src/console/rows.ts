@@ -47,8 +47,23 @@ export interface FleetNode {
   version: string | null;
   labels: Labels | null;
   gpus: Gpu[] | null;
+  process_count: number | null;
+  pod_count: number | null;
+}
+
+export interface NodeInFull extends FleetNode {
+  /** Those of `labels` that an admin set, and not the agent. */
+  admin_labels: Labels | null;
   processes: Process[] | null;
   pods: Pod[] | null;
+}
+
+/** A pod or a job, on one node. */
+export interface Workload {
+  name: string;
+  kind: "pod" | "job";
+  namespace: string | null;
+  node: string;
 }
 
 export interface Target {
@@ -89,6 +104,7 @@ export interface ConsoleRecord {
   reason: string | null;
   title: string | null;
   verdict: keyof typeof VERDICTS | null;
+  /** In a list of records, only the first few. */
   nodes: RecordNode[];
   files: { name: string; bytes: number | null }[];
 }

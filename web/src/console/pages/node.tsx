@@ -20,7 +20,7 @@ import { Dialog, useConfirmation } from "../parts/dialog";
 import { type Entries, Field, Form } from "../parts/form";
 import { Live } from "../parts/problem";
 import { StartLinks } from "../parts/target";
-import type { FleetNode, Gpu, Pod, Process } from "../rows";
+import type { NodeInFull, Gpu, Pod, Process } from "../rows";
 import { useRights } from "../session";
 
 const MOST_ROWS = 16;
@@ -59,14 +59,14 @@ export function NodePage() {
   const { name = "" } = useRoute().params;
   return (
     <div class="page">
-      <Live answer={useRouteOf<FleetNode>(path`nodes/${name}`)}>
+      <Live answer={useRouteOf<NodeInFull>(path`nodes/${name}`)}>
         {(node) => <NodeDetails node={node} />}
       </Live>
     </div>
   );
 }
 
-function NodeDetails({ node }: { node: FleetNode }) {
+function NodeDetails({ node }: { node: NodeInFull }) {
   const { operates, seesAll, administers } = useRights();
   const { name } = node;
   const canStart = operates && node.health !== "offline";
@@ -105,7 +105,7 @@ function NodeDetails({ node }: { node: FleetNode }) {
           }}
         />
       </section>
-      <Listing
+      <Listing<Process>
         title="AI processes"
         columns={PROCESS_COLUMNS}
         rows={node.processes}
@@ -114,7 +114,7 @@ function NodeDetails({ node }: { node: FleetNode }) {
           canStart && (({ pid }) => <StartLinks subject={`PID ${pid}`} nodes={name} pids={pid} />)
         }
       />
-      <Listing
+      <Listing<Pod>
         title="Pods"
         columns={POD_COLUMNS}
         rows={node.pods}
@@ -157,7 +157,7 @@ function Listing<Row>({ title, columns, rows, lack, actions }: ListingProps<Row>
   );
 }
 
-function Administration({ node: { name, labels } }: { node: FleetNode }) {
+function Administration({ node: { name, admin_labels } }: { node: NodeInFull }) {
   const [confirmation, ask] = useConfirmation();
   const [isEditing, setEditing] = useState(false);
   async function save(entries: Entries) {
@@ -186,8 +186,8 @@ function Administration({ node: { name, labels } }: { node: FleetNode }) {
             <Field
               name="labels"
               label="Labels"
-              initial={labelsText(labels)}
-              hint="key=value, comma-separated. Plans choose nodes by them."
+              initial={labelsText(admin_labels)}
+              hint="key=value, comma-separated. They add to the agent's own. Plans choose nodes by them."
             />
           </Form>
         </Dialog>

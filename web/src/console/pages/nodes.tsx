@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import type { Column } from "../../components/columns";
+import { type Column, countColumn } from "../../components/columns";
 import { SearchBox, Select } from "../../components/controls";
 import { Panel } from "../../components/panel";
 import { Empty } from "../../components/states";
@@ -7,13 +7,13 @@ import { Table } from "../../components/table";
 import { useUrlSort } from "../../components/url-sort";
 import { href, setParams, useRoute } from "../../router";
 import { matcher } from "../../search";
-import { byName, labelsText, useNodes } from "../fleet";
+import { byName, labelsText, useNodes, useWorkloads } from "../fleet";
 import { nodePage } from "../links";
 import { stateName, Tally } from "../parts/badge";
 import { actionsColumn, badgeColumn, linkColumn, wordsColumn } from "../parts/columns";
 import { Live } from "../parts/problem";
 import { StartLinks } from "../parts/target";
-import type { FleetNode } from "../rows";
+import type { FleetNode, Workload } from "../rows";
 import { useRights } from "../session";
 
 const WORST_FIRST = ["fault", "warning", "offline", "healthy"];
@@ -23,15 +23,9 @@ const distinct = (names: (string | null)[]) => [...new Set(names)].filter(Boolea
 const gpusOf = ({ gpus }: FleetNode) =>
   gpus?.length ? `${gpus.length} × ${distinct(gpus.map(({ name }) => name))}` : "None";
 
-const lengthColumn = (key: "processes" | "pods", title: string): Column<FleetNode> => ({
-  key,
-  title,
-  value: (node) => node[key]?.length,
-  numeric: true,
-  width: 84,
-});
+type Row = FleetNode & { jobs: string; text: string };
 
-const COLUMNS: Column<FleetNode>[] = [
+const COLUMNS: Column<Row>[] = [
   linkColumn(
     "Node",
     ({ name }) => name,
@@ -41,26 +35,32 @@ const COLUMNS: Column<FleetNode>[] = [
   badgeColumn("Health", ({ health }) => health, 90),
   wordsColumn("Reason", ({ reasons }) => reasons?.join("; "), { grow: 2 }),
   wordsColumn("GPUs", gpusOf),
-  lengthColumn("processes", "Processes"),
-  lengthColumn("pods", "Pods"),
-  wordsColumn("Jobs", ({ processes }) => distinct((processes ?? []).map(({ job }) => job))),
+  countColumn("process_count", "Processes"),
+  countColumn("pod_count", "Pods", { width: 60 }),
+  wordsColumn("Running", ({ jobs }) => jobs),
   wordsColumn("Labels", ({ labels }) => labelsText(labels)),
 ];
 
-const ACTIONS = actionsColumn<FleetNode>(
+const ACTIONS = actionsColumn<Row>(
   140,
   ({ name, health }) => health !== "offline" && <StartLinks subject={name} nodes={name} />,
 );
 
-const textOf = (node: FleetNode) =>
-  [
-    node.name,
-    node.reasons,
-    gpusOf(node),
-    labelsText(node.labels),
-    node.processes?.map(({ pid, command, job }) => [pid, command, job]),
-    node.pods?.map(({ namespace, name }) => `${namespace}/${name}`),
-  ].join(" ");
+function rowsOf(nodes: FleetNode[], workloads: Workload[]): Row[] {
+  const running = new Map(nodes.map(({ name }) => [name, [] as Workload[]]));
+  for (const workload of workloads) running.get(workload.node)?.push(workload);
+  const rank = ({ health }: FleetNode) => WORST_FIRST.indexOf(health);
+  return nodes
+    .toSorted((a, b) => rank(a) - rank(b) || byName(a, b))
+    .map((node) => {
+      const own = running.get(node.name)!;
+      const words = own.map(({ namespace, name }) => `${namespace ?? ""}/${name}`);
+      const text = [node.name, node.reasons, gpusOf(node), labelsText(node.labels), words].join(
+        " ",
+      );
+      return { ...node, jobs: distinct(own.map(({ name }) => name)), text };
+    });
+}
 
 export function NodesPage() {
   return (
@@ -76,16 +76,10 @@ function Nodes({ nodes }: { nodes: FleetNode[] }) {
   const { search = "", health = "" } = useRoute().params;
   const { operates } = useRights();
   const sorting = useUrlSort("sort");
-  const searchable = useMemo(() => {
-    const rank = ({ health }: FleetNode) => WORST_FIRST.indexOf(health);
-    return nodes
-      .toSorted((a, b) => rank(a) - rank(b) || byName(a, b))
-      .map((node) => ({ node, text: textOf(node) }));
-  }, [nodes]);
+  const workloads = useWorkloads().data;
+  const all = useMemo(() => rowsOf(nodes, workloads ?? []), [nodes, workloads]);
   const matches = matcher(search);
-  const rows = searchable
-    .filter(({ node, text }) => (!health || node.health === health) && matches(text))
-    .map(({ node }) => node);
+  const rows = all.filter((row) => (!health || row.health === health) && matches(row.text));
   return (
     <Panel
       title="Nodes"

@@ -4,8 +4,8 @@ import type { Params } from "../../api";
 import { Segmented } from "../../components/controls";
 import { plural } from "../../format";
 import { href, useRoute } from "../../router";
-import { byName, labelsText, listIn } from "../fleet";
-import type { FleetNode, Target } from "../rows";
+import { byName, labelsText, listIn, useWorkloads } from "../fleet";
+import type { FleetNode, Target, Workload } from "../rows";
 import { useRights } from "../session";
 import { Checklist, type Item } from "./checklist";
 import { type Entries, Field, Group } from "./form";
@@ -19,42 +19,30 @@ const KINDS: [Kind, string][] = [
 ];
 
 export const nodeItems = (nodes: FleetNode[]): Item[] =>
-  nodes.toSorted(byName).map(({ name, health, processes, labels }) => ({
+  nodes.toSorted(byName).map(({ name, health, process_count, labels }) => ({
     name,
-    detail: [health, plural(processes?.length ?? 0, "process", "processes"), labelsText(labels)]
+    detail: [health, plural(process_count ?? 0, "process", "processes"), labelsText(labels)]
       .filter(Boolean)
       .join(" · "),
   }));
 
-const podItems = (nodes: FleetNode[]): Item[] =>
-  nodes
-    .flatMap((node) =>
-      (node.pods ?? []).map(({ namespace, name, phase }) => ({
-        name: `${namespace}/${name}`,
-        detail: `${phase ?? ""} on ${node.name}`,
-      })),
-    )
+const podItems = (workloads: Workload[]): Item[] =>
+  workloads
+    .filter(({ kind }) => kind === "pod")
+    .map(({ namespace, name, node }) => ({ name: `${namespace}/${name}`, detail: `on ${node}` }))
     .sort(byName);
 
-function reachOf(prefix: string, nodes: FleetNode[]): string {
+function reachOf(prefix: string, workloads: Workload[]): string {
   if (!prefix) return "How its pods' names, Slurm job or torchrun run id begin";
-  const counts = nodes
-    .map(({ processes }) =>
-      (processes ?? []).filter(
-        ({ pod, job }) => pod?.startsWith(prefix) || job?.startsWith(prefix),
-      ),
-    )
-    .map(({ length }) => length)
-    .filter(Boolean);
-  const total = counts.reduce((sum, count) => sum + count, 0);
-  return total
-    ? `Matches ${plural(total, "process", "processes")} on ${plural(counts.length, "node")}`
-    : "Matches no process that a node has reported";
+  const found = workloads.filter(({ name }) => name.startsWith(prefix));
+  const { size } = new Set(found.map(({ node }) => node));
+  return size ? `Runs on ${plural(size, "node")}` : "No node has reported such a job";
 }
 
 export function TargetGroups({ nodes }: { nodes: FleetNode[] }) {
   const { params } = useRoute();
   const { seesAll } = useRights();
+  const workloads = useWorkloads().data ?? [];
   const given = KINDS.find(([kind]) => params[kind])?.[0];
   const [kind, setKind] = useState<Kind>(given ?? (seesAll ? "nodes" : "pods"));
   const [job, setJob] = useState(params.job ?? "");
@@ -69,7 +57,7 @@ export function TargetGroups({ nodes }: { nodes: FleetNode[] }) {
               label="Job prefix"
               required
               initial={params.job}
-              hint={reachOf(job, nodes)}
+              hint={reachOf(job, workloads)}
               onInput={(event) => setJob(event.currentTarget.value.trim())}
             />
           </div>
@@ -77,7 +65,7 @@ export function TargetGroups({ nodes }: { nodes: FleetNode[] }) {
           <Checklist
             key={kind}
             name={kind}
-            items={kind === "nodes" ? nodeItems(nodes) : podItems(nodes)}
+            items={kind === "nodes" ? nodeItems(nodes) : podItems(workloads)}
             initial={listIn(params[kind] ?? "")}
             lack={kind === "nodes" ? "No node has joined yet." : "No node reports a pod."}
           />
