@@ -1,6 +1,7 @@
 // Where a log's bytes come from: a file, or the running kernel.
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/klog.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <zlib.h>
@@ -11,6 +12,10 @@
 #define KMSG_DEVICE makedev(1, 11)
 #define MOST_RECORDS 2000000 // a flood may come faster than we read
 #define READ_SIZE 65536
+#define SYSLOG_READ_ALL 3 // which leaves the log as it is
+#define SYSLOG_SIZE 10
+#define MOST_SYSLOG_BYTES (32 << 20)
+#define BANNER "Linux version "
 #define JOURNAL_MAGIC "LPKSHHRH"
 
 DEFINE_SCOPED(gzFile_s, gzclose)
@@ -48,6 +53,21 @@ struct error *log_reader_read_file(struct log_reader *reader, const char *path)
     return NULL;
 }
 
+// Only a privileged pod is given the device, while this call takes CAP_SYSLOG alone.
+static bool read_by_system_call(struct log_reader *reader)
+{
+    // Each line gains a prefix. What does not fit is left out at the beginning.
+    int room = 2 * MIN(klogctl(SYSLOG_SIZE, NULL, 0), MOST_SYSLOG_BYTES / 2);
+    SCOPED(memory) char *text = room > 0 ? malloc(room) : NULL;
+    int size = text ? klogctl(SYSLOG_READ_ALL, text, room) : -1;
+    if (size < 0)
+        return false;
+    reader->lacks_beginning = !memmem(text, MIN(size, READ_SIZE), BANNER, strlen(BANNER));
+    log_reader_feed(reader, text, size);
+    log_reader_finish(reader);
+    return true;
+}
+
 struct error *log_reader_read_kernel(struct log_reader *reader)
 {
     // Some containers link it to the console, whose input is not ours to take.
@@ -55,8 +75,9 @@ struct error *log_reader_read_kernel(struct log_reader *reader)
     if (stat(KMSG, &status) == 0 && !S_ISREG(status.st_mode) && status.st_rdev != KMSG_DEVICE)
         return error_new(ERROR_UNSUPPORTED, KMSG " is not the kernel's log here");
     SCOPED(fd) int fd = open(KMSG, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int failure = errno;
     if (fd < 0)
-        return error_os(errno, "cannot open " KMSG);
+        return read_by_system_call(reader) ? NULL : error_os(failure, "cannot open " KMSG);
     char record[LONGEST_LOG_LINE + 1];
     for (int count = 0; count < MOST_RECORDS; count++) {
         ssize_t size = read(fd, record, LONGEST_LOG_LINE);
