@@ -35,6 +35,8 @@ find_library(SSL libssl.a REQUIRED)
 find_library(CRYPTO libcrypto.a REQUIRED)
 find_library(BPF libbpf.a REQUIRED)
 find_library(IBERTY libiberty.a REQUIRED)
+# libpq is opened at run time.
+find_path(LIBPQ_HEADERS libpq-fe.h PATH_SUFFIXES postgresql REQUIRED)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "^${CMAKE_SOURCE_DIR}/src/(probe|cli)/|\\.bpf\\.c$")
@@ -43,6 +45,8 @@ target_link_libraries(core PUBLIC ${BPF} ${ZSTD} ${XXHASH} ${ZLIB} ${JANSSON} ${
                       ${EVENT_TLS} ${EVENT_THREADS} ${EVENT} ${SSL} ${CRYPTO}
                       Threads::Threads ${CMAKE_DL_LIBS} m)
 target_compile_definitions(core PUBLIC GPUTAP_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(src/console/store/libpq.c src/console/store/postgres.c
+  src/console/store/postgres_pool.c PROPERTIES INCLUDE_DIRECTORIES ${LIBPQ_HEADERS})
 if(GPUTAP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(core PUBLIC ${sanitizers})

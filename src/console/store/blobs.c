@@ -9,7 +9,7 @@ struct tally blobs_tally;
 
 struct error *blobs_open(const char *location, struct blobs **out)
 {
-    return folder_driver.open(location, out);
+    return (strstr(location, "://") ? &s3_driver : &folder_driver)->open(location, out);
 }
 
 void blobs_close(struct blobs *blobs)

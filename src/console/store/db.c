@@ -17,6 +17,8 @@ struct tally database_tally;
 
 struct error *db_open(const char *location, struct db **out)
 {
+    if (strncmp(location, "postgres://", 11) == 0 || strncmp(location, "postgresql://", 13) == 0)
+        return postgres_driver.open(location, out);
     if (strstr(location, "://") || strstr(location, "password="))
         return error_new(ERROR_USAGE, "the database is of no known kind; give a postgres:// URL, "
                                       "or the path of an SQLite file");

@@ -2,7 +2,9 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sqlite3.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "console/store/driver.h"
@@ -13,6 +15,7 @@ struct sqlite_db {
     struct db db;
     sqlite3 *handle;
     int64_t changes_flushed;
+    sqlite3_stmt *prepared[256];
 };
 
 /** SQLite's own waiting is by sleeps of up to 100 ms, which is left for other processes. */
@@ -82,7 +85,7 @@ static int bind(sqlite3_stmt *prepared, int index, const json_t *parameters)
         return sqlite3_bind_int64(prepared, index, json_integer_value(value));
     if (json_is_real(value))
         return sqlite3_bind_double(prepared, index, json_real_value(value));
-    return value ? SQLITE_OK : SQLITE_RANGE;
+    return value ? sqlite3_bind_null(prepared, index) : SQLITE_RANGE;
 }
 
 static json_t *column_value(sqlite3_stmt *prepared, int column)
@@ -123,15 +126,24 @@ static struct error *step_through(sqlite3 *handle, sqlite3_stmt *prepared,
     return error;
 }
 
-DEFINE_SCOPED(sqlite3_stmt, sqlite3_finalize)
+/** Preparing costs more than running. */
+static sqlite3_stmt *prepare(struct sqlite_db *db, const char *sql)
+{
+    sqlite3_stmt **slot = &db->prepared[XXH3_64bits(sql, strlen(sql)) % COUNT_OF(db->prepared)];
+    if (!*slot || strcmp(sqlite3_sql(*slot), sql) != 0) {
+        sqlite3_finalize(*slot);
+        sqlite3_prepare_v2(db->handle, sql, -1, slot, NULL);
+    }
+    return *slot;
+}
 
 static struct error *execute(struct db *db, struct statement *statement)
 {
     sqlite3 *handle = own(db)->handle;
     if (!statement->parameters)
         return run_script(handle, statement->sql);
-    SCOPED(sqlite3_stmt) sqlite3_stmt *prepared = NULL;
-    if (sqlite3_prepare_v2(handle, statement->sql, -1, &prepared, NULL))
+    sqlite3_stmt *prepared = prepare(own(db), statement->sql);
+    if (!prepared)
         return failure(handle);
     for (int i = 1; i <= sqlite3_bind_parameter_count(prepared); i++)
         if (bind(prepared, i, statement->parameters))
@@ -166,6 +178,8 @@ static struct error *commit(struct db *db)
 
 static void close_file(struct db *db)
 {
+    for (size_t i = 0; i < COUNT_OF(own(db)->prepared); i++)
+        sqlite3_finalize(own(db)->prepared[i]);
     sqlite3_close(own(db)->handle);
     free(db);
 }

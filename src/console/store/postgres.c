@@ -1,0 +1,230 @@
+// The database in PostgreSQL, made to behave as SQLite does.
+#include <ctype.h>
+#include <string.h>
+
+#include "base/bytes.h"
+#include "console/store/driver.h"
+#include "console/store/postgres_pool.h"
+
+#define MOST_PARAMETERS 64
+#define MIGRATION_PATIENCE (3600 * SECOND)
+
+// From pg_type, which only the server's headers have.
+enum type {
+    BOOL = 16,
+    INT8 = 20,
+    INT2,
+    INT4 = 23,
+    TEXT = 25,
+    FLOAT4 = 700,
+    FLOAT8,
+    NUMERIC = 1700
+};
+
+struct postgres_db {
+    struct db db;
+    PGconn *connection; // while it has borrowed one
+    bool is_spoilt, is_migrating;
+    char url[];
+};
+
+static struct postgres_db *own(struct db *db)
+{
+    return (struct postgres_db *)db;
+}
+
+static bool is_among(const char *state, const char *const *starts)
+{
+    while (*starts && strncmp(state, *starts, strlen(*starts)) != 0)
+        starts++;
+    return *starts;
+}
+
+#define STATE_IS(state, ...) is_among(state, (const char *const[]){__VA_ARGS__, NULL})
+
+static struct error *refusal(struct postgres_db *db, const PGresult *result)
+{
+    const char *state = PQ(resultErrorField, result, PG_DIAG_SQLSTATE);
+    const char *why = PQ(resultErrorField, result, PG_DIAG_MESSAGE_PRIMARY);
+    if (!state || !why)
+        return postgres_lost(db->connection);
+    db->db.has_conflict = STATE_IS(state, "40001", "40P01");
+    db->is_spoilt |= STATE_IS(state, "25006"); // it has become a standby
+    if (STATE_IS(state, "23"))
+        return error_new(ERROR_UNSUPPORTED, "that conflicts with what is stored (%s)", why);
+    if (STATE_IS(state, "08", "25", "40", "53", "55", "57", "58"))
+        return error_new(ERROR_BUSY, "PostgreSQL cannot serve now: %s; try again", why);
+    return error_new(ERROR_FAILED, "the database refused a statement: %s%s", why,
+                     STATE_IS(state, "42501") ? "; make the user the database's owner" : "");
+}
+
+static json_t *cell_value(const PGresult *result, int row, int column)
+{
+    const char *text = PQ(getvalue, result, row, column);
+    Oid type = PQ(ftype, result, column);
+    if (PQ(getisnull, result, row, column))
+        return json_null();
+    if (type == BOOL)
+        return json_integer(*text == 't');
+    if (type == FLOAT4 || type == FLOAT8 || (type == NUMERIC && strchr(text, '.')))
+        return json_real(strtod(text, NULL));
+    if (type == INT2 || type == INT4 || type == INT8 || type == NUMERIC)
+        return json_integer(strtoll(text, NULL, 10));
+    return json_string(text);
+}
+
+static struct error *append_rows(const PGresult *result, json_t *rows)
+{
+    struct error *error = NULL;
+    for (int i = 0; rows && i < PQ(ntuples, result) && !error; i++) {
+        json_t *row = json_object();
+        error = json_array_append_new(rows, row) ? error_no_memory() : NULL;
+        for (int column = 0; column < PQ(nfields, result) && !error; column++)
+            error = row_set(row, PQ(fname, result, column), cell_value(result, i, column));
+    }
+    return error;
+}
+
+static size_t word_length(const char *sql)
+{
+    if (*sql == '\'')
+        return strchrnul(sql + 1, '\'') - sql + (strchr(sql + 1, '\'') != NULL);
+    if (sql[0] == '-' && sql[1] == '-')
+        return strcspn(sql, "\n");
+    size_t length = *sql == '$';
+    while (isalnum((unsigned char)sql[length]) || sql[length] == '_')
+        length++;
+    return length ?: 1;
+}
+
+/** A null parameter has no type to declare, so it is written out. Columns sort bytewise. */
+static void translate(const struct statement *statement, struct buffer *out)
+{
+    size_t length;
+    for (const char *sql = statement->sql; *sql; sql += length) {
+        length = word_length(sql);
+        if (*sql == '$' &&
+            json_is_null(json_array_get(statement->parameters, strtoul(sql + 1, NULL, 10) - 1)))
+            buffer_text(out, "NULL");
+        else if (!statement->parameters && length == 4 && strncmp(sql, "TEXT", 4) == 0 &&
+                 sql - statement->sql > 3 && strncmp(sql - 4, " AS ", 4) != 0)
+            buffer_text(out, "TEXT COLLATE \"C\"");
+        else
+            buffer_append(out, sql, length);
+    }
+}
+
+static bool send_statement(PGconn *connection, const char *sql, const json_t *parameters)
+{
+    if (!parameters)
+        return PQ(sendQuery, connection, sql);
+    Oid types[MOST_PARAMETERS];
+    const char *values[MOST_PARAMETERS];
+    char numbers[MOST_PARAMETERS][32];
+    int count = MIN(json_array_size(parameters), MOST_PARAMETERS);
+    for (int i = 0; i < count; i++) {
+        json_t *value = json_array_get(parameters, i);
+        types[i] = json_is_integer(value) ? INT8 : json_is_real(value) ? FLOAT8 : TEXT;
+        values[i] = types[i] == TEXT ? json_string_value(value) : numbers[i];
+        if (types[i] == INT8)
+            snprintf(numbers[i], sizeof(*numbers), "%lld", json_integer_value(value));
+        else if (types[i] == FLOAT8)
+            snprintf(numbers[i], sizeof(*numbers), "%.17g", json_real_value(value));
+    }
+    return PQ(sendQueryParams, connection, sql, count, types, values, NULL, NULL, 0);
+}
+
+static struct error *ask(struct postgres_db *db, struct statement *statement)
+{
+    SCOPED(buffer) struct buffer sql = {0};
+    translate(statement, &sql);
+    const char *text = buffer_string(&sql);
+    if (sql.failed)
+        return error_no_memory();
+    int64_t patience = db->is_migrating ? MIGRATION_PATIENCE : POSTGRES_PATIENCE;
+    PGresult *result = send_statement(db->connection, text, statement->parameters)
+                           ? postgres_await(db->connection, patience)
+                           : NULL;
+    db->is_spoilt |= !result;
+    if (!result)
+        return postgres_lost(db->connection);
+    bool failed = PQ(resultStatus, result) == PGRES_FATAL_ERROR;
+    struct error *error = failed ? refusal(db, result) : append_rows(result, statement->rows);
+    statement->changed = strtoll(PQ(cmdTuples, result), NULL, 10);
+    PQ(clear, result);
+    return error;
+}
+
+static struct error *give_back(struct postgres_db *db, struct error *error)
+{
+    postgres_give_back(TAKE(db->connection), db->is_spoilt);
+    db->is_spoilt = db->is_migrating = false;
+    return error;
+}
+
+static struct error *execute(struct db *db, struct statement *statement)
+{
+    if (db->is_in_transaction)
+        return ask(own(db), statement);
+    return postgres_borrow(own(db)->url, &own(db)->connection)
+               ?: give_back(own(db), ask(own(db), statement));
+}
+
+static struct error *begin(struct db *db, enum transaction_kind kind)
+{
+    // LOCK, unlike a function, waits before the transaction's snapshot is taken.
+    static const char *const beginnings[] = {
+        [TRANSACTION_SHARED] =
+            "BEGIN ISOLATION LEVEL SERIALIZABLE; LOCK schema_versions IN ROW SHARE MODE",
+        [TRANSACTION_ALONE] =
+            "BEGIN ISOLATION LEVEL SERIALIZABLE; LOCK schema_versions IN EXCLUSIVE MODE",
+        [TRANSACTION_MIGRATION] = "BEGIN; SET LOCAL statement_timeout = 0;"
+                                  "SELECT pg_advisory_xact_lock(hashtext('gputap schema'))",
+    };
+    struct error *error = postgres_borrow(own(db)->url, &own(db)->connection);
+    if (error)
+        return error;
+    own(db)->is_migrating = kind == TRANSACTION_MIGRATION;
+    error = ask(own(db), &(struct statement){.sql = beginnings[kind]});
+    return error ? give_back(own(db), error) : NULL;
+}
+
+static struct error *commit(struct db *db)
+{
+    return give_back(own(db), ask(own(db), &(struct statement){.sql = "COMMIT"}));
+}
+
+static void roll_back(struct db *db)
+{
+    struct statement statement = {.sql = "ROLLBACK"};
+    error_free(give_back(own(db), own(db)->is_spoilt ? NULL : ask(own(db), &statement)));
+}
+
+static void close_database(struct db *db)
+{
+    free(db);
+}
+
+static struct error *open_database(const char *url, struct db **out)
+{
+    struct error *error = postgres_check_url(url);
+    if (error)
+        return error;
+    struct postgres_db *db = calloc(1, sizeof(*db) + strlen(url) + 1);
+    if (!db)
+        return error_no_memory();
+    db->db.driver = &postgres_driver;
+    memcpy(db->url, url, strlen(url) + 1);
+    *out = &db->db;
+    return NULL;
+}
+
+const struct db_driver postgres_driver = {
+    .open = open_database,
+    .close = close_database,
+    .execute = execute,
+    .begin = begin,
+    .commit = commit,
+    .roll_back = roll_back,
+    .size_sql = "SELECT pg_database_size(current_database()) AS bytes",
+};

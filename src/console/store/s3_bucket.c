@@ -1,0 +1,207 @@
+#include "console/store/s3_bucket.h"
+
+#include <ctype.h>
+#include <openssl/sha.h>
+
+#include "base/lock.h"
+#include "base/vector.h"
+#include "console/store/blobs_driver.h"
+#include "console/store/s3_xml.h"
+#include "console/store/tally.h"
+
+#define MOST_ATTEMPTS 4
+#define PATIENCE (20 * SECOND)
+
+struct bucket {
+    struct buffer url, prefix, scope, credentials, session; // each ends with a NUL
+    pthread_mutex_t mutex;
+    VECTOR(struct http_client *) idle;
+};
+
+DEFINE_SCOPED(bucket, bucket_close)
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static bool split_url(const char *url, struct bucket *bucket)
+{
+    const char *host = strstr(url, "://") + 3, *path = strchrnul(host, '/');
+    size_t length = path - host;
+    bool host_names_bucket = memmem(host, length, ".amazonaws.com", 14) &&
+                             (memmem(host, length, ".s3.", 4) || memmem(host, length, ".s3-", 4));
+    const char *rest = host_names_bucket || !*path || !path[1] ? path : strchrnul(path + 1, '/');
+    buffer_append(&bucket->url, url, rest - url);
+    buffer_text(&bucket->prefix, rest + (*rest == '/'));
+    if (bucket->prefix.size && bucket->prefix.data[bucket->prefix.size - 1] == '/')
+        bucket->prefix.size--;
+    if (bucket->prefix.size && !blobs_is_key(buffer_string(&bucket->prefix)))
+        return false;
+    buffer_text(&bucket->prefix, bucket->prefix.size ? "/" : "");
+    return length && !strpbrk(url, "@?# ");
+}
+
+struct error *bucket_open(const char *url, struct bucket **out)
+{
+    SCOPED(bucket) struct bucket *bucket = calloc(1, sizeof(*bucket));
+    if (!bucket)
+        return error_no_memory();
+    pthread_mutex_init(&bucket->mutex, NULL);
+    if ((strncmp(url, "http://", 7) != 0 && strncmp(url, "https://", 8) != 0) ||
+        !split_url(url, bucket))
+        return error_new(ERROR_USAGE, "the bucket's URL is malformed; write it without keys, as "
+                                      "https://s3.REGION.amazonaws.com/BUCKET[/PREFIX]");
+    const char *key = variable("AWS_ACCESS_KEY_ID"), *secret = variable("AWS_SECRET_ACCESS_KEY");
+    if (!key || !secret)
+        return error_new(ERROR_USAGE, "there are no keys for S3; set AWS_ACCESS_KEY_ID and "
+                                      "AWS_SECRET_ACCESS_KEY");
+    buffer_printf(&bucket->credentials, "%s:%s", key, secret);
+    buffer_printf(&bucket->scope, "aws:amz:%s:s3",
+                  variable("AWS_REGION") ?: variable("AWS_DEFAULT_REGION") ?: "us-east-1");
+    const char *session = variable("AWS_SESSION_TOKEN");
+    if (session)
+        buffer_printf(&bucket->session, "x-amz-security-token: %s", session);
+    struct buffer *texts[] = {&bucket->url, &bucket->prefix, &bucket->scope, &bucket->credentials,
+                              &bucket->session};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        buffer_append(texts[i], "", 1);
+        if (texts[i]->failed)
+            return error_no_memory();
+    }
+    *out = TAKE(bucket);
+    return NULL;
+}
+
+void bucket_close(struct bucket *bucket)
+{
+    if (!bucket)
+        return;
+    VECTOR_EACH (client, &bucket->idle)
+        http_client_close(*client);
+    vector_free(&bucket->idle);
+    buffer_free(&bucket->url);
+    buffer_free(&bucket->prefix);
+    buffer_free(&bucket->scope);
+    buffer_free(&bucket->credentials);
+    buffer_free(&bucket->session);
+    free(bucket);
+}
+
+const char *bucket_prefix(const struct bucket *bucket)
+{
+    return (const char *)bucket->prefix.data;
+}
+
+static struct error *borrow(struct bucket *bucket, struct http_client **client)
+{
+    HOLD(&bucket->mutex);
+    if (!bucket->idle.count)
+        return http_client_open(client);
+    *client = bucket->idle.items[--bucket->idle.count];
+    return NULL;
+}
+
+static void give_back(struct bucket *bucket, struct http_client *client)
+{
+    HOLD(&bucket->mutex);
+    if (!vector_push(&bucket->idle, client))
+        http_client_close(client);
+}
+
+static const char *remedy_for(const char *code, long status)
+{
+    static const char *const remedies[][2] = {
+        {"NoSuchBucket", "create the bucket, or correct the URL"},
+        {"InvalidAccessKeyId", "correct AWS_ACCESS_KEY_ID"},
+        {"SignatureDoesNotMatch", "correct AWS_SECRET_ACCESS_KEY"},
+        {"ExpiredToken", "restart with a new AWS_SESSION_TOKEN"},
+        {"InvalidToken", "correct AWS_SESSION_TOKEN"},
+        {"AuthorizationHeaderMalformed", "set AWS_REGION to the bucket's region"},
+        {"PermanentRedirect", "name the bucket's own region in the URL and in AWS_REGION"},
+        {"RequestTimeTooSkewed", "set this machine's clock"},
+        {"AccessDenied", "let the key list the bucket, and get, put and delete its objects"},
+    };
+    for (size_t i = 0; i < COUNT_OF(remedies); i++)
+        if (strcmp(code, remedies[i][0]) == 0)
+            return remedies[i][1];
+    return status >= 500 || status == 429 ? "try again" : "check that the URL names a bucket";
+}
+
+/** Only its code is told, since the rest of the answer may quote the keys. */
+static struct error *refusal(const struct bucket *bucket, const struct bucket_request *request,
+                             struct http_answer *answer)
+{
+    SCOPED(buffer) struct buffer text = {0};
+    const char *code = xml_text(buffer_string(&answer->body), "Code", &text);
+    if (request->key && strcmp(code, "NoSuchKey") == 0)
+        return error_new(ERROR_NOT_FOUND, "the file '%s' is not in the store", request->key);
+    int length = 0;
+    while (length < 64 && isalnum((unsigned char)code[length]))
+        length++;
+    return error_new(ERROR_BUSY, "S3 at %s answers %ld%s%.*s; %s", bucket->url.data, answer->status,
+                     length ? " " : "", length, code, remedy_for(code, answer->status));
+}
+
+static struct error *ask_patiently(struct http_client *client, const struct http_request *request,
+                                   struct http_answer *answer)
+{
+    int64_t start = clock_now();
+    for (int attempt = 1;; attempt++) {
+        SCOPED(error) struct error *error = http_ask(client, request, answer);
+        if (!error && answer->status < 500 && answer->status != 429 && answer->status != 408)
+            return NULL;
+        if (attempt == MOST_ATTEMPTS || clock_now() - start > PATIENCE)
+            return error ? error_new(ERROR_BUSY, "S3: %s; check that it runs, and its URL",
+                                     error->message)
+                         : NULL;
+        blobs_tally.retries++;
+        clock_sleep((50 * MILLISECOND << attempt) + start % (50 * MILLISECOND));
+    }
+}
+
+struct error *bucket_ask(struct bucket *bucket, const struct bucket_request *request,
+                         struct http_answer *answer)
+{
+    SCOPED(buffer) struct buffer url = {0};
+    buffer_printf(&url, "%s/", bucket->url.data);
+    if (request->key)
+        buffer_printf(&url, "%s%s", bucket_prefix(bucket), request->key);
+    if (request->query)
+        buffer_printf(&url, "?%s", request->query);
+
+    // S3 demands it, and libcurl before 8.0 does not send it.
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    SCOPED(buffer) struct buffer hash = {0};
+    SHA256(request->body ?: "", request->size, digest);
+    buffer_text(&hash, "x-amz-content-sha256: ");
+    for (size_t i = 0; i < sizeof(digest); i++)
+        buffer_printf(&hash, "%02x", digest[i]);
+
+    const char *headers[5] = {buffer_string(&hash)}, **header = headers + 1;
+    if (request->body)
+        *header++ = "Content-Type: application/octet-stream";
+    if (*bucket->session.data)
+        *header++ = (const char *)bucket->session.data;
+    *header = request->header;
+    struct http_request signed_request = {
+        .method = request->method,
+        .url = buffer_string(&url),
+        .headers = headers,
+        .ca_file = variable("AWS_CA_BUNDLE"),
+        .sigv4 = (const char *)bucket->scope.data,
+        .credentials = (const char *)bucket->credentials.data,
+        .body = request->body,
+        .size = request->size,
+        .patience = PATIENCE,
+        .most_bytes = PART_SIZE,
+    };
+    struct http_client *client = NULL;
+    struct error *error = url.failed || hash.failed ? error_no_memory() : borrow(bucket, &client);
+    if (error)
+        return error;
+    error = ask_patiently(client, &signed_request, answer);
+    give_back(bucket, client);
+    return error ?: answer->status / 100 == 2 ? NULL : refusal(bucket, request, answer);
+}
