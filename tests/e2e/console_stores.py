@@ -165,10 +165,9 @@ class Seaweed(Service):
         for part in parts:
             leftover = Path(f"/tmp/seaweedfs-{part}-grpc-{ports[f'{part}.port.grpc']}.sock")
             atexit.register(leftover.unlink, missing_ok=True)
-        # Empty volumes, since a new master makes none in its first 15 s.
-        for volume in (f"{BUCKET}_1", "2"):
-            (self.folder / f"{volume}.dat").write_bytes(bytes([3, 0, 0, 0, 0, 0, 0, 0]))
-            (self.folder / f"{volume}.idx").touch()
+        # An empty volume 0: for its first 15 s, a master that knows any other takes no writes.
+        (self.folder / f"{BUCKET}_0.dat").write_bytes(bytes([3, 0, 0, 0, 0, 0, 0, 0]))
+        (self.folder / f"{BUCKET}_0.idx").touch()
         self.spawn(
             *(CACHE / "seaweedfs/bin/weed", "server", "-s3", "-dir=.", "-s3.config=keys.json"),
             *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
