@@ -10,6 +10,7 @@ struct console_options {
     const char *blobs;    // as for blobs_open
     const char *webhook;  // may be NULL
     int64_t retention;
+    int64_t lease;            // for how long a silent agent or replica keeps its work
     uint64_t most_file_bytes; // of an upload, or of one node's result
 };
 
@@ -36,3 +37,6 @@ struct area {
 
 extern const struct area access_area, store_area, fleet_area, reports_area, plans_area,
     openapi_area;
+
+/** All of them, then NULL. */
+extern const struct area *const console_areas[];

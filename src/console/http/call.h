@@ -14,6 +14,9 @@ enum role_of_token {
     TOKEN_AGENT,
 };
 
+/** As the API spells them, then NULL. */
+extern const char *const role_names[];
+
 struct caller {
     const char *name; // its token's: the author of what it does
     enum role_of_token role;
