@@ -10,7 +10,8 @@
 
 /**
  * Starts a profile or diagnosis from a body as for POST records. `id` is NULL for a new one; with
- * the id of a record that exists, nothing is started and *record is that record.
+ * the id of a record that exists, nothing is started and *record is that record. With any id, all
+ * of target.nodes take part, whatever they last reported and even if they are offline.
  */
 struct error *record_start(struct console *console, struct db *db, const struct caller *caller,
                            const char *id, json_t *body, json_t **record);
@@ -31,15 +32,12 @@ struct error *record_files(struct db *db, const char *id, bool with_reports, jso
 
 struct error *record_delete(struct console *console, struct db *db, const char *id);
 
-// An upload is a record that collects until it is finished, or fails when its parts stop coming.
+/** Adds the members of `notes` to the record's object, in place of those added before. */
+struct error *record_annotate(struct db *db, const char *id, json_t *notes);
 
-struct error *record_start_upload(struct console *console, struct db *db,
-                                  const struct caller *caller, const char *name, json_int_t bytes,
-                                  json_t **record);
-
-/** Whole handlers of uploads/{id}/parts/{n} and uploads/{id}/finish. */
-struct error *handle_upload_part(struct call *call);
-struct error *handle_upload_finish(struct call *call);
+/** A trace that counts as the node's result unless its task completes. The first one stays. */
+struct error *record_add_fallback(struct console *console, struct db *db, const char *id,
+                                  const char *node, const void *data, size_t size);
 
 // Analysis.
 
@@ -51,6 +49,9 @@ struct error *record_claim(struct db *db, int64_t lease, json_t **record);
 
 /** Holds it for `lease` from now; 0 gives it back, and does not count against it. */
 struct error *record_keep_claim(struct db *db, const json_t *record, int64_t lease);
+
+/** For a result that turns out to be damaged. It leaves the record's files. */
+struct error *record_fail_node(struct db *db, const char *id, const char *node, const char *reason);
 
 struct record_outcome {
     const char *failure;         // if set, the record is collection_failed for this reason

@@ -4,14 +4,20 @@ CREATE TABLE nodes (
     joined_us BIGINT NOT NULL,
     seen_us BIGINT,
     offline_us BIGINT NOT NULL, -- when it is offline, unless it reports again
-    health TEXT NOT NULL,
-    reasons TEXT NOT NULL,
-    own_labels TEXT NOT NULL, -- the agent's and Kubernetes'
-    admin_labels TEXT NOT NULL,
-    namespaces TEXT NOT NULL, -- ",one,another,"
-    places TEXT NOT NULL, -- of its pods and jobs, as in places.h
-    summary TEXT NOT NULL,
-    details TEXT NOT NULL -- processes and pods
+    health TEXT NOT NULL DEFAULT 'offline',
+    process_count BIGINT NOT NULL DEFAULT 0,
+    pod_count BIGINT NOT NULL DEFAULT 0,
+    admin_labels TEXT NOT NULL DEFAULT '{}',
+    -- These are as in node_report.h.
+    version TEXT NOT NULL DEFAULT 'null',
+    reasons TEXT NOT NULL DEFAULT '[]',
+    watch TEXT NOT NULL DEFAULT 'null',
+    tenants TEXT NOT NULL DEFAULT '',
+    places TEXT NOT NULL DEFAULT '',
+    own_labels TEXT NOT NULL DEFAULT '{}',
+    gpus TEXT NOT NULL DEFAULT '',
+    processes TEXT NOT NULL DEFAULT '[]',
+    pods TEXT NOT NULL DEFAULT '[]'
 );
 
 CREATE TABLE records (
@@ -30,6 +36,7 @@ CREATE TABLE records (
     reason TEXT,
     title TEXT,
     verdict TEXT,
+    notes_json TEXT, -- further members of its object
     report_json TEXT
 );
 CREATE INDEX records_by_status ON records (status, id);
@@ -46,7 +53,7 @@ CREATE TABLE deleted_records (
     sweep_us BIGINT NOT NULL
 );
 
--- One node's share of a record, or an upload, whose node is ''.
+-- One node's share of a record. An upload, whose node is '', and a fallback are tasks too.
 CREATE TABLE tasks (
     id TEXT PRIMARY KEY,
     record TEXT NOT NULL,
@@ -65,7 +72,7 @@ CREATE TABLE tasks (
     spec_json TEXT NOT NULL,
     report_json TEXT
 );
-CREATE INDEX tasks_by_record ON tasks (record, ordinal);
+CREATE UNIQUE INDEX tasks_by_record ON tasks (record, ordinal, type);
 CREATE INDEX open_tasks_by_node ON tasks (node) WHERE is_open = 1;
 CREATE INDEX open_tasks_by_record ON tasks (record) WHERE is_open = 1;
 
@@ -79,7 +86,6 @@ CREATE TABLE task_parts (
 -- How a replica learns that agents which wait on it have news.
 CREATE TABLE wakeups (
     serial BIGINT PRIMARY KEY,
-    time_us BIGINT NOT NULL,
     replica TEXT NOT NULL,
     nodes_json TEXT -- NULL for all
 );

@@ -1,0 +1,185 @@
+// Records as callers see them.
+#include "console/fleet/fleet.h"
+#include "console/fleet/tasks.h"
+
+#define RECORD_COLUMNS                                                                             \
+    "SELECT id, kind, status, created_us, finished_us, author, parameters_json, namespaces_json,"  \
+    " node_count, revision, claims, reason, title, verdict, notes_json"
+#define SHARE_COLUMNS "SELECT record, node, type, status, reason, file, bytes FROM tasks"
+
+// $1 is "" or the caller's namespaces as ",one,another,", and all of the record's must be there.
+#define IS_VISIBLE                                                                                 \
+    "($1 = '' OR namespaces_json <> '[]' AND NOT EXISTS (SELECT 1 FROM record_namespaces"          \
+    " WHERE record = records.id AND replace($1, ',' || namespace || ',', '') = $1))"
+#define PAGE                                                                                       \
+    " FROM records WHERE " IS_VISIBLE " AND ($2 = '' OR id < $2) AND $3 IN ('', kind)"             \
+    " AND $4 IN ('', status) ORDER BY id DESC LIMIT $5"
+#define NODES_IN_A_LIST "16"
+
+static const char *visible_namespaces(const struct caller *caller, struct buffer *text)
+{
+    if (!is_limited(caller))
+        return "";
+    size_t i;
+    json_t *namespace;
+    buffer_text(text, ",");
+    json_array_foreach (caller->namespaces, i, namespace)
+        buffer_printf(text, "%s,", json_string_value(namespace));
+    const char *list = buffer_string(text);
+    return text->failed ? "," : list;
+}
+
+static void unfold_notes(json_t *record)
+{
+    json_object_update_missing(record, json_object_get(record, "notes"));
+    json_object_del(record, "notes");
+}
+
+struct error *no_such_record(const char *id)
+{
+    return error_new(ERROR_NOT_FOUND, "there is no record '%s' that you may see; list the records",
+                     id);
+}
+
+struct error *record_find_brief(struct db *db, const struct caller *caller, const char *id,
+                                json_t **record)
+{
+    SCOPED(buffer) struct buffer namespaces = {0};
+    struct error *error =
+        db_row(db, record, RECORD_COLUMNS " FROM records WHERE " IS_VISIBLE " AND id = $2", "ss",
+               visible_namespaces(caller, &namespaces), id);
+    if (error || !*record)
+        return error ?: no_such_record(id);
+    unfold_notes(*record);
+    return NULL;
+}
+
+/** A node's fallback comes right after its task. */
+static bool is_superseded(const json_t *tasks, size_t index)
+{
+    return has_text(json_array_get(tasks, index), "type", "fallback") &&
+           has_text(json_array_get(tasks, index - 1), "status", "completed");
+}
+
+/** `records` has them by id. */
+static void add_shares(json_t *records, const json_t *tasks)
+{
+    const char *id;
+    json_t *record, *task;
+    json_object_foreach (records, id, record)
+        json_object_update_new(record, json_pack("{s[] s[]}", "nodes", "files"));
+    size_t i;
+    json_array_foreach (tasks, i, task) {
+        record = json_object_get(records, json_text(task, "record"));
+        json_t *bytes = json_object_get(task, "bytes");
+        if (!has_text(task, "type", "fallback") && !has_text(task, "type", "upload"))
+            json_array_append_new(json_object_get(record, "nodes"),
+                                  json_pack("{sO sO sO sO}", "name", json_object_get(task, "node"),
+                                            "status", json_object_get(task, "status"), "reason",
+                                            json_object_get(task, "reason"), "bytes", bytes));
+        if (has_text(task, "status", "completed") && !is_superseded(tasks, i))
+            json_array_append_new(
+                json_object_get(record, "files"),
+                json_pack("{sO sO}", "name", json_object_get(task, "file"), "bytes", bytes));
+    }
+}
+
+struct error *record_find(struct db *db, const struct caller *caller, const char *id,
+                          json_t **record)
+{
+    SCOPED(json_t) json_t *found = NULL;
+    SCOPED(json_t) json_t *tasks = NULL;
+    struct error *error =
+        record_find_brief(db, caller, id, &found)
+            ?: db_rows(db, &tasks, SHARE_COLUMNS " WHERE record = $1 ORDER BY ordinal, type", "s",
+                       id);
+    if (error)
+        return error;
+    SCOPED(json_t) json_t *by_id = json_pack("{sO}", id, found);
+    add_shares(by_id, tasks);
+    *record = TAKE(found);
+    return NULL;
+}
+
+struct error *handle_record(struct call *call)
+{
+    json_t *record = NULL;
+    return record_find(call->db, &call->caller, call->ids[0], &record)
+               ?: call_answer(call, 200, record);
+}
+
+static struct error *check_choice(const char *name, const char *value, const char *choices)
+{
+    char word[64];
+    snprintf(word, sizeof(word), " %s ", value);
+    if (!*value || (!strchr(value, ' ') && strstr(choices, word)))
+        return NULL;
+    return error_new(ERROR_USAGE, "unknown %s; choose one of:%.*s", name, (int)strlen(choices) - 1,
+                     choices);
+}
+
+struct error *handle_records(struct call *call)
+{
+    SCOPED(buffer) struct buffer text = {0};
+    const char *namespaces = visible_namespaces(&call->caller, &text);
+    const char *before = request_text(call->query, "before") ?: "";
+    const char *kind = request_text(call->query, "kind") ?: "";
+    const char *status = request_text(call->query, "status") ?: "";
+    int64_t limit = 50;
+    SCOPED(json_t) json_t *records = NULL;
+    struct error *error =
+        request_integer(call->query, "limit", 1, 1000, &limit)
+            ?: check_choice("kind", kind, " profile diagnosis upload ")
+            ?: check_choice("status", status,
+                            " collecting analyzing completed collection_failed cancelled ")
+            ?: db_rows(call->db, &records, RECORD_COLUMNS PAGE, "ssssI", namespaces, before, kind,
+                       status, (json_int_t)limit);
+    SCOPED(json_t) json_t *by_id = json_object();
+    SCOPED(json_t) json_t *shares = json_array();
+    size_t i;
+    json_t *record;
+    json_array_foreach (records, i, record) {
+        unfold_notes(record);
+        json_object_set(by_id, json_text(record, "id"), record);
+        SCOPED(json_t) json_t *tasks = NULL;
+        if (!error)
+            error = db_rows(call->db, &tasks,
+                            SHARE_COLUMNS " WHERE record = $1 AND ordinal < " NODES_IN_A_LIST
+                                          " ORDER BY ordinal, type",
+                            "s", json_text(record, "id"));
+        json_array_extend(shares, tasks);
+    }
+    if (error)
+        return error;
+    add_shares(by_id, shares);
+    return call_answer(call, 200, TAKE(records));
+}
+
+#define FILES(more)                                                                                \
+    "SELECT id, node, type, status, file AS name, parts, bytes" more " FROM tasks"                 \
+    " WHERE record = $1 ORDER BY ordinal, type"
+
+struct error *record_files(struct db *db, const char *id, bool with_reports, json_t **files)
+{
+    SCOPED(json_t) json_t *tasks = NULL;
+    struct error *error =
+        db_rows(db, &tasks, with_reports ? FILES(", report_json") : FILES(""), "s", id);
+    if (error)
+        return error;
+    SCOPED(json_t) json_t *found = json_array();
+    size_t i;
+    json_t *task;
+    json_array_foreach (tasks, i, task)
+        if (has_text(task, "status", "completed") && !is_superseded(tasks, i) &&
+            (json_object_set_new(task, "key",
+                                 json_sprintf(TASK_FOLDER, id, json_text(task, "id"))) ||
+             json_array_append(found, task)))
+            return error_no_memory();
+    *files = TAKE(found);
+    return NULL;
+}
+
+struct error *record_annotate(struct db *db, const char *id, json_t *notes)
+{
+    return db_run(db, NULL, "UPDATE records SET notes_json = $2 WHERE id = $1", "sO", id, notes);
+}
