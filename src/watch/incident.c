@@ -39,8 +39,11 @@ void task_free(struct task *task)
 
 static struct child child_of(struct task *task, const char *const *words, int first, int second)
 {
-    return (struct child){words,        {first, second},     CHILD_PATIENCE,
-                          LARGEST_FILE, &task->is_cancelled, 0};
+    return (struct child){.words = words,
+                          .files = {first, second},
+                          .patience = CHILD_PATIENCE,
+                          .most_bytes = LARGEST_FILE,
+                          .is_cancelled = &task->is_cancelled};
 }
 
 static bool still_runs(const struct party *worker)

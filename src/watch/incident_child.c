@@ -13,7 +13,8 @@
 #include "base/clock.h"
 #include "base/proc.h"
 
-#define MOST_WORDS 15
+#define MOST_WORDS 31
+#define LONGEST_LINE 8192
 #define NAP (20 * MILLISECOND)
 #define TIME_TO_END (2 * SECOND)
 #define DESCRIPTORS 5 // the standard three, and the files
@@ -26,14 +27,15 @@ int child_new_file(void)
 }
 
 /** Between fork and exec, so it makes system calls alone. */
-static _Noreturn void become(char **argv, int *descriptors, pid_t parent, rlim_t most_bytes)
+static _Noreturn void become(const struct child *child, char **argv, int *descriptors, pid_t parent)
 {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setpgid(0, 0); // Ctrl-C is for the watch
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){most_bytes, most_bytes});
-    bool is_ready = prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent;
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){child->most_bytes, child->most_bytes});
+    bool is_ready = prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
+                    (!child->folder || chdir(child->folder) == 0);
     // Out of the way first, as any of them may have one of the numbers wanted.
     for (int i = 0; i < DESCRIPTORS; i++)
         if (descriptors[i] >= 0)
@@ -46,24 +48,57 @@ static _Noreturn void become(char **argv, int *descriptors, pid_t parent, rlim_t
     _exit(EXIT_NOT_STARTED);
 }
 
-static struct error *await(const struct child *child, pid_t pid, int *status)
+/** Its standard error. */
+struct complaints {
+    int fd;
+    off_t read;
+    char last[LONGEST_LINE]; // of the lines that tell of a failure
+};
+
+/** What has been read is dropped, as a child may run for months. */
+static void read_lines(const struct child *child, struct complaints *complaints)
+{
+    static const char prefix[] = "gputap: ";
+    char line[LONGEST_LINE];
+    for (ssize_t size;
+         (size = pread(complaints->fd, line, sizeof(line) - 1, complaints->read)) > 0;) {
+        const char *end = memchr(line, '\n', size);
+        if (!end && size < (ssize_t)sizeof(line) - 1)
+            return;
+        size = end ? end - line : size;
+        line[size] = '\0';
+        complaints->read += size + (end != NULL);
+        fallocate(complaints->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, complaints->read);
+        if (STARTS_WITH(line, prefix))
+            memcpy(complaints->last, line + strlen(prefix), size + 1 - strlen(prefix));
+        if (child->hear)
+            child->hear(child->listener, line);
+    }
+}
+
+static struct error *await(const struct child *child, pid_t pid, struct complaints *complaints,
+                           int *status)
 {
     int64_t deadline = clock_now() + child->patience, asked_at = 0;
     int64_t finish = child->enough ? clock_now() + child->enough : INT64_MAX;
     for (pid_t ended; (ended = waitpid(pid, status, WNOHANG)) != pid; clock_sleep(NAP)) {
         if (ended < 0)
             return error_os(errno, "cannot wait for 'gputap %s'", child->words[0]);
+        read_lines(child, complaints);
+        if (child->supervise)
+            child->supervise(child->context, pid);
         if (clock_now() > finish) {
             kill(pid, SIGTERM);
             finish = INT64_MAX;
         }
-        if (asked_at && clock_now() > asked_at + TIME_TO_END) {
+        if (asked_at && clock_now() > asked_at + (child->time_to_end ?: TIME_TO_END)) {
             kill(pid, SIGKILL);
         } else if (!asked_at && (*child->is_cancelled || clock_now() > deadline)) {
             kill(pid, SIGTERM);
             asked_at = clock_now();
         }
     }
+    read_lines(child, complaints);
     if (!asked_at)
         return NULL;
     if (*child->is_cancelled)
@@ -72,19 +107,14 @@ static struct error *await(const struct child *child, pid_t pid, int *status)
                      (int)(child->patience / SECOND));
 }
 
-static struct error *explain(const struct child *child, int status, int complaints)
+static struct error *explain(const struct child *child, int status, const char *last)
 {
-    static const char prefix[] = "gputap: ";
-    SCOPED(memory) char *text = proc_read(NULL, "/proc/self/fd/%d", complaints);
-    const char *last = NULL;
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-        last = STARTS_WITH(line, prefix) ? line + strlen(prefix) : last;
     if (WIFSIGNALED(status))
         return error_new(ERROR_FAILED, "'gputap %s' was ended by signal %d", child->words[0],
                          WTERMSIG(status));
-    return last ? error_new(ERROR_FAILED, "%s", last)
-                : error_new(ERROR_FAILED, "'gputap %s' exited with %d", child->words[0],
-                            WEXITSTATUS(status));
+    return *last ? error_new(ERROR_FAILED, "%s", last)
+                 : error_new(ERROR_FAILED, "'gputap %s' exited with %d", child->words[0],
+                             WEXITSTATUS(status));
 }
 
 static struct error *read_output(const struct child *child, int printed, json_t **output)
@@ -111,12 +141,13 @@ struct error *child_run(const struct child *child, json_t **output)
     if (pid < 0)
         return error_os(errno, "cannot start 'gputap %s'", child->words[0]);
     if (!pid)
-        become(argv, descriptors, parent, child->most_bytes);
+        become(child, argv, descriptors, parent);
     int status;
-    struct error *error = await(child, pid, &status);
+    struct complaints said = {.fd = complaints};
+    struct error *error = await(child, pid, &said, &status);
     if (error)
         return error;
     if (!WIFEXITED(status) || (WEXITSTATUS(status) && WEXITSTATUS(status) != EXIT_FAULT))
-        return explain(child, status, complaints);
+        return explain(child, status, said.last);
     return output ? read_output(child, printed, output) : NULL;
 }

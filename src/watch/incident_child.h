@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 #include "base/json.h"
@@ -18,7 +19,15 @@ struct child {
     int64_t patience;
     uint64_t most_bytes; // of any file that it writes
     const _Atomic bool *is_cancelled;
-    int64_t enough; // unless 0, it is then asked to finish with what it has, as by Ctrl-C
+    int64_t enough;      // unless 0, it is then asked to finish with what it has, as by Ctrl-C
+    int64_t time_to_end; // between the request to end and the kill; 0 for 2 s
+    const char *folder;  // that it works in; may be NULL
+    /** If set, is called often while it runs, and may signal it: the PID stays the child's. */
+    void (*supervise)(void *context, pid_t pid);
+    void *context;
+    /** If set, takes each line of its standard error as it comes. */
+    void (*hear)(void *listener, const char *line);
+    void *listener;
 };
 
 /** An empty file without a name, or -1. */
