@@ -63,16 +63,17 @@ struct error *record_reopen(struct db *db, const char *id)
                   "s", id);
 }
 
-struct error *record_claim(struct db *db, int64_t lease, json_t **record)
+struct error *record_claim(struct db *db, const char *kind, int64_t lease, json_t **record)
 {
     *record = NULL;
     for (;;) {
         SCOPED(json_t) json_t *row = NULL;
         json_int_t now = db_now();
-        struct error *error = db_row(db, &row,
-                                     "SELECT id, revision, claims FROM records WHERE status ="
-                                     " 'analyzing' AND claimed_us < $1 ORDER BY id LIMIT 1",
-                                     "I", now);
+        struct error *error =
+            db_row(db, &row,
+                   "SELECT id, revision, claims FROM records WHERE status ="
+                   " 'analyzing' AND claimed_us < $1 AND kind = $2 ORDER BY id LIMIT 1",
+                   "Is", now, kind);
         if (error || !row)
             return error;
         int64_t is_ours = 0;

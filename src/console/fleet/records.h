@@ -42,10 +42,10 @@ struct error *record_add_fallback(struct console *console, struct db *db, const 
 // Analysis.
 
 /**
- * Takes a record that is `analyzing` for `lease`; NULL if there is none. It fails one that has
- * been claimed three times in vain.
+ * Takes a record of that kind that is `analyzing` for `lease`; NULL if there is none. It fails one
+ * that has been claimed three times in vain.
  */
-struct error *record_claim(struct db *db, int64_t lease, json_t **record);
+struct error *record_claim(struct db *db, const char *kind, int64_t lease, json_t **record);
 
 /** Holds it for `lease` from now; 0 gives it back, and does not count against it. */
 struct error *record_keep_claim(struct db *db, const json_t *record, int64_t lease);
