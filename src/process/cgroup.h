@@ -9,6 +9,7 @@ struct cgroup {
     char folder[PATH_MAX];
     size_t mount_length; // the part of the folder that is the mount point
     bool version_1;
+    bool is_pattern; // only from cgroup_parse: * stands for each name that our namespace hides
 };
 
 /** The group that `controller` applies to the process. False if it is not mounted here. */

@@ -86,6 +86,12 @@ TEST(cgroups_are_found_in_each_layout)
     assert_group("0::/pods/a:b\n", unified, "/sys/fs/cgroup/pods/a:b", 2);
     assert_group("0::/\n", unified, "/sys/fs/cgroup", 0);
     assert_group("0::/../other\n", unified, NULL, 0);
+    const char *in_pod = "1 2 0:3 / /own ro - cgroup2 cgroup2 rw\n"
+                         "1 2 0:3 /../../.. /host ro - cgroup2 cgroup2 rw\n";
+    assert_group("0::/\n", in_pod, "/own", 0);
+    assert_group("0::/../../pod1/c\n", in_pod, "/host/*/pod1/c", 3);
+    assert_group("0::/../../../system\n", in_pod, "/host/system", 1);
+    assert_group("0::/../../../../other\n", in_pod, NULL, 0);
     assert_group("4:memory:/docker/ab/job\n0::/x\n", hybrid, "/c/m m/job", 1);
     assert_group("4:memory:/docker/abc\n0::/x\n", hybrid, NULL, 0);
 }

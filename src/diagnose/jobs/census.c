@@ -68,7 +68,9 @@ static void inquire(void *context)
     struct particulars *found = &inquiry->found;
     pid_t pid = inquiry->pid;
     SCOPED(memory) char *groups = proc_read(NULL, "/proc/%d/cgroup", pid);
-    found->is_in_pod = groups && (pod_uid_of(groups, found->pod_uid) || strstr(groups, "kubepods"));
+    struct pod_cgroup group;
+    found->is_in_pod = pod_cgroup_parse(groups ?: "", &group) || strstr(groups ?: "", "kubepods");
+    memcpy(found->pod_uid, group.uid, sizeof(found->pod_uid));
     found->command.bytes = proc_read(&found->command.size, "/proc/%d/cmdline", pid);
     found->environment.bytes = proc_read(&found->environment.size, "/proc/%d/environ", pid);
     found->is_denied = !found->environment.bytes && (errno == EACCES || errno == EPERM);
@@ -186,7 +188,7 @@ static void link_families(struct census *census)
 }
 
 // The kubelet's word comes first: a pod on the host's network has the node's HOSTNAME.
-static char *pod_of(const struct resident *resident, DIR *pod_folders)
+static char *pod_of(const struct resident *resident, DIR *pod_folders, bool may_guess)
 {
     const struct particulars *own = &resident->particulars;
     const struct resident *parent = resident->parent;
@@ -201,6 +203,8 @@ static char *pod_of(const struct resident *resident, DIR *pod_folders)
                 return name;
         }
     }
+    if (!may_guess)
+        return NULL;
     if ((own->is_in_pod || resident->placement.is_in_kubernetes) && resident->placement.host_name)
         return strdup(resident->placement.host_name);
     // Setting a title overwrites the environment.
@@ -259,11 +263,12 @@ struct error *census_retake(struct census *earlier, bool finds_gpu_users, struct
         read_particulars(&census->by_pid.items[i], MIN(census->by_pid.count - i, ERRANDS_AT_ONCE),
                          finds_gpu_users);
     link_families(census);
-    DIR *pod_folders = opendir(POD_FOLDERS);
+    const char *told_folders = getenv(POD_FOLDER_VARIABLE);
+    DIR *pod_folders = opendir(told_folders ?: POD_FOLDERS);
     VECTOR_EACH (entry, &census->parents_first) {
         struct resident *resident = *entry;
         resident->placement = placement_of(resident->particulars.environment);
-        resident->pod = pod_of(resident, pod_folders);
+        resident->pod = pod_of(resident, pod_folders, !told_folders);
         if (resident->is_locked) // torch names its threads pt_...
             resident->particulars.runs_python =
                 STARTS_WITH(resident->name, "python", "pt_") || strstr(resident->name, "::");

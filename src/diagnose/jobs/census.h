@@ -5,6 +5,7 @@
 
 #include "diagnose/examination.h"
 #include "diagnose/jobs/placement.h"
+#include "process/pod_cgroup.h"
 
 /** What takes a process's memory lock to read, or the right to trace it. */
 struct particulars {

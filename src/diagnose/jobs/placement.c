@@ -5,7 +5,6 @@
 #include "trace/model.h"
 
 #define MAX_DIGITS 7
-#define SHORTEST_UID 32 // a static pod's has no dashes
 
 static const char *text_of(struct strings environment, const char *name)
 {
@@ -63,23 +62,6 @@ bool placement_is_loopback(const struct placement *placement)
 {
     const char *address = placement->master_address ?: "";
     return STARTS_WITH(address, "127.") || is_listed(address, strlen(address), "localhost ::1");
-}
-
-// .../kubepods/burstable/podUID/..., or under systemd .../kubepods-burstable-podUID.slice/...
-// with underscores for dashes.
-bool pod_uid_of(const char *groups, char uid[POD_UID_SIZE])
-{
-    for (const char *at = groups; (at = strstr(at, "pod"));) {
-        at += strlen("pod");
-        size_t size = strspn(at, "0123456789abcdef-_");
-        if (size < SHORTEST_UID || size >= POD_UID_SIZE)
-            continue;
-        for (size_t i = 0; i < size; i++)
-            uid[i] = at[i] == '_' ? '-' : at[i];
-        uid[size] = '\0';
-        return true;
-    }
-    return false;
 }
 
 char *pod_name_in(const char *folder, const char *uid)

@@ -5,8 +5,6 @@
 
 #include "process/identity.h"
 
-#define POD_UID_SIZE 37
-
 /** Texts point into the environment, and are NULL if absent. Numbers are UNKNOWN then. */
 struct placement {
     int rank, local_rank, world_size, local_size;
@@ -21,9 +19,6 @@ struct placement {
 struct placement placement_of(struct strings environment);
 
 bool placement_is_loopback(const struct placement *placement);
-
-/** From the text of /proc/PID/cgroup. False outside a pod, or if our namespace hides its name. */
-bool pod_uid_of(const char *groups, char uid[POD_UID_SIZE]);
 
 /** The pod's name in a kubelet's folder NAMESPACE_POD_UID, or NULL if that is another pod's. */
 char *pod_name_in(const char *folder, const char *uid);

@@ -77,6 +77,7 @@ spec:
             - {name: data, mountPath: /var/lib/gputap}
             - {name: tmp, mountPath: /tmp}
             - {name: credentials, mountPath: /etc/gputap, readOnly: true}
+            - {name: cgroups, mountPath: /host/cgroup, readOnly: true, recursiveReadOnly: IfPossible}
             {{- range $agent.extraVolumeMounts }}
             - {{ toJson . }}
             {{- end }}
@@ -86,6 +87,8 @@ spec:
             path: {{ $agent.hostPath | default (printf "/var/lib/gputap/%s/%s" .Release.Namespace .Release.Name) | quote }}
             type: DirectoryOrCreate
         - {name: tmp, emptyDir: {}}
+        # Whether a job is frozen, or too near its limit of memory to take the probe.
+        - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}
         - name: credentials
           projected:
             defaultMode: 0400

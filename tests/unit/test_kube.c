@@ -1,0 +1,150 @@
+// What the test cluster cannot show: other runtimes' cgroups, evictions, and a busy node.
+#include <string.h>
+
+#include "agent/kube/events.h"
+#include "agent/kube/pods.h"
+#include "base/clock.h"
+#include "unit/unit.h"
+
+#define UID "0b8e7c52-6f1d-4a39-9d55-3c2f8a7e41b6"
+#define SYSTEMD_UID "0b8e7c52_6f1d_4a39_9d55_3c2f8a7e41b6"
+#define OTHER_UID "11111111-6f1d-4a39-9d55-3c2f8a7e41b6"
+#define STATIC_UID "0123456789abcdef0123456789abcdef"
+#define ID STATIC_UID STATIC_UID
+#define SLICE "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod" SYSTEMD_UID ".slice"
+
+TEST(cgroups_name_the_pod_under_each_driver_and_runtime)
+{
+    const char *cases[][3] = {
+        {"4:memory:/kubepods/pod" UID "/" ID "\n0::/\n", UID, ID},
+        {"0::/kubepods/besteffort/pod" STATIC_UID "/" ID "\n", STATIC_UID, ID},
+        {"0::" SLICE "/cri-containerd-" ID ".scope\n", UID, ID},
+        {"0::" SLICE "/crio-" ID ".scope/container\n", UID, ID},
+        {"0::" SLICE "/crio-conmon-" ID ".scope\n", UID, ""},
+        {"0::/system.slice/kubepods-pod" SYSTEMD_UID ".slice:cri-containerd:" ID "\n", UID, ID},
+        {"0::/../../pod" UID "/" ID "\n", UID, ID},
+        {"0::/system.slice/docker-" ID ".scope\n", "", ID},
+        // Neither a container nor a user can pass for another pod.
+        {"0::/kubepods/pod" UID "/" ID "/kubepods/pod" OTHER_UID "\n", UID, ID},
+        {"0::/user.slice/user-1000.slice/kubepods/pod" UID "\n", "", ""},
+        {"1:cpu:/kubepods/pod" UID "\n0::/kubepods/pod" OTHER_UID "\n", "", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct pod_cgroup group;
+        assert_int_equal(pod_cgroup_parse(cases[i][0], &group), *cases[i][1] != '\0');
+        assert_string_equal(group.uid, cases[i][1]);
+        assert_string_equal(group.container_id, cases[i][2]);
+    }
+}
+
+/** From JSON with single quotes. */
+static json_t *parse(const char *text)
+{
+    SCOPED(memory) char *copy = strdup(text);
+    for (char *at = copy; (at = strchr(at, '\''));)
+        *at = '"';
+    json_t *value = json_loads(copy, 0, NULL);
+    assert_non_null(value);
+    return value;
+}
+
+#define ENDED(name, state, reason, code, second)                                                   \
+    "{'name':'" name "','" state "':{'terminated':{'reason':'" reason "','exitCode':" #code        \
+    ",'finishedAt':'2026-01-01T00:00:" #second "Z'}}}"
+#define STATUS(members, containers) "'status':{" members "'containerStatuses':[" containers "]}"
+#define DELETED_AT_20                                                                              \
+    "'metadata':{'deletionTimestamp':'2026-01-01T00:00:50Z','deletionGracePeriodSeconds':30},"
+
+TEST(an_ending_names_the_first_cause)
+{
+    const char *cases[][2] = {
+        {"{" STATUS("", ENDED("a", "state", "Completed", 0, 10)) "}", ""},
+        {"{" STATUS("", ENDED("a", "state", "Error", 1, 11) "," ENDED("b", "lastState", "OOMKilled",
+                                                                      137, 10)) "}",
+         "OOMKilled: container b exited with code 137 and was restarted"},
+        {"{" STATUS("'reason':'Evicted','message':'low on memory',",
+                    ENDED("a", "state", "Error", 137, 10)) "}",
+         "Evicted: low on memory"},
+        {"{" STATUS("'conditions':[{'type':'DisruptionTarget','status':'True',"
+                    "'reason':'PreemptionByScheduler','message':'for another'}],",
+                    "") "}",
+         "PreemptionByScheduler: for another"},
+        {"{" DELETED_AT_20 STATUS("", ENDED("a", "state", "Error", 1, 19)) "}",
+         "Error: container a exited with code 1"},
+        {"{" DELETED_AT_20 STATUS("", ENDED("a", "state", "Error", 143, 21)) "}",
+         "Deleted, then Error: container a exited with code 143"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        SCOPED(json_t) json_t *pod = parse(cases[i][0]);
+        struct ending ending = ending_of(pod);
+        assert_string_equal(ending.reason, cases[i][1]);
+    }
+}
+
+static void put_pod(struct pods *pods, int number, const char *members, bool is_deleted)
+{
+    SCOPED(buffer) struct buffer text = {0};
+    buffer_printf(&text,
+                  "{'metadata':{'uid':'%d','name':'p%d','namespace':'n','annotations':"
+                  "{'kubernetes.io/config.mirror':'" STATIC_UID "'}},'status':{%s}}",
+                  number, number, members);
+    SCOPED(json_t) json_t *pod = parse(buffer_string(&text));
+    pods_put(pods, pod, is_deleted);
+}
+
+TEST(a_failure_outlasts_many_later_pods_but_not_for_ever)
+{
+    struct pods pods = {.folder = -1};
+    put_pod(&pods, 0, "", false);
+    put_pod(&pods, 1, "'reason':'Evicted'", true);
+    for (int i = 2; i < 300; i++)
+        put_pod(&pods, i, "", true);
+    SCOPED(json_t) json_t *rows = pods_rows(&pods);
+    assert_int_equal(json_array_size(rows), 101);
+    assert_string_equal(json_text(json_array_get(rows, 1), "name"), "p1");
+    assert_string_equal(json_text(json_array_get(rows, 2), "name"), "p201");
+    pods_expire(&pods, clock_now() + 1801 * SECOND);
+    assert_int_equal(pods.all.count, 1);
+    pods_free(&pods);
+}
+
+TEST(a_static_pod_is_the_mirror_that_lists_its_container)
+{
+    struct pods pods = {.folder = -1};
+    struct pod_cgroup group = {STATIC_UID, ID};
+    struct kube_place place;
+    put_pod(&pods, 1, "", false);
+    assert_false(pods_place(&pods, &group, &place));
+    put_pod(&pods, 2, "'containerStatuses':[{'name':'main','containerID':'r://" ID "'}]", false);
+    assert_true(pods_place(&pods, &group, &place));
+    assert_string_equal(place.pod, "p2");
+    assert_string_equal(place.container, "main");
+    pods_free(&pods);
+}
+
+TEST(a_watch_resumes_at_its_bookmark_until_that_expires)
+{
+    const char *lines =
+        "{\"type\":\"BOOKMARK\",\"object\":{\"metadata\":{\"resourceVersion\":\"7\"}}}\n"
+        "{\"type\":\"ERROR\",\"object\":{\"code\":410}}\n";
+    struct events events = {0};
+    while (events_take(&events, lines, 1))
+        assert_int_not_equal(*++lines, '\0');
+    assert_string_equal(lines, "\n");
+    assert_string_equal(events.version, "7");
+    assert_true(events.has_expired);
+    assert_null(events.error);
+    events_reset(&events);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(cgroups_name_the_pod_under_each_driver_and_runtime),
+        cmocka_unit_test(an_ending_names_the_first_cause),
+        cmocka_unit_test(a_failure_outlasts_many_later_pods_but_not_for_ever),
+        cmocka_unit_test(a_static_pod_is_the_mirror_that_lists_its_container),
+        cmocka_unit_test(a_watch_resumes_at_its_bookmark_until_that_expires),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
