@@ -3,6 +3,7 @@
 #include "analysis/analysis.h"
 #include "analysis/samples/coverage.h"
 #include "analysis/waits.h"
+#include "trace/memo.h"
 
 static const struct column columns[] = {
     {"rank", "Rank"}, {"pid", "PID"}, {"layer", "Layer"}, {"total_us", "Total"}, {"share", "Share"},
@@ -16,30 +17,36 @@ static const char *const layer_names[LAYER_COUNT] = {
     [LAYER_RANGES] = "rest of ranges",
 };
 
-struct listing {
-    const struct trace *trace;
-    const bool *drives_job; // by track
-    struct table *table;
+struct drivers {
+    bool *drives_job; // by track
+    bool are_found;   // only once a process has no memo, since it reads all events
 };
 
-static struct error *add_process(void *context, uint32_t id, const struct activity *activity)
+static struct error *add_process(const struct trace *trace, uint32_t id, struct table *table,
+                                 void *context)
 {
-    const struct listing *listing = context;
+    struct drivers *drivers = context;
+    const struct activity *activity;
+    struct error *error =
+        drivers->are_found ? NULL : find_driving_threads(trace, drivers->drives_job);
+    drivers->are_found = true;
+    if (error || (error = activity_of(trace, id, &activity)))
+        return error;
     int64_t times[LAYER_COUNT] = {0}, whole = 0;
     VECTOR_EACH (thread, &activity->calls.threads) {
         // Of the other threads, such as autograd's and a watchdog, only work in torch counts.
         for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
             bool is_torch = layer == LAYER_OPERATORS || layer == LAYER_GPU_API ||
                             layer == LAYER_GPU_WAIT || layer == LAYER_RANGES || layer == LAYER_GC;
-            int64_t time = is_torch || listing->drives_job[thread->track] ? thread->time[layer] : 0;
+            int64_t time = is_torch || drivers->drives_job[thread->track] ? thread->time[layer] : 0;
             times[layer] = time_add(times[layer], time);
             whole = time_add(whole, time);
         }
     }
-    const struct trace_process *process = &listing->trace->processes.items[id];
+    const struct trace_process *process = &trace->processes.items[id];
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
         if (times[layer])
-            TABLE_ADD(listing->table, cell_id(process->rank), cell_id(process->pid),
+            TABLE_ADD(table, cell_id(process->rank), cell_id(process->pid),
                       cell_text(layer_names[layer]), cell_time(times[layer]),
                       cell_share(times[layer], whole));
     return NULL;
@@ -51,10 +58,12 @@ struct error *cpu_table(const struct trace *trace, struct table **out)
     if (!drives_job)
         return error_no_memory();
     SCOPED(table) struct table *table = table_new(columns, COUNT_OF(columns));
-    struct listing listing = {trace, drives_job, table};
-    struct error *error = trace_is_history(trace) ? NULL : find_driving_threads(trace, drives_job);
-    if (error || (error = activities_visit(trace, PYTHON_KINDS | OPERATOR_KINDS | API_KINDS,
-                                           add_process, &listing)))
+    struct drivers drivers = {drives_job, .are_found = trace_is_history(trace)};
+    struct error *error = NULL;
+    for (uint32_t id = 0; id < trace->processes.count && !error; id++)
+        if (trace->parts.items[id].kinds & (PYTHON_KINDS | OPERATOR_KINDS | API_KINDS))
+            error = memo_rows(trace, id, "cpu", table, add_process, &drivers);
+    if (error)
         return error;
     table_sort(table, "total_us", LARGEST_FIRST);
     return table_finish(&table, out);

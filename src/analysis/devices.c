@@ -2,6 +2,7 @@
 #include "analysis/analysis.h"
 #include "analysis/kernel_names.h"
 #include "trace/kept.h"
+#include "trace/memo.h"
 
 static const struct column columns[] = {
     {"rank", "Rank"},
@@ -112,8 +113,10 @@ static bool add_work(const struct trace *trace, const struct gpu_work *work,
     return true;
 }
 
-static struct error *add_process(const struct trace *trace, uint32_t process, struct table *table)
+static struct error *add_process(const struct trace *trace, uint32_t process, struct table *table,
+                                 void *unused)
 {
+    (void)unused;
     const struct activity *activity;
     SCOPED(devices) struct devices devices = {0};
     struct error *error =
@@ -145,8 +148,9 @@ struct error *devices_table(const struct trace *trace, struct table **out)
 {
     SCOPED(table) struct table *table = table_new(columns, COUNT_OF(columns));
     for (uint32_t process = 0; process < trace->processes.count; process++) {
-        struct error *error =
-            gpu_was_recorded(trace, process) ? add_process(trace, process, table) : NULL;
+        struct error *error = gpu_was_recorded(trace, process)
+                                  ? memo_rows(trace, process, "devices", table, add_process, NULL)
+                                  : NULL;
         if (error)
             return error;
     }

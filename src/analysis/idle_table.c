@@ -1,6 +1,7 @@
 #include "analysis/analysis.h"
 #include "analysis/idle.h"
 #include "analysis/places.h"
+#include "trace/memo.h"
 
 static const struct column columns[] = {
     {"rank", "Rank"},   {"pid", "PID"},
@@ -57,17 +58,14 @@ static void add_gap(void *context, const struct idle_gap *gap)
     }
 }
 
-struct listing {
-    const struct trace *trace;
-    struct table *table;
-};
-
-static struct error *add_process(void *context, uint32_t id, const struct activity *activity)
+static struct error *add_process(const struct trace *trace, uint32_t id, struct table *table,
+                                 void *unused)
 {
-    const struct listing *listing = context;
-    const struct trace *trace = listing->trace;
+    (void)unused;
+    const struct activity *activity;
     SCOPED(idleness) struct idleness idleness = {0};
-    struct error *error = idle_gaps_visit(trace, id, add_gap, &idleness);
+    struct error *error =
+        activity_of(trace, id, &activity) ?: idle_gaps_visit(trace, id, add_gap, &idleness);
     if (error)
         return error;
     const struct trace_process *process = &trace->processes.items[id];
@@ -79,11 +77,10 @@ static struct error *add_process(void *context, uint32_t id, const struct activi
             const struct symbol *line =
                 &trace->symbols.items[calls_line_of(&activity->calls, trace, cause->origin)];
             if (cause->count)
-                TABLE_ADD(listing->table, cell_id(process->rank), cell_id(process->pid),
-                          cell_id(device->id), cell_text(idle_cause_name(i)),
-                          cell_count(cause->count), cell_time(cause->total),
-                          cell_share(cause->total, device->total), cell_time(cause->longest),
-                          cell_text(place_in_full(line, &place)),
+                TABLE_ADD(table, cell_id(process->rank), cell_id(process->pid), cell_id(device->id),
+                          cell_text(idle_cause_name(i)), cell_count(cause->count),
+                          cell_time(cause->total), cell_share(cause->total, device->total),
+                          cell_time(cause->longest), cell_text(place_in_full(line, &place)),
                           cell_text(place_in_brief(line, &brief_place)));
         }
     }
@@ -93,8 +90,10 @@ static struct error *add_process(void *context, uint32_t id, const struct activi
 struct error *idle_table(const struct trace *trace, struct table **out)
 {
     SCOPED(table) struct table *table = table_new(columns, COUNT_OF(columns));
-    struct listing listing = {trace, table};
-    struct error *error = activities_visit(trace, GPU_WORK_KINDS, add_process, &listing);
+    struct error *error = NULL;
+    for (uint32_t id = 0; id < trace->processes.count && !error; id++)
+        if (trace->parts.items[id].kinds & GPU_WORK_KINDS)
+            error = memo_rows(trace, id, "idle", table, add_process, NULL);
     table_sort(table, "total_us", LARGEST_FIRST);
     return error ? error : table_finish(&table, out);
 }

@@ -7,6 +7,7 @@
 #include "analysis/samples/step_times.h"
 #include "analysis/step_figures.h"
 #include "base/bytes.h"
+#include "trace/memo.h"
 
 static const struct column columns[] = {
     {"pid", "PID"},
@@ -33,8 +34,7 @@ static const struct column columns[] = {
 };
 
 struct stepping {
-    uint64_t count;
-    int64_t median;
+    int64_t count, median;
     struct cell outliers, loss;
 };
 
@@ -65,11 +65,26 @@ static struct error *read_stepping(const struct trace *trace, uint32_t id, struc
     return NULL;
 }
 
+static struct error *recall_or_read(const struct trace *trace, uint32_t id, struct stepping *steps)
+{
+    SCOPED(memo) struct memo memo = {.trace = trace, .process = id, .name = "steps"};
+    if (!memo_recall(&memo)) {
+        struct error *error = read_stepping(trace, id, steps);
+        if (error || !memo_begin(&memo))
+            return error;
+    }
+    memo_integer(&memo, &steps->count, 0, INT64_MAX);
+    memo_integer(&memo, &steps->median, 0, TIME_LIMIT);
+    memo_cell(&memo, &steps->outliers);
+    memo_cell(&memo, &steps->loss);
+    return memo_end(&memo);
+}
+
 static struct error *add_process(const struct trace *trace, uint32_t id, bool shows_host,
                                  struct table *table)
 {
     struct stepping steps = {0};
-    struct error *error = read_stepping(trace, id, &steps);
+    struct error *error = recall_or_read(trace, id, &steps);
     if (error)
         return error;
     const struct trace_process *process = &trace->processes.items[id];

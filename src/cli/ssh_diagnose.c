@@ -6,6 +6,7 @@
 #include "cli/cli.h"
 #include "cli/nodes_shared.h"
 #include "cli/ssh.h"
+#include "diagnose/absence.h"
 
 /** The caller frees *path. */
 static struct error *name_evidence(const struct fleet *fleet, const struct ssh_host *host,
@@ -53,26 +54,17 @@ static struct error *run_verb(struct fleet *fleet, const struct examine_request 
                     : error_no_memory();
 }
 
-/** So that the verdict on the others is not 'healthy'. */
 static struct error *note_absence(struct ssh_host *host)
 {
     struct inbox *inbox = &host->inbox;
     scoped_fd(&inbox->memory_fd);
     inbox->memory_fd = -1;
-    SCOPED(trace_writer) struct trace_writer *writer = NULL;
-    struct error *error = inbox_begin(inbox, 0)
-                              ?: trace_writer_open(fcntl(inbox->memory_fd, F_DUPFD_CLOEXEC, 0),
-                                                   inbox->memory_path, &writer);
-    if (error)
-        return error;
-    SCOPED(examination) struct examination examination = {.writer = writer};
-    uint32_t process =
-        examination_add_host(&examination, host->destination->text, &examination.host);
-    examination_gap(&examination, process, GAP_MATTERS, "the host", "%s",
-                    host->failure      ? host->failure->message
-                    : *host->complaint ? host->complaint
-                                       : "gputap ended there before it had any evidence");
-    return trace_writer_close(TAKE(writer));
+    const char *reason = host->failure      ? host->failure->message
+                         : *host->complaint ? host->complaint
+                                            : "gputap ended there before it had any evidence";
+    return inbox_begin(inbox, 0)
+               ?: absence_write(fcntl(inbox->memory_fd, F_DUPFD_CLOEXEC, 0), inbox->memory_path,
+                                host->destination->text, reason);
 }
 
 struct error *ssh_examine(const char *hosts, const struct examine_request *request,

@@ -12,6 +12,8 @@ struct console_options {
     int64_t retention;
     int64_t lease;            // for how long a silent agent or replica keeps its work
     uint64_t most_file_bytes; // of an upload, or of one node's result
+    uint64_t cache_bytes;     // of local copies of records; 0 for the default
+    uint64_t reader_bytes;    // of memory, for each child that reads a record; 0 for the default
 };
 
 struct console {

@@ -1,9 +1,12 @@
 #include "server/prepare.h"
 
+#include "analysis/analysis.h"
+#include "analysis/comm/comm.h"
 #include "base/render.h"
 #include "server/routes.h"
 #include "server/stored.h"
 #include "trace/derived.h"
+#include "trace/memo.h"
 
 // Smaller traces are analysed in a fraction of a second.
 #define LEAST_EVENTS_TO_PREPARE 1000000
@@ -72,4 +75,19 @@ struct error *prepare_file_for_viewing(const char *path)
     struct preparation preparation = {0};
     preparation_begin(trace, &overview, &preparation);
     return preparation_finish(&preparation);
+}
+
+struct error *prepare_file_for_merging(const char *path)
+{
+    SCOPED(trace) struct trace *trace = NULL;
+    struct error *error = trace_open(&path, 1, &trace);
+    if (error)
+        return error;
+    memos_write_for(trace, stored_build());
+    SCOPED(table) struct table *summary = NULL;
+    // A node's only rank has nobody to be compared with yet, so the summary may leave these out.
+    SCOPED(comm) struct comm comm = {.trace = trace};
+    for (uint32_t process = 0; process < trace->processes.count && !error; process++)
+        error = comm_read(&comm, process);
+    return error ?: summary_table(trace, &summary) ?: derived_save(trace);
 }

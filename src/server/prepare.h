@@ -24,3 +24,6 @@ struct error *preparation_finish(struct preparation *preparation);
 
 /** All of that, for a file that was just written. */
 struct error *prepare_file_for_viewing(const char *path);
+
+/** Adds the memos from which a report of this file and other nodes' is made without its events. */
+struct error *prepare_file_for_merging(const char *path);

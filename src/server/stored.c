@@ -10,10 +10,15 @@
 
 EMBED_FILE(analysis_digest, DIGEST_PATH);
 
+uint64_t stored_build(void)
+{
+    return XXH3_64bits(analysis_digest, strlen(analysis_digest));
+}
+
 static struct derived_key blob_key(const struct trace *trace, const char *key)
 {
-    uint64_t build = XXH3_64bits(analysis_digest, strlen(analysis_digest));
-    build = XXH3_64bits_withSeed(&trace->stated_peak, sizeof(trace->stated_peak), build);
+    uint64_t build =
+        XXH3_64bits_withSeed(&trace->stated_peak, sizeof(trace->stated_peak), stored_build());
     return (struct derived_key){"answer", 1, XXH3_64bits_withSeed(key, strlen(key), build)};
 }
 

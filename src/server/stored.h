@@ -11,3 +11,6 @@ bool stored_has(const struct trace *trace, const char *key);
 
 /** Appends the answer. False if there is none, or if the file holds something else in its place. */
 bool stored_get(const struct trace *trace, const char *key, struct buffer *out);
+
+/** Stands for the code of the analyses: what another build stored is not found. */
+uint64_t stored_build(void);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "base/lock.h"
 #include "trace/sink.h"
 #include "trace/storage.h"
 
@@ -18,11 +19,20 @@ struct blob {
     uint8_t *chunk;  // until then
 };
 
+/** A blob of one node's file alone. */
+struct node_blob {
+    struct chunk_place place;
+    struct buffer contents;
+    bool is_read;
+};
+
 struct derived_store {
     pthread_mutex_t lock;
     uint64_t fingerprint; // of the trace
     VECTOR(struct blob) blobs;
     struct map by_key; // -> index in blobs
+    VECTOR(struct node_blob) node_blobs;
+    struct map node_blobs_by_key; // that and the file's number
 };
 
 static struct chunk_header header_for(const struct derived_store *store, struct derived_key key)
@@ -59,6 +69,20 @@ static bool add(struct derived_store *store, struct blob blob)
            vector_push(&store->blobs, blob);
 }
 
+static struct error *list_node_blobs(struct trace_storage *storage, struct derived_store *store)
+{
+    VECTOR_EACH (place, &storage->derived_chunks) {
+        const uint64_t *own = &storage->files.items[place->file].fingerprint;
+        if ((uint64_t)place->header.end == XXH3_64bits_withSeed(own, sizeof(*own), 0) &&
+            (!map_put(&store->node_blobs_by_key, hash_of_key(&place->header) + place->file,
+                      store->node_blobs.count) ||
+             !vector_push(&store->node_blobs, (struct node_blob){.place = *place})))
+            return error_no_memory();
+    }
+    vector_free(&storage->derived_chunks);
+    return NULL;
+}
+
 struct error *derived_open(struct trace *trace)
 {
     struct trace_storage *storage = trace->storage;
@@ -68,6 +92,8 @@ struct error *derived_open(struct trace *trace)
     pthread_mutex_init(&store->lock, NULL);
     if (trace->cut)
         return NULL;
+    if (storage->is_of_nodes)
+        return list_node_blobs(storage, store);
     VECTOR_EACH (file, &storage->files)
         store->fingerprint =
             XXH3_64bits_withSeed(&file->fingerprint, sizeof(file->fingerprint), store->fingerprint);
@@ -87,6 +113,10 @@ void derived_close(struct derived_store *store)
         free(blob->chunk);
     vector_free(&store->blobs);
     map_free(&store->by_key);
+    VECTOR_EACH (blob, &store->node_blobs)
+        buffer_free(&blob->contents);
+    vector_free(&store->node_blobs);
+    map_free(&store->node_blobs_by_key);
     pthread_mutex_destroy(&store->lock);
     free(store);
 }
@@ -128,10 +158,10 @@ bool derived_has(const struct trace *trace, struct derived_key key)
     return has;
 }
 
-static struct error *read_saved(const struct trace *trace, const struct blob *blob,
+static struct error *read_saved(const struct trace *trace, uint32_t file, const struct blob *blob,
                                 struct chunk_reader *chunk)
 {
-    const char *path = trace->storage->files.items[0].path;
+    const char *path = trace->storage->files.items[file].path;
     SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return error_os(errno, "cannot open trace '%s'", path);
@@ -158,11 +188,33 @@ struct error *derived_get(const struct trace *trace, struct derived_key key, str
     if (!known || chunk.bytes.failed)
         return known ? error_no_memory() : NULL;
     chunk.header = blob.header;
-    SCOPED(error) struct error *error = blob.offset ? read_saved(trace, &blob, &chunk) : NULL;
+    SCOPED(error) struct error *error = blob.offset ? read_saved(trace, 0, &blob, &chunk) : NULL;
     if (error || (error = chunk_column(&chunk, COLUMN_BLOB, out)))
         return error->code == ERROR_FORMAT ? NULL : TAKE(error);
     *found = true;
     return NULL;
+}
+
+bool derived_of_file(const struct trace *trace, uint32_t file, struct derived_key key,
+                     struct scanner *out)
+{
+    struct derived_store *store = trace->blobs;
+    struct chunk_header header = header_for(store, key);
+    const uint64_t *at = map_find(&store->node_blobs_by_key, hash_of_key(&header) + file);
+    struct node_blob *blob = at ? &store->node_blobs.items[*at] : NULL;
+    if (!blob || blob->place.file != file)
+        return false;
+    HOLD(&store->lock);
+    if (!blob->is_read) {
+        SCOPED(chunk_reader) struct chunk_reader chunk = {0};
+        struct blob saved = {blob->place.header, blob->place.offset, NULL};
+        SCOPED(error)
+        struct error *error = read_saved(trace, file, &saved, &chunk)
+                                  ?: chunk_column(&chunk, COLUMN_BLOB, &blob->contents);
+        blob->is_read = !error;
+    }
+    *out = (struct scanner){blob->contents.data, blob->contents.size, false};
+    return blob->is_read;
 }
 
 /** Leaves the sink after the last end chunk of the file, which it locks against other savers. */

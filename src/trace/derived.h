@@ -27,6 +27,10 @@ bool derived_has(const struct trace *trace, struct derived_key key);
 struct error *derived_get(const struct trace *trace, struct derived_key key, struct buffer *out,
                           bool *found);
 
+/** Of trace_open_nodes: a blob that belongs to one file alone. It lasts as long as the trace. */
+bool derived_of_file(const struct trace *trace, uint32_t file, struct derived_key key,
+                     struct scanner *out);
+
 /**
  * Appends the waiting blobs to the trace's first file: all of them or none. Those of a part, or of
  * a trace with an unfinished file, just stay in memory. So do all after a failure, such as a file

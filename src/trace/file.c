@@ -58,8 +58,10 @@ static struct error *place_events(struct trace *trace, const struct chunk_header
 static struct error *place_derived(struct trace *trace, const struct chunk_header *header,
                                    uint64_t offset)
 {
-    struct chunk_place place = {.header = *header, .offset = offset};
-    if (trace->storage->files.count == 1 && !vector_push(&trace->storage->derived_chunks, place))
+    struct trace_storage *storage = trace->storage;
+    struct chunk_place place = {
+        .header = *header, .offset = offset, .file = storage->files.count - 1};
+    if ((!place.file || storage->is_of_nodes) && !vector_push(&storage->derived_chunks, place))
         return error_no_memory();
     return NULL;
 }

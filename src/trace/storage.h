@@ -53,6 +53,9 @@ struct trace_storage {
     VECTOR(struct file_identity) origins;
     int adopted_fd;
     bool is_outline;
+    bool is_of_nodes; // see trace_open_nodes
+    bool writes_memos;
+    uint64_t memo_build;
     bool is_joined;                    // files share processes and tracks
     VECTOR(struct chunk_place) chunks; // of events, by track and then as written
     size_t *first_chunk;               // by track, and one more
@@ -60,7 +63,7 @@ struct trace_storage {
     VECTOR(const char *) texts;
     struct interner text_ids, symbol_ids, device_ids, source_ids;
     struct map frame_ids;                      // of a store, while opening
-    VECTOR(struct chunk_place) derived_chunks; // of the first file, while opening
+    VECTOR(struct chunk_place) derived_chunks; // of the first file or all nodes', while opening
     _Atomic uint32_t damaged_file; // of a store: 1 + a file in which a cursor passed over a chunk
 };
 

@@ -2,6 +2,7 @@
 #include "analysis/comm/requests.h"
 #include "analysis/gpu_time.h"
 #include "analysis/kernel_names.h"
+#include "trace/memo.h"
 
 #define NONE UINT32_MAX
 
@@ -163,7 +164,7 @@ static bool place_kernel(struct reader *reader, const struct event *kernel)
     return vector_push(&reader->comm->calls, call);
 }
 
-struct error *comm_read(struct comm *comm, uint32_t process)
+static struct error *read_events(struct comm *comm, uint32_t process)
 {
     const struct trace *trace = comm->trace;
     uint64_t collectives = trace->parts.items[process].kinds & KIND_BIT(EVENT_COLLECTIVE);
@@ -181,4 +182,43 @@ struct error *comm_read(struct comm *comm, uint32_t process)
         if (launcher->has_kernel || !launcher->is_wrapper)
             done = done && vector_push(&comm->calls, launcher->call);
     return done && !reader.name.failed ? cursor_failure(events) : error_no_memory();
+}
+
+static void memo_call(struct memo *memo, struct comm_call *call)
+{
+    struct comm_request *request = &call->request;
+    int64_t op = request->op;
+    memo_integer(memo, &op, 0, OP_UNKNOWN);
+    request->op = op;
+    const char **texts[] = {&request->backend, &request->dtype, &request->group, &request->members};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        memo_text(memo, texts[i]);
+    int64_t *numbers[] = {&request->group_size,  &request->sequence, &request->bytes,
+                          &request->input_bytes, &request->peer,     &request->tag,
+                          &call->duration};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        memo_integer(memo, numbers[i], UNKNOWN, TIME_LIMIT);
+    memo_symbol(memo, &call->site);
+    memo_instant(memo, &call->start);
+    memo_flag(memo, &call->in_graph);
+    memo_flag(memo, &call->shares_kernel);
+}
+
+struct error *comm_read(struct comm *comm, uint32_t process)
+{
+    SCOPED(memo)
+    struct memo memo = {.trace = comm->trace, .process = process, .name = "collectives"};
+    size_t first = comm->calls.count;
+    if (!memo_recall(&memo)) {
+        struct error *error = read_events(comm, process);
+        if (error || !memo_begin(&memo))
+            return error;
+    }
+    size_t count = memo_count(&memo, comm->calls.count - first);
+    for (size_t i = 0; i < count && !memo.in.failed; i++) {
+        if (!memo.is_writing && !vector_push(&comm->calls, (struct comm_call){.process = process}))
+            return error_no_memory();
+        memo_call(&memo, &comm->calls.items[first + i]);
+    }
+    return memo_end(&memo);
 }

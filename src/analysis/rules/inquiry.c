@@ -136,6 +136,17 @@ static struct error *examine(struct inquiry *inquiry, uint32_t process)
     return NULL;
 }
 
+static struct error *recall_or_examine(struct inquiry *inquiry, uint32_t process)
+{
+    SCOPED(memo)
+    struct memo memo = {.trace = inquiry->trace, .process = process, .name = "findings"};
+    size_t first = inquiry->findings.count;
+    if (memo_recall(&memo))
+        return inquiry_memo(inquiry, first, &memo);
+    struct error *error = examine(inquiry, process);
+    return error || !memo_begin(&memo) ? error : inquiry_memo(inquiry, first, &memo);
+}
+
 static bool does_the_work(const struct process_parts *parts)
 {
     return parts->kinds & (KIND_BIT(EVENT_STEP) | KIND_BIT(EVENT_KERNEL));
@@ -154,7 +165,7 @@ struct error *inquiry_run(struct inquiry *inquiry)
         inquiry->subjects[process].process = process;
         if (any_works && !does_the_work(&trace->parts.items[process]))
             continue;
-        struct error *error = examine(inquiry, process);
+        struct error *error = recall_or_examine(inquiry, process);
         if (error)
             return error;
     }

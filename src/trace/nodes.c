@@ -1,0 +1,71 @@
+#include "trace/nodes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "trace/storage.h"
+
+static struct error *note(struct trace *trace, const char *node, const char *kind, const char *text)
+{
+    struct trace_repair repair = {trace_keep_text(trace, node), kind, trace_keep_text(trace, text),
+                                  1, UNKNOWN};
+    return repair.file && repair.description && vector_push(&trace->repairs, repair)
+               ? NULL
+               : error_no_memory();
+}
+
+struct error *trace_note_absent_node(struct trace *trace, const char *node, const char *reason)
+{
+    return note(trace, node, "missing node", reason);
+}
+
+static struct error *add_node(struct trace *trace, const struct node_file *file)
+{
+    size_t hosts = trace->hosts.count, repairs = trace->repairs.count;
+    const char *name = trace_keep_text(trace, file->node);
+    struct error *error = name ? trace_add_file(trace, file->path) : error_no_memory();
+    if (error)
+        return error;
+    while (hosts < trace->hosts.count)
+        trace->hosts.items[hosts++].name = name;
+    while (repairs < trace->repairs.count)
+        trace->repairs.items[repairs++].file = name;
+    return vector_last(&trace->storage->files)->complete
+               ? NULL
+               : note(trace, name, REPAIR_KIND_TRUNCATED,
+                      "the node's trace is cut short, and read up to its last whole chunk");
+}
+
+struct error *trace_open_nodes(const struct node_file *files, size_t count, struct trace **out)
+{
+    SCOPED(trace) struct trace *trace = trace_new();
+    if (!trace)
+        return error_no_memory();
+    trace->storage->is_of_nodes = true;
+    struct error *error = NULL;
+    for (size_t i = 0; i < count && !error; i++)
+        error = add_node(trace, &files[i]);
+    if (error || (error = trace_align(trace)) || (error = trace_finish(trace)))
+        return error;
+    *out = TAKE(trace);
+    return NULL;
+}
+
+struct error *trace_verify(const struct trace *trace)
+{
+    SCOPED(chunk_reader) struct chunk_reader chunk = {0};
+    SCOPED(fd) int fd = -1;
+    const char *open_path = NULL;
+    VECTOR_EACH (place, &trace->storage->chunks) {
+        const char *path = trace->storage->files.items[place->file].path;
+        if (path != open_path) {
+            scoped_fd(&fd);
+            if ((fd = open(open_path = path, O_RDONLY | O_CLOEXEC)) < 0)
+                return error_os(errno, "cannot open trace '%s'", path);
+        }
+        struct error *error = read_indexed_chunk(&chunk, fd, path, place->offset, &place->header);
+        if (error)
+            return error;
+    }
+    return NULL;
+}
