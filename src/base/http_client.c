@@ -114,10 +114,6 @@ static void set_request(CURL *curl, const struct http_request *request)
         SET(CAINFO, request->ca_file);
         SET(CAPATH, NULL);
     }
-    if (request->sigv4) {
-        SET(AWS_SIGV4, request->sigv4);
-        SET(USERPWD, request->credentials);
-    }
     const char *method = request->method ?: "GET";
     if (strcmp(method, "HEAD") == 0) {
         SET(NOBODY, 1L);

@@ -8,6 +8,7 @@
 
 #include "base/lock.h"
 #include "console/store/driver.h"
+#include "console/store/patience.h"
 #include "console/store/tally.h"
 
 #define MOST_ATTEMPTS 20
@@ -17,6 +18,9 @@ struct tally database_tally;
 
 struct error *db_open(const char *location, struct db **out)
 {
+    struct error *error = store_check_patience();
+    if (error)
+        return error;
     if (strncmp(location, "postgres://", 11) == 0 || strncmp(location, "postgresql://", 13) == 0)
         return postgres_driver.open(location, out);
     if (strstr(location, "://") || strstr(location, "password="))
@@ -217,6 +221,15 @@ void db_new_id(char id[ID_SIZE])
     HOLD(&mutex);
     last = MAX(last + 1, now);
     snprintf(id, ID_SIZE, "%013" PRIx64 "%07" PRIx32, last, noise >> 4);
+}
+
+json_int_t db_id_time(const char *id)
+{
+    char time[14];
+    if (strlen(id) != 20 || strspn(id, "0123456789abcdef") != 20)
+        return 0;
+    snprintf(time, sizeof(time), "%s", id);
+    return strtoll(time, NULL, 16);
 }
 
 json_int_t db_now(void)

@@ -42,5 +42,8 @@ struct error *db_transaction(struct db *db, struct error *(*work)(struct db *db,
 /** Unique among replicas, and later ones sort after earlier ones. */
 void db_new_id(char id[ID_SIZE]);
 
+/** When it was made, as by db_now. 0 if it is no such id. */
+json_int_t db_id_time(const char *id);
+
 /** Microseconds since 1970. */
 json_int_t db_now(void);

@@ -4,8 +4,13 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "console/store/blobs_driver.h"
+
+// The database is likely on the same disk, and needs room even to delete a record.
+#define MOST_KEPT_FREE (256 << 20)
+#define TINY 4096
 
 struct folder {
     struct blobs blobs;
@@ -50,8 +55,21 @@ static bool write_durably(int fd, const char *data, size_t size)
     return fsync(fd) == 0;
 }
 
+static bool has_room(const char *root, size_t size)
+{
+    struct statvfs disk;
+    if (size <= TINY || statvfs(root, &disk) || !disk.f_blocks)
+        return true;
+    uint64_t kept_free = MIN(disk.f_blocks * disk.f_frsize / 4, MOST_KEPT_FREE);
+    return disk.f_bavail * disk.f_frsize >= kept_free + size;
+}
+
 static struct error *put(struct blobs *blobs, const char *key, const void *data, size_t size)
 {
+    const char *root = ((struct folder *)blobs)->root;
+    if (!has_room(root, size))
+        return error_new(ERROR_BUSY, "the disk of '%s' is full; delete records, or enlarge it",
+                         root);
     char path[PATH_MAX], draft[PATH_MAX];
     path_of(blobs, key, path);
     // No key has a '~'. What a crash leaves goes with its folder.

@@ -1,9 +1,7 @@
 // The database in PostgreSQL, made to behave as SQLite does.
-#include <ctype.h>
 #include <string.h>
 
-#include "base/bytes.h"
-#include "console/store/driver.h"
+#include "console/store/postgres_dialect.h"
 #include "console/store/postgres_pool.h"
 
 #define MOST_PARAMETERS 64
@@ -85,35 +83,6 @@ static struct error *append_rows(const PGresult *result, json_t *rows)
     return error;
 }
 
-static size_t word_length(const char *sql)
-{
-    if (*sql == '\'')
-        return strchrnul(sql + 1, '\'') - sql + (strchr(sql + 1, '\'') != NULL);
-    if (sql[0] == '-' && sql[1] == '-')
-        return strcspn(sql, "\n");
-    size_t length = *sql == '$';
-    while (isalnum((unsigned char)sql[length]) || sql[length] == '_')
-        length++;
-    return length ?: 1;
-}
-
-/** A null parameter has no type to declare, so it is written out. Columns sort bytewise. */
-static void translate(const struct statement *statement, struct buffer *out)
-{
-    size_t length;
-    for (const char *sql = statement->sql; *sql; sql += length) {
-        length = word_length(sql);
-        if (*sql == '$' &&
-            json_is_null(json_array_get(statement->parameters, strtoul(sql + 1, NULL, 10) - 1)))
-            buffer_text(out, "NULL");
-        else if (!statement->parameters && length == 4 && strncmp(sql, "TEXT", 4) == 0 &&
-                 sql - statement->sql > 3 && strncmp(sql - 4, " AS ", 4) != 0)
-            buffer_text(out, "TEXT COLLATE \"C\"");
-        else
-            buffer_append(out, sql, length);
-    }
-}
-
 static bool send_statement(PGconn *connection, const char *sql, const json_t *parameters)
 {
     if (!parameters)
@@ -137,11 +106,11 @@ static bool send_statement(PGconn *connection, const char *sql, const json_t *pa
 static struct error *ask(struct postgres_db *db, struct statement *statement)
 {
     SCOPED(buffer) struct buffer sql = {0};
-    translate(statement, &sql);
+    postgres_translate(statement, &sql);
     const char *text = buffer_string(&sql);
     if (sql.failed)
         return error_no_memory();
-    int64_t patience = db->is_migrating ? MIGRATION_PATIENCE : POSTGRES_PATIENCE;
+    int64_t patience = db->is_migrating ? MIGRATION_PATIENCE : store_patience() * SECOND;
     PGresult *result = send_statement(db->connection, text, statement->parameters)
                            ? postgres_await(db->connection, patience)
                            : NULL;

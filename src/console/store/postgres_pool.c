@@ -7,9 +7,10 @@
 
 #define MOST_CONNECTIONS 16
 
-// A replica that hangs must not hold its locks for long, and no commit may be lost.
+// The server gives up on a statement before we do. A replica that hangs must not hold its locks
+// for long, and no commit may be lost.
 #define SETTINGS                                                                                   \
-    "SET statement_timeout = '15s'; SET idle_in_transaction_session_timeout = '10s';"              \
+    "SET statement_timeout = %d; SET idle_in_transaction_session_timeout = %d;"                    \
     "SET default_transaction_isolation = 'read committed'; SET extra_float_digits = 3;"            \
     "SELECT set_config('synchronous_commit', 'on', false) "                                        \
     "WHERE current_setting('synchronous_commit') = 'off'"
@@ -93,6 +94,9 @@ static void ignore_notice(void *context, const char *message)
 
 static struct error *connect_to(const char *url, PGconn **out)
 {
+    char seconds[16], settings[sizeof(SETTINGS) + 16];
+    snprintf(seconds, sizeof(seconds), "%d", (store_patience() + 1) / 2);
+    snprintf(settings, sizeof(settings), SETTINGS, store_patience() * 750, store_patience() * 500);
     // The URL overrides what comes before it.
     const char *names[] = {"connect_timeout",
                            "target_session_attrs",
@@ -102,13 +106,13 @@ static struct error *connect_to(const char *url, PGconn **out)
                            "client_encoding",
                            NULL};
     const char *values[] = {
-        getenv("PGCONNECT_TIMEOUT") ?: "10", "read-write", "gputap", "30", url, "UTF8", NULL};
+        getenv("PGCONNECT_TIMEOUT") ?: seconds, "read-write", "gputap", "30", url, "UTF8", NULL};
     PGconn *connection = PQ(connectdbParams, names, values, true);
     PGresult *result = NULL;
     PQ(setNoticeProcessor, connection, ignore_notice, NULL);
     if (PQ(status, connection) == CONNECTION_OK && PQ(setnonblocking, connection, true) == 0 &&
-        PQ(sendQuery, connection, SETTINGS))
-        result = postgres_await(connection, POSTGRES_PATIENCE);
+        PQ(sendQuery, connection, settings))
+        result = postgres_await(connection, store_patience() * SECOND);
     struct error *error =
         PQ(resultStatus, result) == PGRES_TUPLES_OK ? NULL : postgres_lost(connection);
     PQ(clear, result);
@@ -121,7 +125,7 @@ static struct error *connect_to(const char *url, PGconn **out)
 /** *idle is NULL if there is room for a new one. */
 static bool await_turn(PGconn **idle)
 {
-    struct timespec deadline = {.tv_sec = time(NULL) + POSTGRES_PATIENCE / SECOND};
+    struct timespec deadline = {.tv_sec = time(NULL) + store_patience()};
     HOLD(&pool.mutex);
     while (pool.lent_count == MOST_CONNECTIONS)
         if (pthread_cond_timedwait(&pool.has_room, &pool.mutex, &deadline))

@@ -2,12 +2,8 @@
 // so they borrow one for a statement or a transaction. A process uses one database.
 #pragma once
 
-#include "base/clock.h"
-#include "base/error.h"
 #include "console/store/libpq.h"
-
-/** The server gives up on a statement by itself somewhat earlier. */
-#define POSTGRES_PATIENCE (20 * SECOND)
+#include "console/store/patience.h"
 
 struct error *postgres_check_url(const char *url);
 

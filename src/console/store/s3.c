@@ -103,12 +103,12 @@ static bool remove_together(struct bucket *bucket, const char *folder, const jso
                       json_string_value(json_array_get(names, i)));
     buffer_text(&body, "</Delete>");
     uint8_t digest[16];
-    char header[64] = "Content-MD5: ";
+    char md5[25];
     if (body.failed || !EVP_Digest(body.data, body.size, digest, NULL, EVP_md5(), NULL))
         return false;
-    EVP_EncodeBlock((uint8_t *)header + strlen(header), digest, sizeof(digest));
+    EVP_EncodeBlock((uint8_t *)md5, digest, sizeof(digest));
     SCOPED(http_answer) struct http_answer answer = {0};
-    struct bucket_request request = {"POST", NULL, "delete=", body.data, body.size, header};
+    struct bucket_request request = {"POST", NULL, "delete=", body.data, body.size, md5};
     SCOPED(error) struct error *error = bucket_ask(bucket, &request, &answer);
     return !error && !strstr(buffer_string(&answer.body), "<Error>");
 }

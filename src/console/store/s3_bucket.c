@@ -1,19 +1,20 @@
 #include "console/store/s3_bucket.h"
 
 #include <ctype.h>
-#include <openssl/sha.h>
 
 #include "base/lock.h"
 #include "base/vector.h"
 #include "console/store/blobs_driver.h"
+#include "console/store/patience.h"
+#include "console/store/s3_signature.h"
 #include "console/store/s3_xml.h"
 #include "console/store/tally.h"
 
 #define MOST_ATTEMPTS 4
-#define PATIENCE (20 * SECOND)
 
 struct bucket {
-    struct buffer url, prefix, scope, credentials, session; // each ends with a NUL
+    struct buffer url, prefix; // each ends with a NUL
+    struct s3_keys keys;
     pthread_mutex_t mutex;
     VECTOR(struct http_client *) idle;
 };
@@ -43,6 +44,22 @@ static bool split_url(const char *url, struct bucket *bucket)
     return length && !strpbrk(url, "@?# ");
 }
 
+static struct error *read_keys(struct s3_keys *keys)
+{
+    keys->id = variable("AWS_ACCESS_KEY_ID");
+    keys->secret = variable("AWS_SECRET_ACCESS_KEY");
+    keys->region = variable("AWS_REGION") ?: variable("AWS_DEFAULT_REGION") ?: "us-east-1";
+    keys->session = variable("AWS_SESSION_TOKEN");
+    if (!keys->id || !keys->secret)
+        return error_new(ERROR_USAGE, "there are no keys for S3; set AWS_ACCESS_KEY_ID and "
+                                      "AWS_SECRET_ACCESS_KEY");
+    const char *texts[] = {keys->id, keys->secret, keys->region, keys->session ?: ""};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        if (strpbrk(texts[i], "\r\n"))
+            return error_new(ERROR_USAGE, "an AWS_ variable holds a line break; remove it");
+    return NULL;
+}
+
 struct error *bucket_open(const char *url, struct bucket **out)
 {
     SCOPED(bucket) struct bucket *bucket = calloc(1, sizeof(*bucket));
@@ -53,23 +70,13 @@ struct error *bucket_open(const char *url, struct bucket **out)
         !split_url(url, bucket))
         return error_new(ERROR_USAGE, "the bucket's URL is malformed; write it without keys, as "
                                       "https://s3.REGION.amazonaws.com/BUCKET[/PREFIX]");
-    const char *key = variable("AWS_ACCESS_KEY_ID"), *secret = variable("AWS_SECRET_ACCESS_KEY");
-    if (!key || !secret)
-        return error_new(ERROR_USAGE, "there are no keys for S3; set AWS_ACCESS_KEY_ID and "
-                                      "AWS_SECRET_ACCESS_KEY");
-    buffer_printf(&bucket->credentials, "%s:%s", key, secret);
-    buffer_printf(&bucket->scope, "aws:amz:%s:s3",
-                  variable("AWS_REGION") ?: variable("AWS_DEFAULT_REGION") ?: "us-east-1");
-    const char *session = variable("AWS_SESSION_TOKEN");
-    if (session)
-        buffer_printf(&bucket->session, "x-amz-security-token: %s", session);
-    struct buffer *texts[] = {&bucket->url, &bucket->prefix, &bucket->scope, &bucket->credentials,
-                              &bucket->session};
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        buffer_append(texts[i], "", 1);
-        if (texts[i]->failed)
-            return error_no_memory();
-    }
+    buffer_append(&bucket->url, "", 1);
+    buffer_append(&bucket->prefix, "", 1);
+    if (bucket->url.failed || bucket->prefix.failed)
+        return error_no_memory();
+    struct error *error = store_check_patience() ?: read_keys(&bucket->keys);
+    if (error)
+        return error;
     *out = TAKE(bucket);
     return NULL;
 }
@@ -83,9 +90,6 @@ void bucket_close(struct bucket *bucket)
     vector_free(&bucket->idle);
     buffer_free(&bucket->url);
     buffer_free(&bucket->prefix);
-    buffer_free(&bucket->scope);
-    buffer_free(&bucket->credentials);
-    buffer_free(&bucket->session);
     free(bucket);
 }
 
@@ -152,7 +156,7 @@ static struct error *ask_patiently(struct http_client *client, const struct http
         SCOPED(error) struct error *error = http_ask(client, request, answer);
         if (!error && answer->status < 500 && answer->status != 429 && answer->status != 408)
             return NULL;
-        if (attempt == MOST_ATTEMPTS || clock_now() - start > PATIENCE)
+        if (attempt == MOST_ATTEMPTS || clock_now() - start > request->patience)
             return error ? error_new(ERROR_BUSY, "S3: %s; check that it runs, and its URL",
                                      error->message)
                          : NULL;
@@ -170,35 +174,36 @@ struct error *bucket_ask(struct bucket *bucket, const struct bucket_request *req
         buffer_printf(&url, "%s%s", bucket_prefix(bucket), request->key);
     if (request->query)
         buffer_printf(&url, "?%s", request->query);
+    if (url.failed)
+        return error_no_memory();
 
-    // S3 demands it, and libcurl before 8.0 does not send it.
-    uint8_t digest[SHA256_DIGEST_LENGTH];
-    SCOPED(buffer) struct buffer hash = {0};
-    SHA256(request->body ?: "", request->size, digest);
-    buffer_text(&hash, "x-amz-content-sha256: ");
-    for (size_t i = 0; i < sizeof(digest); i++)
-        buffer_printf(&hash, "%02x", digest[i]);
-
-    const char *headers[5] = {buffer_string(&hash)}, **header = headers + 1;
-    if (request->body)
-        *header++ = "Content-Type: application/octet-stream";
-    if (*bucket->session.data)
-        *header++ = (const char *)bucket->session.data;
-    *header = request->header;
+    struct s3_message message = {
+        .method = request->method,
+        .url = buffer_string(&url),
+        .body = request->body,
+        .size = request->size,
+        .type = request->body ? "application/octet-stream" : NULL,
+        .md5 = request->md5,
+        .time = time(NULL),
+    };
+    SCOPED(buffer) struct buffer lines = {0};
+    s3_sign(&bucket->keys, &message, &lines);
+    const char *headers[S3_MOST_HEADERS + 1] = {0};
+    char *rest = (char *)buffer_string(&lines);
+    for (int i = 0; i < S3_MOST_HEADERS && *rest; i++)
+        headers[i] = strsep(&rest, "\n");
     struct http_request signed_request = {
         .method = request->method,
         .url = buffer_string(&url),
         .headers = headers,
         .ca_file = variable("AWS_CA_BUNDLE"),
-        .sigv4 = (const char *)bucket->scope.data,
-        .credentials = (const char *)bucket->credentials.data,
         .body = request->body,
         .size = request->size,
-        .patience = PATIENCE,
+        .patience = store_patience() * SECOND,
         .most_bytes = PART_SIZE,
     };
     struct http_client *client = NULL;
-    struct error *error = url.failed || hash.failed ? error_no_memory() : borrow(bucket, &client);
+    struct error *error = lines.failed ? error_no_memory() : borrow(bucket, &client);
     if (error)
         return error;
     error = ask_patiently(client, &signed_request, answer);

@@ -9,10 +9,10 @@ struct bucket;
 struct bucket_request {
     const char *method;
     const char *key;   // under the prefix; NULL for the bucket itself
-    const char *query; // sorted and escaped, which libcurl before 8.3 leaves to us; may be NULL
+    const char *query; // sorted and escaped; may be NULL
     const void *body;
     size_t size;
-    const char *header; // may be NULL
+    const char *md5; // of the body, in base64; may be NULL
 };
 
 struct error *bucket_open(const char *url, struct bucket **out);

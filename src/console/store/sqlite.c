@@ -8,8 +8,7 @@
 
 #include "base/clock.h"
 #include "console/store/driver.h"
-
-#define PATIENCE_SECONDS 20
+#include "console/store/patience.h"
 
 struct sqlite_db {
     struct db db;
@@ -53,7 +52,7 @@ static struct error *run_script(sqlite3 *handle, const char *sql)
 
 static struct error *begin_writing(void)
 {
-    struct timespec deadline = {.tv_sec = time(NULL) + PATIENCE_SECONDS};
+    struct timespec deadline = {.tv_sec = time(NULL) + store_patience()};
     if (pthread_mutex_timedlock(&writer, &deadline))
         return error_new(ERROR_BUSY, "the database is overloaded; try again");
     return NULL;
@@ -186,9 +185,9 @@ static void close_file(struct db *db)
 
 static struct error *configure(sqlite3 *handle)
 {
-    sqlite3_busy_timeout(handle, PATIENCE_SECONDS * 1000);
+    sqlite3_busy_timeout(handle, store_patience() * 1000);
     // Rivals to switch a new file to WAL are refused without waiting.
-    int64_t deadline = clock_now() + PATIENCE_SECONDS * SECOND;
+    int64_t deadline = clock_now() + store_patience() * SECOND;
     while (sqlite3_exec(handle, "PRAGMA journal_mode = WAL", NULL, NULL, NULL)) {
         if (sqlite3_errcode(handle) != SQLITE_BUSY || clock_now() > deadline)
             return failure(handle);
