@@ -47,6 +47,9 @@ target_link_libraries(core PUBLIC ${BPF} ${ZSTD} ${XXHASH} ${ZLIB} ${JANSSON} ${
 target_compile_definitions(core PUBLIC GPUTAP_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(src/console/store/libpq.c src/console/store/postgres.c
   src/console/store/postgres_pool.c PROPERTIES INCLUDE_DIRECTORIES ${LIBPQ_HEADERS})
+set(sign_in_page ${CMAKE_SOURCE_DIR}/src/console/http/sign_in.html)
+set_source_files_properties(src/console/http/site.c PROPERTIES
+  COMPILE_DEFINITIONS SIGN_IN_PAGE="${sign_in_page}" OBJECT_DEPENDS ${sign_in_page})
 if(GPUTAP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(core PUBLIC ${sanitizers})

@@ -19,6 +19,8 @@ struct console_options {
 struct console {
     struct console_options options;
     struct blobs *blobs;
+    const char *url;        // as browsers know it, without a final slash
+    _Atomic bool is_ending; // work that takes long should be handed back
     /** A line for the server's log. */
     PRINTF_LIKE(1) void (*say)(const char *format, ...);
 };
