@@ -5,11 +5,15 @@
 #include "watch/incident_child.h"
 
 struct agent;
+struct kube;
 
 const char *agent_node(const struct agent *agent);
 
 /** Its own folder, which exists. Keep to a name of your own in it. */
 const char *agent_data(const struct agent *agent);
+
+/** NULL without Kubernetes. */
+struct kube *agent_kube(struct agent *agent);
 
 /** A line for its log. */
 PRINTF_LIKE(2) void agent_say(const struct agent *agent, const char *format, ...);
@@ -46,16 +50,3 @@ void agent_allow_memory(struct agent *agent, uint64_t bytes);
  */
 struct error *agent_run_child(struct agent *agent, const struct child *child, json_t **output,
                               bool *was_short);
-
-struct agent_task {
-    const char *id, *type;
-    const json_t *spec; // untrusted
-    int64_t start_us;   // by the server's clock
-    const _Atomic bool *is_cancelled;
-};
-
-/** The agent releases both. */
-struct agent_result {
-    json_t *report; // or NULL
-    int file;       // sent as the task's parts; -1 for none
-};

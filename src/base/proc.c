@@ -89,6 +89,14 @@ uint64_t proc_mask(const char *text, const char *key)
     return field ? strtoull(field, NULL, 16) : 0;
 }
 
+int64_t proc_stat_field(const char *stat, int field)
+{
+    const char *at = stat ? strrchr(stat, ')') : NULL;
+    for (int i = 2; at && i < field; i++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoll(at, NULL, 10) : 0;
+}
+
 char proc_state(const char *status)
 {
     const char *field = proc_field(status, "State");

@@ -27,6 +27,14 @@ int64_t proc_number(const char *text, const char *key, int64_t absent);
 /** A field's hexadecimal value, or 0. */
 uint64_t proc_mask(const char *text, const char *key);
 
+// Of /proc/PID/stat, counted from 1 as in proc(5).
+#define STAT_FLAGS 9
+#define STAT_START_TICK 22
+#define STAT_EXIT_CODE 52
+
+/** A number in a stat file, after the name; or 0. Accepts NULL. */
+int64_t proc_stat_field(const char *stat, int field);
+
 /** The letter for the state in a status file, or 0. */
 char proc_state(const char *status);
 

@@ -28,6 +28,8 @@ static const char help[] =
     "                        as for profile\n"
     "When\n"
     "  -y, --delay TIME      leave the job alone for this long first\n"
+    "      --start-at SECONDS\n"
+    "                        get ready, then begin at this time, as from 'date +%s'\n"
     "  -d, --duration TIME   how long to record: 500ms, 2s, 5m (default 2s)\n"
     "      --trace-rotation N\n"
     "                        go on, with a file for each -d, and keep the newest N\n"

@@ -21,6 +21,7 @@ static const struct spelling {
     {FLAG_ENGINE,          "engine",                       ANY,        0,   false},
     {FLAG_DURATION,        "duration",                     RECORDS,    'd', false},
     {FLAG_DELAY,           "delay",                        RECORDS,    'y', false},
+    {FLAG_START_AT,        "start-at",                     FOR_ATTACH, 0,   false},
     {FLAG_STEPS,           "steps",                        RECORDS,    0,   false},
     {FLAG_SKIP,            "skip",                         RECORDS,    0,   false},
     {FLAG_TIMEOUT,         "timeout",                      RECORDS,    0,   false},

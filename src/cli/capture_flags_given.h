@@ -8,6 +8,7 @@ enum flag {
     FLAG_ENGINE,
     FLAG_DURATION,
     FLAG_DELAY,
+    FLAG_START_AT,
     FLAG_STEPS,
     FLAG_SKIP,
     FLAG_TIMEOUT,

@@ -1,9 +1,11 @@
 // The value of each option of the recording verbs, on its own.
+#include "base/clock.h"
 #include "cli/capture_flags_given.h"
 #include "cli/values.h"
 #include "host/gpu/fields.h"
 #include "trace/part_request.h"
 
+#define FARTHEST_START_S 3600
 #define HIGHEST_CPU_RATE 8000
 #define HIGHEST_PYTHON_RATE 2000
 
@@ -55,6 +57,19 @@ static struct error *read_range_name(const char *name, const char *text,
                          "%zu bytes",
                          name, sizeof(settings->range));
     memcpy(settings->range, text, strlen(text) + 1);
+    return NULL;
+}
+
+static struct error *read_start(const char *name, const char *text, int64_t *start)
+{
+    char *end;
+    double left = strtod(text, &end) - (double)clock_read(CLOCK_REALTIME) / SECOND;
+    if (end == text || *end || !(left > -FARTHEST_START_S && left < FARTHEST_START_S))
+        return error_new(ERROR_USAGE,
+                         "%s takes seconds since 1970, as from 'date +%%s', within %d s of now, "
+                         "not '%s'",
+                         name, FARTHEST_START_S, text);
+    *start = clock_now() + (int64_t)(left * SECOND);
     return NULL;
 }
 
@@ -146,6 +161,8 @@ struct error *flag_read(const struct given_flags *given, enum flag flag,
                                          : read_time_or_zero(name, text, &capture->duration);
     case FLAG_DELAY:
         return read_time_or_zero(name, text, &capture->delay);
+    case FLAG_START_AT:
+        return read_start(name, text, &capture->start_at);
     case FLAG_STEPS:
         return parse_count(name, text, 1, &capture->steps);
     case FLAG_SKIP:

@@ -3,7 +3,7 @@
 
 #include "base/table.h"
 #include "cli/cli.h"
-#include "cli/console_client.h"
+#include "console/client.h"
 
 struct console_command {
     struct console_client client;

@@ -36,6 +36,7 @@ struct examination {
     const _Atomic bool *interrupted;
     struct map fact_tracks; // by process
     bool is_captured;       // with the probe, which has set the window
+    bool hides_bystanders;  // the commands and pods of other processes on the GPUs are not noted
     bool failed;            // memory ran out
 };
 

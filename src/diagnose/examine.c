@@ -73,10 +73,12 @@ static struct error *examine_host(struct examination *examination,
 {
     SCOPED(gpu_check) struct gpu_check *gpus = NULL;
     SCOPED(vector) job_list moving = {0};
-    struct error *error =
-        jobs_choose(examination, &request->jobs) ?: gpu_check_open(examination, &gpus);
-    if (error)
+    struct error *error = request->has_no_jobs ? NULL : jobs_choose(examination, &request->jobs);
+    if (error || (error = gpu_check_open(examination, &gpus)))
         return error;
+    VECTOR_EACH (gap, &request->gaps)
+        examination_gap(examination, examination->host_process, gap->weight, gap->subject, "%s",
+                        gap->reason);
     request->announce("Looking from outside");
     if ((error = watch_from_outside(examination, request, path, &moving)))
         return error;
@@ -122,7 +124,7 @@ static void note_examination(struct examination *examination, const struct exami
     snprintf(id, sizeof(id), "%016" PRIx64, number);
     strftime(stamp, sizeof(stamp), "%Y-%m-%dT%H:%M:%SZ", gmtime(&started));
     NOTE(examination, examination->host_process, "examination", arg_text("id", id),
-         arg_text("item", buffer_string(&item)), arg_text("started", stamp),
+         arg_text("item", request->item ?: buffer_string(&item)), arg_text("started", stamp),
          arg_integer("duration_ns", request->is_live ? request->duration : UNKNOWN));
 }
 
@@ -148,7 +150,9 @@ struct error *examine(const struct examine_request *request, int fd, const char 
     if (error)
         return error;
     SCOPED(examination)
-    struct examination examination = {.writer = writer, .interrupted = request->interrupted};
+    struct examination examination = {.writer = writer,
+                                      .interrupted = request->interrupted,
+                                      .hides_bystanders = request->hides_bystanders};
     struct utsname system;
     uname(&system);
     int64_t start = clock_now();

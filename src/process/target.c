@@ -143,6 +143,20 @@ static struct error *mark_pid(const struct target_marker *marker, const char *di
     return marker->mark_pid(marker->context, pid) ? NULL : access_explain(number, ESRCH);
 }
 
+/** Whether the item is PID@TICK. */
+static bool is_pinned(const char *item, pid_t *pid, long long *tick)
+{
+    int size = 0;
+    return sscanf(item, "%9d@%18lld%n", pid, tick, &size) == 2 && !item[size];
+}
+
+static bool mark_pinned(const struct target_marker *marker, pid_t pid, long long tick)
+{
+    SCOPED(memory) char *stat = proc_read(NULL, "/proc/%d/stat", pid);
+    return stat && proc_stat_field(stat, STAT_START_TICK) == tick &&
+           marker->mark_pid(marker->context, pid);
+}
+
 static struct error *mark_name(const struct target_marker *marker, const char *name)
 {
     if (marker->mark_name(marker->context, name))
@@ -159,13 +173,23 @@ struct error *targets_mark(const char *word, const struct target_marker *marker)
     if (!copy)
         return error_no_memory();
     struct error *error = NULL;
+    bool has_any = false;
     for (char *rest = copy, *item; !error && (item = strsep(&rest, ","));) {
         item += strspn(item, " ");
         if (!*item)
             return error_new(ERROR_USAGE, "'%s' has an empty target; give PIDs or names", word);
+        pid_t pid;
+        long long tick;
+        if (is_pinned(item, &pid, &tick)) {
+            has_any |= mark_pinned(marker, pid, tick);
+            continue;
+        }
         error = item[strspn(item, "0123456789")] ? mark_name(marker, item) : mark_pid(marker, item);
+        has_any = true;
     }
-    return error;
+    return error || has_any
+               ? error
+               : error_new(ERROR_NOT_FOUND, "the processes have ended; see whether the job runs");
 }
 
 static bool mark_pid_in_table(void *table, pid_t pid)

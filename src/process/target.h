@@ -23,6 +23,8 @@ typedef VECTOR(struct target) target_list;
 /**
  * Each of `words` is PIDs and process names, comma-separated. The result is their union with their
  * Python descendants, each once, parents first. A word that matches nothing is an error.
+ * PID@TICK is that PID only while it is the process that started at that tick of /proc/PID/stat;
+ * one that has ended is passed over.
  */
 struct error *targets_find(char *const *words, size_t count, target_list *out);
 

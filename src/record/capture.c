@@ -74,6 +74,7 @@ static struct error *record(struct capture *capture)
     struct error *error = prepare(capture);
     if (error)
         return error;
+    capture_wait_for_start(capture);
     if (capture->sieve)
         return capture_record_slow_steps(capture);
     if (capture->options->steps)

@@ -24,6 +24,7 @@ struct capture_options {
     struct wire_settings settings;
     struct sampling_options sampling;
     int64_t delay;
+    int64_t start_at;         // by clock_now: all is made ready first. 0 for at once
     int64_t duration;         // unless steps is set; 0 for as long as the job runs
     size_t rotation;          // if set, a file for each duration, of which so many are kept
     size_t ranges;            // with a trigger, how many are recorded; 0 for all

@@ -147,6 +147,13 @@ void capture_wait_for_all(struct capture *capture, bool (*condition)(const struc
         poll_all(capture, MILLISECOND);
 }
 
+void capture_wait_for_start(struct capture *capture)
+{
+    for (int64_t left;
+         (left = capture->options->start_at - clock_now()) > 0 && !capture_must_end(capture);)
+        poll_all(capture, MIN(left, 10 * MILLISECOND));
+}
+
 void capture_wait_for_samplers(struct capture *capture, enum sampler_phase phase, int64_t patience)
 {
     int64_t deadline = clock_now() + patience;

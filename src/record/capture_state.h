@@ -83,6 +83,9 @@ void capture_write_anchor(struct capture *capture);
 /** Until every live process meets the condition, or for as long as `patience`. */
 void capture_wait_for_all(struct capture *capture, bool (*condition)(const struct recording *),
                           int64_t patience);
+/** Until options->start_at, unless the capture must end first. */
+void capture_wait_for_start(struct capture *capture);
+
 void capture_wait_for_samplers(struct capture *capture, enum sampler_phase phase, int64_t patience);
 
 /** Now, or the start of a job that was launched for this capture: from when time and steps count.

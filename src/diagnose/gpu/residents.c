@@ -87,9 +87,10 @@ static void note_bystander(struct examination *examination, const struct gpu_sur
                            const struct gpu_user *user, struct census *census)
 {
     bool is_foreign = !is_ours(user->pid);
-    if (!is_foreign && !census->by_pid.capacity)
+    bool is_hidden = is_foreign || examination->hides_bystanders;
+    if (!is_hidden && !census->by_pid.capacity)
         error_free(census_take(false, census));
-    const struct resident *resident = is_foreign ? NULL : census_find(census, user->pid);
+    const struct resident *resident = is_hidden ? NULL : census_find(census, user->pid);
     SCOPED(buffer) struct buffer command = {0};
     if (resident)
         print_command(resident, &command);

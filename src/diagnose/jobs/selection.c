@@ -37,7 +37,7 @@ static bool only_tends_gpus(const struct resident *resident)
                        "nvtop", "nvitop", "gpustat", "amd-smi", "rocm-smi", "Xorg", "gputap");
 }
 
-static bool could_be_in_job(const struct resident *resident)
+bool resident_could_be_in_job(const struct resident *resident)
 {
     return !resident->is_ours && !resident->has_ended && !only_tends_gpus(resident) &&
            (resident_computes(resident) || resident->particulars.runs_python);
@@ -53,7 +53,7 @@ static void choose_with_launchers(struct resident *resident)
 static void choose_descendants(struct census *census)
 {
     VECTOR_EACH (resident, &census->by_pid) {
-        if (resident->is_chosen || !(could_be_in_job(resident) || resident->is_locked))
+        if (resident->is_chosen || !(resident_could_be_in_job(resident) || resident->is_locked))
             continue;
         for (const struct resident *above = resident->parent; above; above = above->parent)
             resident->is_chosen |= above->is_chosen;
@@ -73,7 +73,7 @@ static struct error *no_such_job(const struct census *census, const char *prefix
     struct interner seen = {0};
     VECTOR_EACH (resident, &census->by_pid) {
         const char *names[] = NAMES_OF(resident);
-        for (size_t i = 0; could_be_in_job(resident) && i < COUNT_OF(names); i++) {
+        for (size_t i = 0; resident_could_be_in_job(resident) && i < COUNT_OF(names); i++) {
             bool is_new = false;
             uint32_t number = names[i] ? intern(&seen, names[i], strlen(names[i]), &is_new) : 0;
             if (is_new && number <= MAX_JOBS_LISTED)
@@ -100,7 +100,7 @@ static bool choose_by_prefix(struct census *census, const char *prefix)
     bool found = false;
     VECTOR_EACH (resident, &census->by_pid) {
         const char *names[] = NAMES_OF(resident);
-        for (size_t i = 0; could_be_in_job(resident) && i < COUNT_OF(names); i++) {
+        for (size_t i = 0; resident_could_be_in_job(resident) && i < COUNT_OF(names); i++) {
             if (names[i] && strncmp(names[i], prefix, strlen(prefix)) == 0) {
                 choose_with_launchers(resident);
                 found = true;
@@ -123,7 +123,8 @@ static bool choose_gpu_jobs(struct census *census)
 {
     bool found = false;
     VECTOR_EACH (resident, &census->by_pid) {
-        if (could_be_in_job(resident) && (resident_computes(resident) || resident->is_locked)) {
+        if (resident_could_be_in_job(resident) &&
+            (resident_computes(resident) || resident->is_locked)) {
             choose_with_launchers(resident);
             found = true;
         }

@@ -20,6 +20,9 @@ bool residents_name_jobs(struct census *census);
 /** Notes "absent" for the chosen jobs. Gives a rank to a worker that can have only one. */
 void residents_note_absent(struct examination *examination, struct census *census);
 
+/** It runs Python or computes, and is neither ours nor one of the GPUs' daemons. */
+bool resident_could_be_in_job(const struct resident *resident);
+
 /** torchrun, mpirun and their like. */
 bool resident_is_known_launcher(const struct resident *resident);
 

@@ -1,4 +1,4 @@
-// The command line's connection to a console.
+// The connection of the command line, or of an agent, to a console.
 #pragma once
 
 #include "base/http_client.h"
@@ -7,6 +7,9 @@
 struct console_client {
     const char *server, *token_file, *ca_file; // as given; each may be NULL
     bool allows_http;
+    int64_t patience;                 // for an answer; 0 for two minutes
+    const _Atomic bool *is_cancelled; // may be NULL
+    long status;                      // of the last answer; 0 if none came
     struct buffer base, token;
     struct http_client *http;
 };
@@ -14,6 +17,10 @@ struct console_client {
 /** Falls back on GPUTAP_SERVER, GPUTAP_TOKEN and GPUTAP_CA_FILE. Contacts nobody. */
 struct error *console_client_open(struct console_client *client);
 void scoped_console_client(struct console_client *client);
+
+/** Its halves. */
+struct error *console_client_open_bare(struct console_client *client);
+struct error *console_client_read_token(struct console_client *client);
 
 /** A route under /api/v1/. Each {} in `pattern` is the next of `names`, escaped. */
 const char *console_path(struct buffer *out, const char *pattern, const char *const *names);

@@ -1,4 +1,4 @@
-#include "cli/console_client.h"
+#include "console/client.h"
 
 #include <errno.h>
 
@@ -7,8 +7,9 @@
 
 #define ANSWER_PATIENCE (120 * SECOND)
 
-static struct error *read_token(struct console_client *client)
+struct error *console_client_read_token(struct console_client *client)
 {
+    client->token.size = 0;
     char line[512] = "";
     if (client->token_file) {
         SCOPED(file) FILE *file = fopen(client->token_file, "re");
@@ -34,7 +35,7 @@ static bool is_on_loopback(const char *authority)
     return copy && address_parse(copy, &address) && host_is_loopback(address.host);
 }
 
-struct error *console_client_open(struct console_client *client)
+struct error *console_client_open_bare(struct console_client *client)
 {
     const char *server = client->server ?: getenv("GPUTAP_SERVER");
     client->ca_file = client->ca_file ?: getenv("GPUTAP_CA_FILE");
@@ -50,7 +51,12 @@ struct error *console_client_open(struct console_client *client)
     while (server[size - 1] == '/')
         size--;
     buffer_append(&client->base, server, size);
-    return read_token(client) ?: http_client_open(&client->http);
+    return http_client_open(&client->http);
+}
+
+struct error *console_client_open(struct console_client *client)
+{
+    return console_client_open_bare(client) ?: console_client_read_token(client);
 }
 
 void scoped_console_client(struct console_client *client)
@@ -94,8 +100,10 @@ struct error *console_send(struct console_client *client, const char *path,
     request.url = buffer_string(&url);
     request.bearer = buffer_string(&client->token);
     request.ca_file = client->ca_file;
-    request.patience = ANSWER_PATIENCE;
+    request.patience = client->patience ?: ANSWER_PATIENCE;
+    request.is_cancelled = client->is_cancelled;
     struct error *error = http_ask(client->http, &request, answer);
+    client->status = error ? 0 : answer->status;
     return error ?: answer->status / 100 == 2 ? NULL : refusal(answer);
 }
 
