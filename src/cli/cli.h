@@ -25,7 +25,7 @@ struct verb {
 extern const struct verb attach_verb, report_verb, stats_verb, analyze_verb, diff_verb, query_verb,
     view_verb, import_verb, export_verb, diagnose_verb, watch_verb, doctor_verb, profile_verb,
     launch_verb, start_verb, stop_verb, sessions_verb, shutdown_verb, node_verb, server_verb,
-    agent_verb, examine_verb, console_verb, digest_verb, reader_verb;
+    agent_verb, examine_verb, console_verb, answerer_verb, digest_verb, reader_verb;
 
 /** Runs the verb argv[0], and prints its error. */
 enum exit_status cli_run_words(int argc, char **argv);

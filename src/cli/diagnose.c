@@ -28,6 +28,7 @@ static const char help[] =
     "  -d, --duration TIME   0 to 60s (default 3s). A job that shows no progress for this long\n"
     "                        hangs; one that does is recorded for this long, to compare its ranks\n"
     "      --no-probe        record nothing: only look from outside\n"
+    "      --hide-bystanders leave out the commands and pods of other processes on the GPUs\n"
     "      --step-entry MODULE:FUNCTION\n"
     "                        each call of this function or Class.method is a step\n"
     "      --ssh [USER@]HOST[:PORT],...\n"
@@ -92,6 +93,7 @@ static struct error *add_path(paths *list, const char *path)
 enum {
     OPTION_JOB = 256,
     OPTION_NO_PROBE,
+    OPTION_HIDE_BYSTANDERS,
     OPTION_STEP_ENTRY,
     OPTION_KERNEL_LOG,
     OPTION_FLIGHT_RECORDER,
@@ -130,6 +132,7 @@ static struct error *take_option(int option, struct request *request)
         return NULL;
     default:
         request->examine.stays_outside |= option == OPTION_NO_PROBE;
+        request->examine.hides_bystanders |= option == OPTION_HIDE_BYSTANDERS;
         request->files.force |= option == 'f';
         request->all_stacks |= option == OPTION_STACKS;
         request->json |= option == OPTION_JSON;
@@ -158,6 +161,7 @@ static struct error *parse_request(int argc, char **argv, struct request *reques
         {"job", required_argument, NULL, OPTION_JOB},
         {"duration", required_argument, NULL, 'd'},
         {"no-probe", no_argument, NULL, OPTION_NO_PROBE},
+        {"hide-bystanders", no_argument, NULL, OPTION_HIDE_BYSTANDERS},
         {"step-entry", required_argument, NULL, OPTION_STEP_ENTRY},
         {"kernel-log", required_argument, NULL, OPTION_KERNEL_LOG},
         {"flight-recorder", required_argument, NULL, OPTION_FLIGHT_RECORDER},

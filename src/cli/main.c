@@ -7,7 +7,7 @@ static const struct verb *const verbs[] = {
     &attach_verb,  &diagnose_verb, &watch_verb, &report_verb,  &view_verb,     &analyze_verb,
     &stats_verb,   &import_verb,   &diff_verb,  &query_verb,   &export_verb,   &doctor_verb,
     &profile_verb, &launch_verb,   &start_verb, &stop_verb,    &sessions_verb, &shutdown_verb,
-    &node_verb,    &server_verb,   &agent_verb, &examine_verb, &console_verb,  &digest_verb,
+    &node_verb,    &server_verb,   &agent_verb, &examine_verb, &console_verb,  &answerer_verb, &digest_verb,
     &reader_verb,  NULL,
 };
 

@@ -34,6 +34,7 @@ static const char help[] =
     "      --silence TIME      diagnose when no step has ended for at least this long (default "
     "30s)\n"
     "      --cooldown TIME     the least time between two of a kind in one job (default 30m)\n"
+    "      --hide-bystanders   as for diagnose, in the evidence of a hang\n"
     "for other tools:\n"
     "      --metrics HOST:PORT serve Prometheus metrics; PORT alone is on 127.0.0.1\n"
     "      --push URL          push profiles to a Pyroscope-compatible server\n"
@@ -59,6 +60,7 @@ enum {
     OPTION_SLOWDOWN,
     OPTION_SILENCE,
     OPTION_COOLDOWN,
+    OPTION_HIDE_BYSTANDERS,
     OPTION_METRICS,
     OPTION_PUSH,
     OPTION_PUSH_TENANT,
@@ -151,6 +153,9 @@ static struct error *take_option(int option)
         return parse_time("--silence", optarg, &asked.triggers.silence);
     case OPTION_COOLDOWN:
         return parse_time("--cooldown", optarg, &asked.triggers.cooldown);
+    case OPTION_HIDE_BYSTANDERS:
+        asked.triggers.hides_bystanders = true;
+        break;
     case OPTION_METRICS:
         return address_parse_option("--metrics", optarg, &asked.metrics);
     case OPTION_PUSH:
@@ -182,6 +187,7 @@ static struct error *parse_request(int argc, char **argv)
         {"slowdown", required_argument, NULL, OPTION_SLOWDOWN},
         {"silence", required_argument, NULL, OPTION_SILENCE},
         {"cooldown", required_argument, NULL, OPTION_COOLDOWN},
+        {"hide-bystanders", no_argument, NULL, OPTION_HIDE_BYSTANDERS},
         {"metrics", required_argument, NULL, OPTION_METRICS},
         {"push", required_argument, NULL, OPTION_PUSH},
         {"push-tenant", required_argument, NULL, OPTION_PUSH_TENANT},

@@ -354,8 +354,7 @@ static bool name_standstill(struct task *task, struct outcome *outcome)
 {
     size_t i;
     const json_t *row;
-    json_array_foreach(json_object_get(outcome->diagnosis, "unexamined"), i, row)
-    {
+    json_array_foreach (json_object_get(outcome->diagnosis, "unexamined"), i, row) {
         if (task->trains && strcmp(text_in(row, "subject") ?: "", "progress") == 0 &&
             json_is_integer(json_object_get(row, "pid"))) {
             blame(task, row, outcome);
@@ -365,8 +364,7 @@ static bool name_standstill(struct task *task, struct outcome *outcome)
     }
     if (!task->is_doubtful)
         return false;
-    json_array_foreach(json_object_get(outcome->diagnosis, "stacks"), i, row)
-    {
+    json_array_foreach (json_object_get(outcome->diagnosis, "stacks"), i, row) {
         if (!outcome->location && json_is_true(json_object_get(row, "is_driving")) &&
             strcmp(text_in(row, "role") ?: "", "worker") == 0)
             outcome->location = text_in(row, "location");
@@ -394,10 +392,11 @@ void task_diagnose_silence(void *context)
                               .subject = task->workers.items[0].watched,
                               .failure = list_pids(task, &pids)};
     if (!outcome.failure)
-        outcome.diagnosis = ask(
-            task, &outcome,
-            WORDS("diagnose", buffer_string(&pids), "--no-probe", "--json", "-fo", CHILD_FILE_0),
-            evidence, -1);
+        outcome.diagnosis =
+            ask(task, &outcome,
+                WORDS("diagnose", buffer_string(&pids), "--no-probe", "--json", "-fo", CHILD_FILE_0,
+                      task->options->triggers.hides_bystanders ? "--hide-bystanders" : NULL),
+                evidence, -1);
     if (task->is_cancelled || !is_still_silent(task))
         return;
     if (outcome.failure)
@@ -412,8 +411,7 @@ void task_diagnose_silence(void *context)
     outcome.diagnosis = json_deep_copy(whole);
     const char *key;
     json_t *rows;
-    json_object_foreach(outcome.diagnosis, key, rows)
-    {
+    json_object_foreach (outcome.diagnosis, key, rows) {
         first_rows(rows);
     }
     announce(task, &outcome, &(struct incident_file){"evidence.tap", evidence}, 1);

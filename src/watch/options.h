@@ -7,9 +7,10 @@
 
 struct trigger_options {
     bool on_slow_steps, on_hang;
-    double slowdown;  // in percent over the baseline
-    int64_t silence;  // the least time without a step that can be a hang
-    int64_t cooldown; // between two incidents of one kind in one job
+    bool hides_bystanders; // in a hang's evidence
+    double slowdown;       // in percent over the baseline
+    int64_t silence;       // the least time without a step that can be a hang
+    int64_t cooldown;      // between two incidents of one kind in one job
 };
 
 struct push_options {

@@ -94,13 +94,6 @@ static struct error *list_cancelled(struct call *call, json_t *running, json_t *
     return NULL;
 }
 
-__attribute__((weak)) struct error *plans_offer_tasks(struct console *console, struct db *db,
-                                                      struct task_offer *offer)
-{
-    (void)console, (void)db, (void)offer;
-    return NULL; // PLACEHOLDER
-}
-
 struct error *handle_task_poll(struct call *call)
 {
     SCOPED(json_t) json_t *running = json_object();
