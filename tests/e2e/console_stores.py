@@ -278,20 +278,3 @@ class SharedStores:
 def open_stores(kind, folder):
     """Empty stores, for `with`."""
     return contextlib.closing((LocalStores if kind == "sqlite" else SharedStores)(folder))
-
-
-@pytest.fixture(params=KINDS)
-def stores(request, tmp_path):
-    with open_stores(request.param, tmp_path) as opened:
-        yield opened
-
-
-@pytest.fixture
-def local_stores(tmp_path):
-    return LocalStores(tmp_path)
-
-
-@pytest.fixture
-def shared_stores(tmp_path):
-    with open_stores("postgres+s3", tmp_path) as opened:
-        yield opened

@@ -1,6 +1,7 @@
 #include "console/store/retention.h"
 
 #include "base/clock.h"
+#include "console/access/tokens.h"
 #include "console/fleet/records.h"
 #include "console/store/blobs_driver.h"
 
@@ -46,13 +47,24 @@ static struct error *expire_stalls(struct console *console, struct db *db, json_
                              before_us);
 }
 
-/** An agent that comes back joins again, but what an admin wrote would be lost. */
+/** Its token goes too, or nothing could join under its name. What an admin wrote would be lost. */
+static struct error *forget_nodes(struct db *db, void *before_us)
+{
+    SCOPED(json_t) json_t *rows = NULL;
+    struct error *error = db_rows(
+        db, &rows,
+        SOME_OF("nodes", "name",
+                "offline_us < $1 AND joined_us < $1 AND admin_labels = '{}'") " RETURNING name",
+        "I", *(json_int_t *)before_us);
+    for (size_t i = 0; !error && i < json_array_size(rows); i++)
+        error = token_revoke_of_agent(db, json_text(json_array_get(rows, i), "name"));
+    return error;
+}
+
 static struct error *expire_nodes(struct console *console, struct db *db, json_int_t before_us)
 {
     (void)console;
-    return delete_all(
-        db, SOME_OF("nodes", "name", "offline_us < $1 AND joined_us < $1 AND admin_labels = '{}'"),
-        before_us);
+    return db_transaction(db, forget_nodes, &before_us);
 }
 
 /** A token from a file would come back at the next start, if its revocation were forgotten. */
