@@ -3,6 +3,7 @@
 #include "analysis/kernel_names.h"
 #include "trace/kept.h"
 #include "trace/memo.h"
+#include "trace/nodes.h"
 
 static const struct column columns[] = {
     {"rank", "Rank"},
@@ -137,10 +138,11 @@ static struct error *add_process(const struct trace *trace, uint32_t process, st
         device->described = described;
     }
     vector_sort(&devices.list, compare_ids);
+    struct trace_node node = trace_node_of(trace, process);
+    int64_t kept = devices.kept.windows.count ? kept_time(trace, &devices.kept) : node.end - node.start;
     VECTOR_EACH (device, &devices.list)
         if (device->time.count || lists_unused)
-            add_row(trace, &trace->processes.items[process], device,
-                    kept_time(trace, &devices.kept), table);
+            add_row(trace, &trace->processes.items[process], device, kept, table);
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include "analysis/activity.h"
 #include "analysis/places.h"
 #include "analysis/words.h"
+#include "trace/nodes.h"
 
 #define LEAST_BUSY_SHARE 0.1
 #define SILENT_SHARE 0.9
@@ -31,8 +32,8 @@ bool is_wait(const struct trace *trace, const struct call *call)
     if (call->kind == EVENT_C_CALL)
         return call->layer == LAYER_BLOCKED;
     // Likewise in an imported trace, which does not say what was running when it began.
-    return call->count == 1 &&
-           call->self > SILENT_SHARE * (trace->window.end - trace->window.start) &&
+    struct trace_node node = trace_node_of(trace, trace->tracks.items[call->track].process);
+    return call->count == 1 && call->self > SILENT_SHARE * (node.end - node.start) &&
            !is_users_code(symbol);
 }
 
@@ -64,17 +65,15 @@ static bool takes_steps(const struct process_parts *parts)
     return parts->kinds & KIND_BIT(EVENT_STEP);
 }
 
-struct error *find_driving_threads(const struct trace *trace, bool *drives_job)
+static struct error *find_on_node(const struct trace *trace, struct trace_node node,
+                                  struct thread_use *uses, bool *drives_job)
 {
     size_t none = trace->tracks.count, busiest = none;
-    SCOPED(memory) struct thread_use *uses = calloc(none + 1, sizeof(*uses));
-    if (!uses)
-        return error_no_memory();
     bool any_steps = false;
-    VECTOR_EACH (parts, &trace->parts)
-        any_steps |= takes_steps(parts);
+    for (uint32_t process = node.first_process; process < node.end_process; process++)
+        any_steps |= takes_steps(&trace->parts.items[process]);
 
-    for (uint32_t process = 0; process < trace->processes.count; process++) {
+    for (uint32_t process = node.first_process; process < node.end_process; process++) {
         if (any_steps && !takes_steps(&trace->parts.items[process]))
             continue;
         if (any_steps)
@@ -88,7 +87,20 @@ struct error *find_driving_threads(const struct trace *trace, bool *drives_job)
     if (any_steps)
         return NULL;
     bool works = uses[busiest].busy > LEAST_BUSY_SHARE * uses[busiest].seen;
-    for (size_t track = 0; track < none; track++)
-        drives_job[track] = !works || track == busiest;
+    for (uint32_t process = node.first_process; process < node.end_process; process++)
+        VECTOR_EACH (track, &trace->parts.items[process].tracks)
+            drives_job[*track] = !works || *track == busiest;
     return NULL;
+}
+
+struct error *find_driving_threads(const struct trace *trace, bool *drives_job)
+{
+    SCOPED(memory) struct thread_use *uses = calloc(trace->tracks.count + 1, sizeof(*uses));
+    struct error *error = uses ? NULL : error_no_memory();
+    for (uint32_t process = 0; !error && process < trace->processes.count;) {
+        struct trace_node node = trace_node_of(trace, process);
+        error = find_on_node(trace, node, uses, drives_job);
+        process = node.end_process;
+    }
+    return error;
 }

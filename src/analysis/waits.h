@@ -10,6 +10,6 @@ bool is_wait(const struct trace *trace, const struct call *call);
 
 /**
  * Sets, by track, the busiest Python thread of each process that steps; if none steps, the busiest
- * of all; if even that one hardly works, every thread.
+ * of all; if even that one hardly works, every thread. Each trace_node is taken alone.
  */
 struct error *find_driving_threads(const struct trace *trace, bool *drives_job);

@@ -36,6 +36,37 @@ static struct error *add_node(struct trace *trace, const struct node_file *file)
                       "the node's trace is cut short, and read up to its last whole chunk");
 }
 
+static bool has_window(const struct trace_file *file)
+{
+    return file->window.start < file->window.end;
+}
+
+static void find_extents(struct trace_storage *storage)
+{
+    VECTOR_EACH (file, &storage->files)
+        file->extent = has_window(file) ? file->window : (struct trace_window){INT64_MAX, INT64_MIN, ""};
+    VECTOR_EACH (chunk, &storage->chunks) {
+        struct trace_file *file = &storage->files.items[chunk->file];
+        if (file->complete && has_window(file))
+            continue;
+        file->extent.start = MIN(file->extent.start, chunk_start(chunk));
+        file->extent.end = MAX(file->extent.end, chunk_end(chunk));
+    }
+}
+
+struct trace_node trace_node_of(const struct trace *trace, uint32_t process)
+{
+    const struct trace_storage *storage = trace->storage;
+    struct trace_node node = {0, trace->processes.count, trace->window.start, trace->window.end};
+    if (!storage->is_of_nodes || trace->cut)
+        return node;
+    const struct trace_file *file = &storage->files.items[trace->parts.items[process].file];
+    bool is_empty = file->extent.start > file->extent.end;
+    return (struct trace_node){file->first_process,
+                               file == vector_last(&storage->files) ? node.end_process : file[1].first_process,
+                               is_empty ? 0 : file->extent.start, is_empty ? 0 : file->extent.end};
+}
+
 struct error *trace_open_nodes(const struct node_file *files, size_t count, struct trace **out)
 {
     SCOPED(trace) struct trace *trace = trace_new();
@@ -47,6 +78,7 @@ struct error *trace_open_nodes(const struct node_file *files, size_t count, stru
         error = add_node(trace, &files[i]);
     if (error || (error = trace_align(trace)) || (error = trace_finish(trace)))
         return error;
+    find_extents(trace->storage);
     *out = TAKE(trace);
     return NULL;
 }

@@ -16,5 +16,14 @@ struct error *trace_open_nodes(const struct node_file *files, size_t count, stru
 /** Names among the repairs a node that sent nothing of use. */
 struct error *trace_note_absent_node(struct trace *trace, const char *node, const char *reason);
 
+/** What a process is judged within: the node that sent it, so that no other node's file matters. */
+struct trace_node {
+    uint32_t first_process, end_process;
+    int64_t start, end;
+};
+
+/** The whole trace, unless that is from trace_open_nodes. */
+struct trace_node trace_node_of(const struct trace *trace, uint32_t process);
+
 /** Checks every chunk of events against its checksum, which decodes none. */
 struct error *trace_verify(const struct trace *trace);

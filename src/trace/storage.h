@@ -20,6 +20,7 @@ struct trace_file {
     uint32_t first_host, first_process, first_track;
     uint32_t frame_base, frame_count, args_base, args_count;
     struct trace_window window; // on the trace's clock, once that is aligned
+    struct trace_window extent; // of a node's file: the window that a trace of it alone has
     bool complete;
     uint64_t lost;
     uint64_t fingerprint;

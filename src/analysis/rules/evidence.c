@@ -1,6 +1,7 @@
 #include "analysis/rules/evidence.h"
 
 #include "analysis/words.h"
+#include "trace/nodes.h"
 
 static const struct span always = {-TIME_LIMIT, TIME_LIMIT};
 
@@ -33,6 +34,12 @@ bool is_import(const struct symbol *symbol)
     return strcmp(symbol->name, "_find_and_load") == 0;
 }
 
+static struct span window_of(const struct evidence *evidence)
+{
+    struct trace_node node = trace_node_of(evidence->trace, evidence->process);
+    return (struct span){node.start, node.end};
+}
+
 static bool is_module_body(const struct symbol *symbol)
 {
     return strcmp(symbol->name, "<module>") == 0;
@@ -43,10 +50,9 @@ static struct error *leave_out_shutdown(struct evidence *evidence)
 {
     SCOPED(spans) struct spans bodies = {0};
     struct error *error = read_main_thread(evidence, EVENT_PYTHON, is_module_body, &bodies);
-    const struct trace_window *window = &evidence->trace->window;
     SCOPED(spans) struct spans shutdown = {0};
     VECTOR_EACH (body, &bodies.list)
-        if (span_length(*body) > (window->end - window->start) / 2)
+        if (span_length(*body) > span_length(window_of(evidence)) / 2)
             spans_add(&shutdown, body->end, TIME_LIMIT);
     spans_subtract(&evidence->scope, &shutdown);
     return error;
@@ -135,7 +141,7 @@ static void set_scope(struct evidence *evidence, struct span activity)
     struct spans *scope = &evidence->scope;
     VECTOR_EACH (row, &evidence->steps.rows)
         spans_add(scope, row->step->start, event_end(row->step));
-    struct span window = {evidence->trace->window.start, evidence->trace->window.end};
+    struct span window = window_of(evidence);
     if (scope->list.count)
         window = (struct span){scope->list.items[0].start, vector_last(&scope->list)->end};
     else
@@ -171,7 +177,7 @@ struct error *evidence_gather(struct evidence *evidence)
         set_scope(evidence, find_gpu_time(evidence));
         find_host_waits(evidence);
     } else {
-        set_scope(evidence, (struct span){trace->window.start, trace->window.end});
+        set_scope(evidence, window_of(evidence));
         error = leave_out_imports(evidence) ?: find_host_collectives(evidence);
         spans_unite(&evidence->starved, &evidence->scope);
         spans_subtract(&evidence->starved, &evidence->exposed);

@@ -26,16 +26,22 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
         finding->severity = SEVERITY_INFO;
         SAY(finding, " The trace shows no computation at all, so it may have been overlapped.");
     }
-    if (trace->processes.count == 1)
-        SAY(finding, " It includes waiting for other ranks; add their traces to find a late one.");
     finding->advice =
         "Overlap it (async_op=True and wait later, DDP's bucket_cap_mb, FSDP's prefetch), or "
         "send less: no_sync() while accumulating, bf16 gradients, a larger batch per rank. "
         "NCCL_DEBUG=INFO shows whether NVLink and RDMA are in use.";
 }
 
+static struct error *explain(const struct trace *trace, struct finding *finding)
+{
+    if (trace->processes.count == 1)
+        SAY(finding, " It includes waiting for other ranks; add their traces to find a late one.");
+    return NULL;
+}
+
 const struct rule exposed_communication_rule = {
     .name = "exposed_communication",
     .warning_share = 0.15,
     .examine = examine,
+    .explain = explain,
 };
