@@ -12,7 +12,7 @@ set_source_files_properties(src/server/page.c PROPERTIES
 
 # Answers that a trace file keeps for the page hold only for the code that worked them out.
 file(GLOB_RECURSE analysis_sources CONFIGURE_DEPENDS src/base/*.[ch] src/trace/*.[ch]
-     src/analysis/*.[ch] src/server/prepare.c)
+     src/analysis/*.[ch] src/diagnose/slow/runner.c src/server/prepare.c)
 list(FILTER analysis_sources EXCLUDE REGEX "/src/analysis/(sql|timeline)/")
 set(analysis_digest ${CMAKE_BINARY_DIR}/analysis-digest.txt)
 add_custom_command(OUTPUT ${analysis_digest} DEPENDS ${analysis_sources} VERBATIM

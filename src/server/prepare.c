@@ -3,6 +3,7 @@
 #include "analysis/analysis.h"
 #include "analysis/comm/comm.h"
 #include "base/render.h"
+#include "diagnose/diagnosis.h"
 #include "server/routes.h"
 #include "server/stored.h"
 #include "trace/derived.h"
@@ -84,10 +85,10 @@ struct error *prepare_file_for_merging(const char *path)
     if (error)
         return error;
     memos_write_for(trace, stored_build());
-    SCOPED(table) struct table *summary = NULL;
-    // A node's only rank has nobody to be compared with yet, so the summary may leave these out.
+    SCOPED(table) struct table *report = NULL;
+    // A node's only rank has nobody to be compared with yet, so the report may leave these out.
     SCOPED(comm) struct comm comm = {.trace = trace};
     for (uint32_t process = 0; process < trace->processes.count && !error; process++)
         error = comm_read(&comm, process);
-    return error ?: summary_table(trace, &summary) ?: derived_save(trace);
+    return error ?: (diagnosis_has_evidence(trace) ? diagnosis_table : summary_table)(trace, &report) ?: derived_save(trace);
 }

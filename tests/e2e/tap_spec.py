@@ -7,12 +7,13 @@ from pathlib import Path
 
 HEADER = b"\x89TAP\r\n\x1a\n" + struct.pack("<Q", 1)
 CHUNK = struct.Struct("<QIIIIQqq")
-DICTIONARY, METADATA, EVENTS, END = 1, 2, 3, 4
+DICTIONARY, METADATA, EVENTS, END, DERIVED = 1, 2, 3, 4, 5
 
 zstd, xxhash = ctypes.CDLL("libzstd.so.1"), ctypes.CDLL("libxxhash.so.0")
 zstd.ZSTD_decompress.argtypes = [ctypes.c_char_p, ctypes.c_size_t] * 2
 xxhash.XXH3_64bits.argtypes = [ctypes.c_char_p, ctypes.c_size_t]
-xxhash.XXH3_64bits.restype = ctypes.c_uint64
+xxhash.XXH3_64bits.restype = xxhash.XXH3_64bits_withSeed.restype = ctypes.c_uint64
+xxhash.XXH3_64bits_withSeed.argtypes = [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64]
 
 
 def zigzag(number):
@@ -151,15 +152,32 @@ def encode_uint(number):
     return bytes([number] if number < 128 else [number % 128 + 128, *encode_uint(number >> 7)])
 
 
-def substitute(path, old, new):
-    """Rewrites the file, uncompressed and unindexed, with bytes that gputap would never write."""
-    assert len(old) == len(new)
-    data = HEADER
-    for _, (_, type, _, *rest), columns in chunks(path):
-        body = b""
-        for id, column in columns.items() if type != END else ():
-            body += encode_uint(id) + 2 * encode_uint(len(column)) + column.replace(old, new)
-        covered = CHUNK.pack(0, type, len(body), *rest)[8:] + body
-        data += struct.pack("<Q", xxhash.XXH3_64bits(covered, len(covered))) + covered
-    assert new in data
+def encode_chunk(header, columns):
+    """Uncompressed, with a size and checksum to match."""
+    _, type, _, *rest = header
+    body = b"".join(
+        encode_uint(id) + 2 * encode_uint(len(column)) + column for id, column in columns.items()
+    )
+    covered = CHUNK.pack(0, type, len(body), *rest)[8:] + body
+    return struct.pack("<Q", xxhash.XXH3_64bits(covered, len(covered))) + covered
+
+
+def rewrite(path, change):
+    """Without an index, and with the columns that change(type, columns) gives. Blobs stay valid."""
+    data, fingerprint = HEADER, 0
+    for _, header, columns in chunks(path):
+        if header[1] == DERIVED:
+            own = xxhash.XXH3_64bits(struct.pack("<Q", fingerprint), 8)
+            header = (*header[:-1], to_signed(own))
+        chunk = encode_chunk(header, {} if header[1] == END else change(header[1], columns))
+        if header[1] not in (DERIVED, END):
+            fingerprint = xxhash.XXH3_64bits_withSeed(chunk, 8, fingerprint)
+        data += chunk
     Path(path).write_bytes(data)
+
+
+def substitute(path, old, new):
+    """Rewrites the file with bytes that gputap would never write."""
+    assert len(old) == len(new)
+    rewrite(path, lambda _, columns: {id: data.replace(old, new) for id, data in columns.items()})
+    assert new in Path(path).read_bytes()

@@ -4,6 +4,7 @@
 #include "analysis/step_list.h"
 #include "analysis/words.h"
 #include "diagnose/slow/race.h"
+#include "trace/memo.h"
 
 static struct error *read_kernels(const struct trace *trace, uint32_t process, struct spans *out)
 {
@@ -71,7 +72,7 @@ static bool holds_up(const struct runner *runner, const struct comm_call *call)
            (runner->trains || (call->request.op != OP_BROADCAST && call->request.op != OP_SCATTER));
 }
 
-struct error *runner_measure(const struct trace *trace, struct runner *runner)
+static struct error *read_periods(const struct trace *trace, struct runner *runner)
 {
     SCOPED(spans) struct spans waits = {0};
     SCOPED(spans) struct spans working = {0};
@@ -81,16 +82,45 @@ struct error *runner_measure(const struct trace *trace, struct runner *runner)
             spans_add(&waits, (*call)->start, time_add((*call)->start, (*call)->duration));
     for (size_t i = 1; !runner->has_steps && i < waits.list.count; i++)
         waits.failed |= !add_period(runner, waits.list.items[i - 1].end, waits.list.items[i].end);
-    runner->has_gpu = trace->parts.items[runner->process].kinds & KIND_BIT(EVENT_KERNEL);
     if (!error && waits.list.count)
         error = (runner->has_gpu ? read_kernels : read_operators)(trace, runner->process, &working);
     spans_subtract(&waits, &working);
-    VECTOR_EACH (period, &runner->periods) {
+    VECTOR_EACH (period, &runner->periods)
         period->wait = spans_within(&waits, period->span);
+    return error ?: waits.failed || working.failed ? error_no_memory() : NULL;
+}
+
+static struct error *memo_periods(struct memo *memo, struct runner *runner)
+{
+    memo_flag(memo, &runner->has_steps);
+    memo_flag(memo, &runner->trains);
+    size_t count = memo_count(memo, runner->periods.count);
+    for (size_t i = 0; i < count && !memo->in.failed; i++) {
+        if (!memo->is_writing && !vector_push(&runner->periods, (struct period){0}))
+            return error_no_memory();
+        struct period *period = &runner->periods.items[i];
+        memo_instant(memo, &period->span.start);
+        memo_instant(memo, &period->span.end);
+        memo->in.failed |= period->span.end <= period->span.start ||
+                           (i && period->span.start < period[-1].span.end);
+        memo_integer(memo, &period->wait, 0, span_length(period->span));
+    }
+    return memo_end(memo);
+}
+
+struct error *runner_measure(const struct trace *trace, struct runner *runner)
+{
+    runner->has_gpu = trace->parts.items[runner->process].kinds & KIND_BIT(EVENT_KERNEL);
+    SCOPED(memo) struct memo memo = {.trace = trace, .process = runner->process, .name = "periods"};
+    bool is_recalled = memo_recall(&memo);
+    struct error *error = is_recalled ? NULL : read_periods(trace, runner);
+    if (!error && (is_recalled || memo_begin(&memo)))
+        error = memo_periods(&memo, runner);
+    VECTOR_EACH (period, &runner->periods) {
         runner->wait = time_add(runner->wait, period->wait);
         runner->length = time_add(runner->length, span_length(period->span));
     }
-    return error ?: waits.failed || working.failed ? error_no_memory() : NULL;
+    return error;
 }
 
 struct phrase runner_name(const struct race *race, const struct runner *runner)
