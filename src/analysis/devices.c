@@ -139,7 +139,8 @@ static struct error *add_process(const struct trace *trace, uint32_t process, st
     }
     vector_sort(&devices.list, compare_ids);
     struct trace_node node = trace_node_of(trace, process);
-    int64_t kept = devices.kept.windows.count ? kept_time(trace, &devices.kept) : node.end - node.start;
+    int64_t kept =
+        devices.kept.windows.count ? kept_time(trace, &devices.kept) : node.end - node.start;
     VECTOR_EACH (device, &devices.list)
         if (device->time.count || lists_unused)
             add_row(trace, &trace->processes.items[process], device, kept, table);

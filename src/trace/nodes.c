@@ -44,7 +44,8 @@ static bool has_window(const struct trace_file *file)
 static void find_extents(struct trace_storage *storage)
 {
     VECTOR_EACH (file, &storage->files)
-        file->extent = has_window(file) ? file->window : (struct trace_window){INT64_MAX, INT64_MIN, ""};
+        file->extent =
+            has_window(file) ? file->window : (struct trace_window){INT64_MAX, INT64_MIN, ""};
     VECTOR_EACH (chunk, &storage->chunks) {
         struct trace_file *file = &storage->files.items[chunk->file];
         if (file->complete && has_window(file))
@@ -63,7 +64,8 @@ struct trace_node trace_node_of(const struct trace *trace, uint32_t process)
     const struct trace_file *file = &storage->files.items[trace->parts.items[process].file];
     bool is_empty = file->extent.start > file->extent.end;
     return (struct trace_node){file->first_process,
-                               file == vector_last(&storage->files) ? node.end_process : file[1].first_process,
+                               file == vector_last(&storage->files) ? node.end_process
+                                                                    : file[1].first_process,
                                is_empty ? 0 : file->extent.start, is_empty ? 0 : file->extent.end};
 }
 

@@ -114,7 +114,7 @@ def test_memos_give_the_report_that_the_events_give(fleet, gpu, per_host):
     job = late_job(3, per_host, gpu=gpu)
     files = job.write()
     expected = report(*files)
-    assert "late_rank" in [finding["rule"] for finding in expected["findings"]]
+    assert ("late_rank" if gpu else "blocked_host") in [it["rule"] for it in expected["findings"]]
     record = fleet.collect(digested(files))
     assert (record["status"], record["reason"]) == ("completed", None)
     assert record.get_at("report") == record.get_at("trace/summary") == expected
@@ -177,7 +177,7 @@ def test_one_verdict_across_nodes_names_those_that_gave_nothing(fleet):
 
 @one_store
 def test_a_job_is_not_healthy_while_a_node_is_missing(fleet):
-    files = digested(Job(2, 1, name="job").train().write())
+    files = digested(Job(2, 1).train().write())
     assert fleet.collect(files, "diagnosis")["verdict"] == "healthy"
     assert fleet.collect([*files, "it fell silent"], "diagnosis")["verdict"] == "unknown"
 
@@ -278,7 +278,7 @@ def test_the_viewer_reaches_nothing_but_its_record(fleet):
     assert "shorten" in record.query("SELECT " + " " * 200_000 + "1", 400)["error"]
     record.get_at("trace/history", 404)
     record.get_at("trace/summary", 400, run=1)
-    record.get_at("trace/summary", 400, path=database)
+    record.get_at("trace/summary", 400, file=database)
     record.get_at("trace/query", 405)
     stranger = Record(record, fleet.server.client("viewer", ["other"], name="stranger"))
     for path in ("report", "files/node-0.tap", "files/all.tap", "trace/status"):
@@ -314,7 +314,8 @@ def test_viewers_are_few_come_back_and_go_with_their_records(fleet):
     for record in records:
         assert record.get_at("trace/findings") is not None
     readers, cache = readers_of(fleet.server), fleet.server.stores.data / "cache"
-    assert len(readers) == len(os.listdir(cache)) == fleet.server.metrics()["gputap_viewers"] == 4
+    wait_until(lambda: len(os.listdir(cache)) == 4)
+    assert len(readers) == fleet.server.metrics()["gputap_viewers"] == 4
     for reader in readers:
         os.kill(reader, signal.SIGKILL)
     wait_until(lambda: fleet.user.ask("GET", f"{record.path}/trace/findings").status == 200)

@@ -29,17 +29,23 @@ static void write_rank(struct trace_writer *writer, int rank)
 {
     trace_writer_host(writer, &(struct trace_host){"node"});
     trace_writer_process(writer, &(struct trace_process){0, 100, UNKNOWN, rank, "job", 0});
-    uint32_t thread = trace_writer_track(writer, &(struct trace_track){0, TRACK_THREAD, 100, UNKNOWN, NULL});
-    uint32_t stream = trace_writer_track(writer, &(struct trace_track){0, TRACK_STREAM, 7, 0, NULL});
-    uint32_t steps = trace_writer_track(writer, &(struct trace_track){0, TRACK_PROCESS, 0, UNKNOWN, NULL});
+    uint32_t thread =
+        trace_writer_track(writer, &(struct trace_track){0, TRACK_THREAD, 100, UNKNOWN, NULL});
+    uint32_t stream =
+        trace_writer_track(writer, &(struct trace_track){0, TRACK_STREAM, 7, 0, NULL});
+    uint32_t steps =
+        trace_writer_track(writer, &(struct trace_track){0, TRACK_PROCESS, 0, UNKNOWN, NULL});
     uint32_t launch = trace_writer_symbol(writer, &(struct symbol){.name = "cudaLaunchKernel"});
-    uint32_t reduce = trace_writer_symbol(writer, &(struct symbol){.name = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"});
+    uint32_t reduce = trace_writer_symbol(
+        writer, &(struct symbol){.name = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"});
     int64_t arrival = rank ? STEP_TIME * 0.9 : STEP_TIME / 2;
     for (int64_t step = 0, start = 0; step < STEPS; step++, start += STEP_TIME) {
         struct event events[] = {
             {start, arrival - 2000, .track = thread, .kind = rank ? EVENT_GC : EVENT_PYTHON},
-            {start + arrival - 1000, 500, .link = step + 1, .track = thread, .symbol = launch, .kind = EVENT_RUNTIME_API},
-            {start + arrival, STEP_TIME - arrival, .link = step + 1, .track = stream, .symbol = reduce, .kind = EVENT_KERNEL},
+            {start + arrival - 1000, 500, .link = step + 1, .track = thread, .symbol = launch,
+             .kind = EVENT_RUNTIME_API},
+            {start + arrival, STEP_TIME - arrival, .link = step + 1, .track = stream,
+             .symbol = reduce, .kind = EVENT_KERNEL},
             {start, STEP_TIME, step, .track = steps, .kind = EVENT_STEP},
         };
         for (size_t i = 0; i < COUNT_OF(events); i++)
@@ -92,7 +98,8 @@ static struct scratch_file edited(int node, const struct edit *edits, size_t cou
     struct file_header header = {TAP_MAGIC, TAP_VERSION};
     buffer_append(&bytes, &header, sizeof(header));
     off_t end = lseek(original->fd, 0, SEEK_END);
-    for (off_t at = sizeof(header), number = node; at < end; at += chunk_total_size(&chunk.header)) {
+    for (off_t at = sizeof(header), number = node; at < end;
+         at += chunk_total_size(&chunk.header)) {
         SCOPED(buffer) struct buffer memo = {0};
         if (chunk_read(&chunk, original->fd, original->path, at))
             abort();
@@ -125,12 +132,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     SCOPED(scratch_file) struct scratch_file first = edited(0, (const struct edit *)data, count);
     SCOPED(scratch_file) struct scratch_file second = edited(1, (const struct edit *)data, count);
     SCOPED(trace) struct trace *trace = NULL;
-    if (trace_open_nodes((struct node_file[]){{"a", first.path}, {"b", second.path}}, NODES, &trace))
+    if (trace_open_nodes((struct node_file[]){{"a", first.path}, {"b", second.path}}, NODES,
+                         &trace))
         abort();
     memos_recall_for(trace, stored_build());
     SCOPED(memo) struct memo probe = {.trace = trace, .process = 1, .name = "findings"};
     SCOPED(table) struct table *report = NULL;
-    SCOPED(error) struct error *error = (size % 2 ? diagnosis_table : summary_table)(trace, &report);
+    SCOPED(error)
+    struct error *error = (size % 2 ? diagnosis_table : summary_table)(trace, &report);
     if (!memo_recall(&probe) || (error && !count))
         abort();
     SCOPED(buffer) struct buffer text = {0};

@@ -35,6 +35,8 @@ static struct error *keep_claim(void *context)
 {
     struct analysis *analysis = context;
     int64_t lease = analysis->console->options.lease;
+    if (analysis->console->is_ending)
+        return error_new(ERROR_BUSY, "the server is stopping, and leaves the record to the next");
     if (clock_now() - analysis->tended_at < MIN(lease / 4, SECOND))
         return NULL;
     analysis->tended_at = clock_now();

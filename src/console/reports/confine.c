@@ -20,19 +20,6 @@
 #define OWN_ARCH AUDIT_ARCH_X86_64
 #endif
 
-#ifdef __has_feature
-#if __has_feature(address_sanitizer)
-#define __SANITIZE_ADDRESS__ // NOLINT: as gcc has it
-#endif
-#endif
-
-// The sanitizer maps terabytes, and reads /proc.
-#ifdef __SANITIZE_ADDRESS__
-#define IS_SANITIZED true
-#else
-#define IS_SANITIZED false
-#endif
-
 static bool limit(int resource, rlim_t most)
 {
     struct rlimit now;
@@ -82,6 +69,11 @@ static void keep_from_network_and_processes(void)
         REFUSE_CALL(execve),
         REFUSE_CALL(execveat),
         REFUSE_CALL(kill),
+        REFUSE_CALL(tkill),
+        REFUSE_CALL(tgkill),
+        REFUSE_CALL(rt_sigqueueinfo),
+        REFUSE_CALL(rt_tgsigqueueinfo),
+        REFUSE_CALL(pidfd_open),
         REFUSE_CALL(ptrace),
         REFUSE_CALL(process_vm_readv),
         REFUSE_CALL(process_vm_writev),
@@ -91,16 +83,19 @@ static void keep_from_network_and_processes(void)
     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(program), program});
 }
 
-struct error *reader_confine(uint64_t memory_bytes, uint64_t file_bytes)
+void reader_confine(void)
+{
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    keep_to_folder();
+    keep_from_network_and_processes();
+}
+
+struct error *reader_limit(uint64_t memory_bytes, uint64_t file_bytes)
 {
     setpriority(PRIO_PROCESS, 0, NICENESS);
     die_first_for_want_of_memory();
-    if (!limit(RLIMIT_CORE, 0) || !limit(RLIMIT_FSIZE, file_bytes) ||
-        (!IS_SANITIZED && !limit(RLIMIT_DATA, memory_bytes)))
-        return error_os(errno, "cannot limit the reader");
-    if (!IS_SANITIZED && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0) {
-        keep_to_folder();
-        keep_from_network_and_processes();
-    }
-    return NULL;
+    return limit(RLIMIT_CORE, 0) && limit(RLIMIT_FSIZE, file_bytes) &&
+                   limit(RLIMIT_DATA, memory_bytes)
+               ? NULL
+               : error_os(errno, "cannot limit the reader");
 }

@@ -221,9 +221,10 @@ struct error *reader_run(const char *mode)
     signal(SIGPIPE, SIG_IGN);
     heap_keep_small(4 << 20);
     tzset(); // while its files can be read
-    struct error *error = reader_confine(json_whole(order, "memory"), json_whole(order, "disk"));
+    struct error *error = reader_limit(json_whole(order, "memory"), json_whole(order, "disk"));
     if (error)
         return error;
+    reader_confine();
     pthread_t watcher;
     int failure = pthread_create(&watcher, NULL, end_with_server, NULL);
     if (failure)

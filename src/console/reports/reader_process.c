@@ -14,7 +14,8 @@
 #include "console/reports/reader.h"
 
 #define DEFAULT_READER_BYTES 2000000000
-#define MOST_READING_MINUTES 10
+#define LEAST_PATIENCE (120 * SECOND) // and a second for each megabyte
+#define MOST_PATIENCE (1800 * SECOND)
 #define TENDING_MS 100
 #define MOST_MESSAGE_BYTES 1024
 #define MOST_ANSWER_BYTES (128 << 20)
@@ -103,14 +104,16 @@ static bool has_news(int socket)
 
 static struct error *await(struct reader *reader, bool serves, struct tending tending)
 {
-    int64_t deadline = clock_now() + MOST_READING_MINUTES * (60 * SECOND);
+    int64_t megabytes = (int64_t)(reader->workspace->bytes / 1000000);
+    int64_t patience = MIN(LEAST_PATIENCE + megabytes * SECOND, MOST_PATIENCE);
+    int64_t deadline = clock_now() + patience;
     while (!has_news(reader->socket)) {
         struct error *error = tend(tending);
         if (error)
             return error;
         if (clock_now() > deadline)
-            return error_new(ERROR_FORMAT, "reading it takes over %d minutes; record less",
-                             MOST_READING_MINUTES);
+            return error_new(ERROR_FORMAT, "reading it takes over %d s; record less",
+                             (int)(patience / SECOND));
     }
     if (recv(reader->socket, &(char){0}, 1, 0) == 1 && serves)
         return NULL;

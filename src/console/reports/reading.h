@@ -3,8 +3,10 @@
 
 #include "trace/trace.h"
 
-/** Limits this process's memory and files, and keeps it to its folder. Before any thread starts. */
-struct error *reader_confine(uint64_t memory_bytes, uint64_t file_bytes);
+struct error *reader_limit(uint64_t memory_bytes, uint64_t file_bytes);
+
+/** Keeps this process to its folder, as far as the kernel can. Before any thread starts. */
+void reader_confine(void);
 
 /** Returns only with an error. */
 struct error *reader_serve(const struct trace *trace, const char *name);
