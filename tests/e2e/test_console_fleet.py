@@ -46,11 +46,11 @@ def names(items):
 
 def waiting_poll(server, agent):
     """A poll that the server has parked; answer_to() gives its end."""
-    before = server.metrics()["gputap_http_parked_requests"]
+    before = server.metrics()["gputap_http_parked"]
     poll = server.with_token(agent.token).send(
         "GET", "agent/tasks", wait=60, running=",".join(agent.running)
     )
-    wait_until(lambda: server.metrics()["gputap_http_parked_requests"] > before, "the poll")
+    wait_until(lambda: server.metrics()["gputap_http_parked"] > before, "the poll")
     return poll
 
 
