@@ -13,6 +13,7 @@ from harness import wait_until
 
 MOST_BYTES = 9 << 20
 SERVER_FLAGS = ("--lease", "600s", "--max-upload", str(MOST_BYTES))
+TICK = "SELECT value FROM fleet_counters WHERE name = 'tick'"
 
 
 @pytest.fixture
@@ -157,6 +158,14 @@ def test_a_bad_target_is_refused_with_its_cause(server, cluster):
     assert shares(record) == {"a": "pending", "c": "failed"}
 
 
+def test_a_job_keeps_an_offline_node_for_a_while(server, cluster):
+    for silence_s, expected in ((600, "pending pending failed"), (4000, "pending pending")):
+        since = f"seen_us - {silence_s * 1_000_000}"
+        server.stores.sql(f"UPDATE nodes SET offline_us = {since} WHERE name = 'c'")
+        record = server.operator.post("records", diagnosis(job="train"))
+        assert list(shares(record).values()) == expected.split()
+
+
 def test_a_limited_token_sees_its_namespaces_alone(server, cluster):
     blue = server.client("admin", ["blue"], "blue")
     assert names(blue.get("nodes")) == ["b"]
@@ -221,7 +230,8 @@ def test_a_record_goes_from_collecting_to_completed(server, join):
     a.deliver(task, b"a second result")
     a.fail(task, "a change of mind")
     assert server.viewer.get(f"{path}/files/a.tap") == small_trace(0)
-    assert server.viewer.get("records", status="completed", kind="profile") == [record]
+    assert server.viewer.get("records?status=completed&kind=profile") == [record]
+    assert server.viewer.get("records?status=collecting") == []
     assert server.viewer.get("records", before=record["id"]) == []
     server.operator.post(f"{path}/cancel", status=409)
 
@@ -275,7 +285,8 @@ def test_a_result_counts_only_when_it_is_whole(server, join):
 
     a.send_part(task, 0, bytes(PART_SIZE))
     a.finish(task, two)
-    assert server.viewer.get(f"records/{record['id']}")["nodes"][0]["bytes"] == PART_SIZE + 3
+    assert await_end(server, record)["status"] == "collection_failed"  # it is no trace
+    assert server.viewer.get(f"records/{record['id']}/files/a.tap") == bytes(PART_SIZE) + b"end"
 
 
 def test_cancelling_stops_the_agents_and_deleting_frees_the_files(server, join):
@@ -343,6 +354,23 @@ def test_an_overdue_task_or_upload_fails(server, join):
     a.deliver(task, small_trace(0))
     record = await_end(server, record)
     assert (record["status"], record["reason"]) == ("completed", None)
+
+
+def test_an_outage_of_the_console_is_not_held_against_agents(server, join):
+    join("a")
+    record = server.operator.post("records", profile(nodes=["a"]))
+    wait_until(lambda: server.stores.sql(TICK), "a tick")
+    server.kill()
+    (last,), day = server.stores.sql(TICK), 86400 * 10**6
+    server.stores.sql(
+        f"UPDATE fleet_counters SET value = value - {day} WHERE name = 'tick';"
+        f"UPDATE tasks SET lease_us = lease_us - {day}, deadline_us = deadline_us - {day};"
+        f"UPDATE nodes SET offline_us = offline_us - {day}"
+    )
+    server.start()
+    wait_until(lambda: server.stores.sql(TICK)[0]["value"] > last["value"], "the next tick")
+    assert server.viewer.get(f"records/{record['id']}") == record
+    assert server.viewer.get("nodes/a")["health"] == "healthy"
 
 
 @pytest.mark.parametrize("kind", KINDS)

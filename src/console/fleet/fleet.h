@@ -26,6 +26,10 @@ static inline bool has_text(const json_t *object, const char *key, const char *t
     return found && strcmp(found, text) == 0;
 }
 
+/** A parameter of the query that is one of the words in `choices`; "" if it is absent. */
+struct error *query_choice(const struct call *call, const char *name, const char *choices,
+                           const char **out);
+
 struct error *no_such_node(const char *name);
 struct error *no_such_record(const char *id);
 

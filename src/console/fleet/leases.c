@@ -5,6 +5,7 @@
 
 #define TICKS_PER_LEASE 12
 #define TICKS_OF_AN_OUTAGE 3
+#define LONGEST_TICK SECOND
 
 // Renewals are gathered, so that a thousand of them cost one commit.
 static pthread_mutex_t heard_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -26,23 +27,26 @@ static json_t *take_heard(void)
 
 struct round {
     const struct console *console;
-    json_t *heard;
     json_int_t now, tick_us;
 };
 
-static struct error *renew(struct db *db, void *context)
+/** One statement, since a transaction of many would conflict with the results that come in. */
+static struct error *renew(const struct console *console, struct db *db)
 {
-    const struct round *round = context;
-    struct error *error = NULL;
-    const char *id;
+    SCOPED(json_t) json_t *tasks = take_heard();
+    if (!tasks)
+        return NULL;
+    SCOPED(buffer) struct buffer sql = {0};
+    buffer_text(&sql, "UPDATE tasks SET status = 'running', lease_us = $1"
+                      " WHERE is_open = 1 AND id IN (''");
+    const char *id; // made by db_new_id
     json_t *value;
-    json_object_foreach (round->heard, id, value)
-        if (!error)
-            error = db_run(db, NULL,
-                           "UPDATE tasks SET status = 'running', lease_us = $2"
-                           " WHERE id = $1 AND is_open = 1",
-                           "sI", id, db_now() + lease_us(round->console));
-    return error;
+    json_object_foreach (tasks, id, value)
+        buffer_printf(&sql, ", '%s'", id);
+    buffer_text(&sql, ")");
+    const char *text = buffer_string(&sql);
+    return sql.failed ? error_no_memory()
+                      : db_run(db, NULL, text, "I", db_now() + lease_us(console));
 }
 
 static struct error *forgive_outage(struct db *db, const struct round *round, json_int_t began)
@@ -109,12 +113,12 @@ static struct error *settle_all(struct db *db)
 struct error *leases_keep(struct console *console, struct db *db)
 {
     static int64_t next_tick; // of this chore's thread alone
-    SCOPED(json_t) json_t *tasks = take_heard();
-    struct round round = {console, tasks, db_now(),
-                          MAX(lease_us(console) / TICKS_PER_LEASE, 2 * LEASES_REST / MICROSECOND)};
-    struct error *error = tasks ? db_transaction(db, renew, &round) : NULL;
+    struct error *error = renew(console, db);
     if (error || clock_now() < next_tick)
         return error;
-    next_tick = clock_now() + round.tick_us * MICROSECOND;
+    int64_t interval = MIN(console->options.lease / TICKS_PER_LEASE, LONGEST_TICK);
+    interval = MAX(interval, 2 * LEASES_REST);
+    next_tick = clock_now() + interval;
+    struct round round = {console, db_now(), interval / MICROSECOND};
     return db_transaction(db, tick, &round) ?: settle_all(db);
 }

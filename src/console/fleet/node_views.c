@@ -141,11 +141,13 @@ struct error *handle_nodes(struct call *call)
     bool has_details = strcmp(request_text(call->query, "details") ?: "", "true") == 0;
     int64_t most = has_details ? MOST_LISTED_IN_DETAIL : MOST_LISTED, limit = most;
     SCOPED(json_t) json_t *rows = NULL;
-    struct error *error = request_integer(call->query, "limit", 1, most, &limit);
+    const char *health = "";
+    struct error *error =
+        request_integer(call->query, "limit", 1, most, &limit)
+            ?: query_choice(call, "health", "healthy warning fault offline", &health);
     if (!error)
         error = db_rows(call->db, &rows, has_details ? ALL_COLUMNS PAGE : LIGHT_COLUMNS PAGE,
-                        "ssII", request_text(call->query, "after") ?: "",
-                        request_text(call->query, "health") ?: "", db_now(),
+                        "ssII", request_text(call->query, "after") ?: "", health, db_now(),
                         (json_int_t)(is_limited(&call->caller) ? MOST_LISTED : limit));
     if (error)
         return error;

@@ -105,12 +105,12 @@ struct error *record_keep_claim(struct db *db, const json_t *record, int64_t lea
 
 struct error *record_fail_node(struct db *db, const char *id, const char *node, const char *reason)
 {
-    // The first that is completed: the node's own result, or else its fallback.
-    return db_run(
-        db, NULL,
-        "UPDATE tasks SET status = 'failed', reason = $3 WHERE id = (SELECT id FROM tasks"
-        " WHERE record = $1 AND node = $2 AND status = 'completed' ORDER BY type LIMIT 1)",
-        "sss", id, node, reason);
+    // The one that counts, of the node's own result and its fallback.
+    return db_run(db, NULL,
+                  "UPDATE tasks SET status = 'failed', reason = $3 WHERE id = (SELECT id FROM tasks"
+                  " WHERE record = $1 AND node = $2 AND status = 'completed' ORDER BY "
+                  "job_has_ended, type LIMIT 1)",
+                  "sss", id, node, reason);
 }
 
 struct error *record_finish(struct db *db, const json_t *record,

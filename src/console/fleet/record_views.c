@@ -5,7 +5,8 @@
 #define RECORD_COLUMNS                                                                             \
     "SELECT id, kind, status, created_us, finished_us, author, parameters_json, namespaces_json,"  \
     " node_count, revision, claims, reason, title, verdict, notes_json"
-#define SHARE_COLUMNS "SELECT record, node, type, status, reason, file, bytes FROM tasks"
+#define SHARE_COLUMNS                                                                              \
+    "SELECT record, node, type, status, reason, file, bytes, job_has_ended FROM tasks"
 
 // $1 is "" or the caller's namespaces as ",one,another,", and all of the record's must be there.
 #define IS_VISIBLE                                                                                 \
@@ -15,6 +16,8 @@
     " FROM records WHERE " IS_VISIBLE " AND ($2 = '' OR id < $2) AND $3 IN ('', kind)"             \
     " AND $4 IN ('', status) ORDER BY id DESC LIMIT $5"
 #define NODES_IN_A_LIST "16"
+#define KINDS "profile diagnosis upload"
+#define STATUSES "collecting analyzing completed collection_failed cancelled"
 
 static const char *visible_namespaces(const struct caller *caller, struct buffer *text)
 {
@@ -54,11 +57,38 @@ struct error *record_find_brief(struct db *db, const struct caller *caller, cons
     return NULL;
 }
 
-/** A node's fallback comes right after its task. */
+static bool is_completed(const json_t *task)
+{
+    return has_text(task, "status", "completed");
+}
+
+static bool is_fallback(const json_t *task)
+{
+    return has_text(task, "type", "fallback");
+}
+
+/** Of a node's result and its fallback, which comes right after it, only one counts. */
 static bool is_superseded(const json_t *tasks, size_t index)
 {
-    return has_text(json_array_get(tasks, index), "type", "fallback") &&
-           has_text(json_array_get(tasks, index - 1), "status", "completed");
+    const json_t *task = json_array_get(tasks, index), *next = json_array_get(tasks, index + 1);
+    if (!is_fallback(task))
+        return json_whole(task, "job_has_ended") && is_fallback(next) && is_completed(next);
+    const json_t *own = json_array_get(tasks, index - 1);
+    return is_completed(own) && !json_whole(own, "job_has_ended");
+}
+
+static bool counts(const json_t *tasks, size_t index)
+{
+    return is_completed(json_array_get(tasks, index)) && !is_superseded(tasks, index);
+}
+
+/** A file that the analysis rejected can still be downloaded, unless another took its name. */
+static bool is_offered(const json_t *tasks, size_t index)
+{
+    const json_t *task = json_array_get(tasks, index), *next = json_array_get(tasks, index + 1);
+    if (is_completed(task) || !json_whole(task, "bytes"))
+        return counts(tasks, index);
+    return !is_fallback(task) && !(is_fallback(next) && is_completed(next));
 }
 
 /** `records` has them by id. */
@@ -72,12 +102,16 @@ static void add_shares(json_t *records, const json_t *tasks)
     json_array_foreach (tasks, i, task) {
         record = json_object_get(records, json_text(task, "record"));
         json_t *bytes = json_object_get(task, "bytes");
-        if (!has_text(task, "type", "fallback") && !has_text(task, "type", "upload"))
+        if (is_completed(task) && is_superseded(tasks, i))
+            json_object_set_new(
+                task, "reason",
+                json_string("the job had ended; its stacks are those of its stall"));
+        if (!is_fallback(task) && !has_text(task, "type", "upload"))
             json_array_append_new(json_object_get(record, "nodes"),
                                   json_pack("{sO sO sO sO}", "name", json_object_get(task, "node"),
                                             "status", json_object_get(task, "status"), "reason",
                                             json_object_get(task, "reason"), "bytes", bytes));
-        if (has_text(task, "status", "completed") && !is_superseded(tasks, i))
+        if (is_offered(tasks, i))
             json_array_append_new(
                 json_object_get(record, "files"),
                 json_pack("{sO sO}", "name", json_object_get(task, "file"), "bytes", bytes));
@@ -108,32 +142,20 @@ struct error *handle_record(struct call *call)
                ?: call_answer(call, 200, record);
 }
 
-static struct error *check_choice(const char *name, const char *value, const char *choices)
-{
-    char word[64];
-    snprintf(word, sizeof(word), " %s ", value);
-    if (!*value || (!strchr(value, ' ') && strstr(choices, word)))
-        return NULL;
-    return error_new(ERROR_USAGE, "unknown %s; choose one of:%.*s", name, (int)strlen(choices) - 1,
-                     choices);
-}
-
 struct error *handle_records(struct call *call)
 {
     SCOPED(buffer) struct buffer text = {0};
     const char *namespaces = visible_namespaces(&call->caller, &text);
     const char *before = request_text(call->query, "before") ?: "";
-    const char *kind = request_text(call->query, "kind") ?: "";
-    const char *status = request_text(call->query, "status") ?: "";
+    const char *kind = "", *status = "";
     int64_t limit = 50;
     SCOPED(json_t) json_t *records = NULL;
-    struct error *error =
-        request_integer(call->query, "limit", 1, 1000, &limit)
-            ?: check_choice("kind", kind, " profile diagnosis upload ")
-            ?: check_choice("status", status,
-                            " collecting analyzing completed collection_failed cancelled ")
-            ?: db_rows(call->db, &records, RECORD_COLUMNS PAGE, "ssssI", namespaces, before, kind,
-                       status, (json_int_t)limit);
+    struct error *error = request_integer(call->query, "limit", 1, 1000, &limit)
+                              ?: query_choice(call, "kind", KINDS, &kind)
+                              ?: query_choice(call, "status", STATUSES, &status);
+    if (!error)
+        error = db_rows(call->db, &records, RECORD_COLUMNS PAGE, "ssssI", namespaces, before, kind,
+                        status, (json_int_t)limit);
     SCOPED(json_t) json_t *by_id = json_object();
     SCOPED(json_t) json_t *shares = json_array();
     size_t i;
@@ -155,28 +177,39 @@ struct error *handle_records(struct call *call)
     return call_answer(call, 200, TAKE(records));
 }
 
-#define FILES(more)                                                                                \
-    "SELECT id, node, type, status, file AS name, parts, bytes" more " FROM tasks"                 \
-    " WHERE record = $1 ORDER BY ordinal, type"
-
-struct error *record_files(struct db *db, const char *id, bool with_reports, json_t **files)
+static struct error *list_files(struct db *db, const char *id,
+                                bool (*is_wanted)(const json_t *tasks, size_t index),
+                                json_t **files)
 {
     SCOPED(json_t) json_t *tasks = NULL;
     struct error *error =
-        db_rows(db, &tasks, with_reports ? FILES(", report_json") : FILES(""), "s", id);
+        db_rows(db, &tasks,
+                "SELECT id, node, type, status, file AS name, parts, bytes, job_has_ended"
+                " FROM tasks WHERE record = $1 ORDER BY ordinal, type",
+                "s", id);
     if (error)
         return error;
     SCOPED(json_t) json_t *found = json_array();
     size_t i;
     json_t *task;
     json_array_foreach (tasks, i, task)
-        if (has_text(task, "status", "completed") && !is_superseded(tasks, i) &&
+        if (is_wanted(tasks, i) &&
             (json_object_set_new(task, "key",
                                  json_sprintf(TASK_FOLDER, id, json_text(task, "id"))) ||
              json_array_append(found, task)))
             return error_no_memory();
     *files = TAKE(found);
     return NULL;
+}
+
+struct error *record_files(struct db *db, const char *id, json_t **files)
+{
+    return list_files(db, id, counts, files);
+}
+
+struct error *record_downloads(struct db *db, const char *id, json_t **files)
+{
+    return list_files(db, id, is_offered, files);
 }
 
 struct error *record_annotate(struct db *db, const char *id, json_t *notes)

@@ -25,17 +25,21 @@ struct error *record_find_brief(struct db *db, const struct caller *caller, cons
                                 json_t **record);
 
 /**
- * The results that came: [{name, node, key, parts, bytes}], and `report`, the node's own, if asked.
+ * The results that came: [{name, node, key, parts, bytes}].
  * A file's blobs are KEY/0, KEY/1 and so on. An upload's node is "".
  */
-struct error *record_files(struct db *db, const char *id, bool with_reports, json_t **files);
+struct error *record_files(struct db *db, const char *id, json_t **files);
+
+/** The same, with those that record_fail_node rejected. */
+struct error *record_downloads(struct db *db, const char *id, json_t **files);
 
 struct error *record_delete(struct console *console, struct db *db, const char *id);
 
 /** Adds the members of `notes` to the record's object, in place of those added before. */
 struct error *record_annotate(struct db *db, const char *id, json_t *notes);
 
-/** A trace that counts as the node's result unless its task completes. The first one stays. */
+/** A trace that counts as the node's result unless its task completes while its job runs. The first
+ * one stays. */
 struct error *record_add_fallback(struct console *console, struct db *db, const char *id,
                                   const char *node, const void *data, size_t size);
 
@@ -50,7 +54,7 @@ struct error *record_claim(struct db *db, const char *kind, int64_t lease, json_
 /** Holds it for `lease` from now; 0 gives it back, and does not count against it. */
 struct error *record_keep_claim(struct db *db, const json_t *record, int64_t lease);
 
-/** For a result that turns out to be damaged. It leaves the record's files. */
+/** For a result that turns out to be damaged. It leaves record_files. */
 struct error *record_fail_node(struct db *db, const char *id, const char *node, const char *reason);
 
 struct record_outcome {

@@ -77,7 +77,7 @@ struct result {
     const json_t *task;
     const char *failure;
     json_int_t parts, bytes;
-    json_t *report;
+    bool job_has_ended;
 };
 
 static struct error *measure_parts(struct db *db, const json_t *body, struct result *result)
@@ -105,14 +105,15 @@ static struct error *measure_parts(struct db *db, const json_t *body, struct res
 #define STORE_RESULT                                                                               \
     "UPDATE tasks SET status = $2, is_open = 0, reason = $3, parts = NULLIF($4, CAST(0 AS "        \
     "BIGINT)),"                                                                                    \
-    " bytes = NULLIF($5, CAST(0 AS BIGINT)), report_json = $6 WHERE id = $1 AND "
+    " bytes = NULLIF($5, CAST(0 AS BIGINT)), job_has_ended = $6"                                   \
+    " WHERE id = $1 AND "
 
 static struct error *update_task(struct db *db, const char *sql, const struct result *result,
                                  int64_t *changed)
 {
-    return db_run(db, changed, sql, "sss?IIO?", json_text(result->task, "id"),
+    return db_run(db, changed, sql, "sss?IIi", json_text(result->task, "id"),
                   result->failure ? "failed" : "completed", result->failure, result->parts,
-                  result->bytes, result->report);
+                  result->bytes, result->job_has_ended);
 }
 
 static struct error *store_late(struct db *db, void *context)
@@ -154,8 +155,7 @@ struct error *handle_task_result(struct call *call)
                              MOST_REASON_BYTES);
         result.failure = buffer_string(&reason);
     } else if (has_text(call->body, "status", "completed")) {
-        json_t *report = json_object_get(call->body, "report");
-        result.report = json_is_object(report) ? report : NULL;
+        result.job_has_ended = json_is_true(json_object_get(call->body, "job_has_ended"));
         error = measure_parts(call->db, call->body, &result);
     } else {
         error = error_new(ERROR_USAGE, "unknown status; a result is completed or failed");
@@ -235,8 +235,8 @@ static struct error *store_fallback(struct db *db, void *context)
                    " SELECT $1, record, ordinal, node, 'fallback', 'completed', 0, start_us, 0, 0, "
                    "file,"
                    " CAST($4 AS BIGINT), CAST($5 AS BIGINT), '{}' FROM tasks"
-                   " WHERE record = $2 AND node = $3 AND type <> 'fallback' AND status <> "
-                   "'completed'"
+                   " WHERE record = $2 AND node = $3 AND type <> 'fallback' AND (status <> "
+                   "'completed' OR job_has_ended = 1)"
                    " ON CONFLICT DO NOTHING",
                    "sssII", fallback->id, fallback->record, fallback->node, fallback->parts,
                    fallback->bytes);

@@ -65,12 +65,12 @@ CREATE TABLE tasks (
     start_us BIGINT NOT NULL,
     lease_us BIGINT NOT NULL,
     deadline_us BIGINT NOT NULL,
+    job_has_ended BIGINT NOT NULL DEFAULT 0, -- 1 if its result yields to a fallback
     reason TEXT,
     file TEXT NOT NULL,
     parts BIGINT,
     bytes BIGINT,
-    spec_json TEXT NOT NULL,
-    report_json TEXT
+    spec_json TEXT NOT NULL
 );
 CREATE UNIQUE INDEX tasks_by_record ON tasks (record, ordinal, type);
 CREATE INDEX open_tasks_by_node ON tasks (node) WHERE is_open = 1;

@@ -5,6 +5,9 @@
 
 #define PLACES "SELECT name, offline_us, places FROM nodes"
 
+// A node that has just fallen silent may be why its job hangs. Later, its pods have moved on.
+#define LONG_GONE_US (3600 * SECOND / MICROSECOND)
+
 struct matching {
     const struct search *search;
     json_t *nodes, *pods, *namespaces, *within; // sets, or NULL for any
@@ -69,7 +72,8 @@ static json_t *match_node(struct matching *matching, const json_t *row)
 {
     const struct search *search = matching->search;
     const char *name = json_text(row, "name");
-    if (!allows(matching->nodes, name))
+    bool is_long_gone = json_whole(row, "offline_us") < db_now() - LONG_GONE_US;
+    if (!allows(matching->nodes, name) || (is_long_gone && !matching->nodes))
         return NULL;
     bool has_limit = is_limited(search->caller) || matching->namespaces || matching->within;
     bool is_node_wide = !has_limit && !matching->pods && !search->spec->job;

@@ -137,7 +137,7 @@ struct error *handle_file(struct call *call)
     SCOPED(json_t) json_t *record = NULL;
     SCOPED(json_t) json_t *files = NULL;
     struct error *error = record_find_brief(call->db, &call->caller, call->ids[0], &record)
-                              ?: record_files(call->db, call->ids[0], false, &files);
+                              ?: record_downloads(call->db, call->ids[0], &files);
     size_t i;
     json_t *file;
     json_array_foreach (files, i, file)

@@ -36,7 +36,7 @@ struct error *order_make(struct db *db, const char *id, json_t **order)
     SCOPED(json_t) json_t *record = NULL;
     SCOPED(json_t) json_t *files = NULL;
     SCOPED(json_t) json_t *brief = NULL;
-    struct error *error = record_find(db, NULL, id, &record) ?: record_files(db, id, false, &files)
+    struct error *error = record_find(db, NULL, id, &record) ?: record_files(db, id, &files)
                               ?: record_report(db, id, &brief);
     if (error)
         return error;

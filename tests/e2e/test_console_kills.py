@@ -1,0 +1,111 @@
+"""Real agents profile a job, and an agent, a server or the database is killed meanwhile."""
+
+import contextlib
+import json
+
+import pytest
+from console import serving
+from console_nodes import Nodes
+from console_records import await_end, profile, shares
+from console_stores import KINDS
+from harness import needs_root, report, wait_until
+
+pytestmark = needs_root
+LEASE_S = 3
+BOTH = {"north": "completed", "south": "completed"}
+
+
+class Fleet:
+    def __init__(self, server, nodes):
+        self.server, self.nodes = server, nodes
+        self.ranks = nodes.train("work", plain=True)
+
+    def start_profile(self):
+        """Returns once both agents hold its tasks."""
+
+        def both_run_the_job():
+            return len(self.server.admin.get("jobs", prefix="work")) == 2
+
+        wait_until(both_run_the_job, "the job")
+        body = profile(job="work") | {"duration_s": 1, "sources": ["pystack"]}
+        record = self.server.admin.post("records", body)
+        self.await_shares(record, lambda now: "pending" not in now.values())
+        return record
+
+    def await_shares(self, record, condition):
+        path = f"records/{record['id']}"
+        wait_until(lambda: condition(shares(self.server.admin.get(path))), "the nodes' statuses")
+
+    def start_with_north_accepted(self):
+        """South is cut off, so its result is still to come."""
+        record = self.start_profile()
+        self.nodes.south.relay.cut()
+        self.await_shares(record, lambda now: now["north"] == "completed")
+        return record
+
+    def check(self, record, expected, folder):
+        """A node that was silent for a lease fails, until its result comes after all."""
+        self.await_shares(record, expected.__eq__)
+        record = await_end(self.server, record)
+        assert record["status"] == "completed", record
+        merged = folder / "all.tap"
+        merged.write_bytes(self.server.admin.get(f"records/{record['id']}/files/all.tap"))
+        assert len(report(merged)["ranks"]) == list(expected.values()).count("completed")
+        assert self.server.stores.sql("SELECT id FROM tasks WHERE is_open = 1") == []
+        assert [rank.process.poll() for rank in self.ranks] == [None, None]
+        return record
+
+
+def has_spooled_a_trace(node):
+    return any(not json.loads(it.read_text())["failure"] for it in node.data.glob("results/*.json"))
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def fleet(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kills")
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(serving(request.param, folder, "--lease", f"{LEASE_S}s"))
+        nodes = stack.enter_context(Nodes(folder / "nodes", server.url, server.join_token))
+        yield Fleet(server, nodes.start_agents())
+
+
+def test_a_killed_agent_fails_alone_and_sends_its_result_when_it_is_back(fleet, tmp_path):
+    south = fleet.nodes.south
+    record = fleet.start_with_north_accepted()
+    wait_until(lambda: has_spooled_a_trace(south), "the result on south's disk")
+    south.agent.kill()
+    south.relay.mend()
+    ended = fleet.check(record, BOTH | {"south": "failed"}, tmp_path)
+    assert "south: its agent fell silent" in ended["reason"]
+    south.start_agent()
+    assert fleet.check(record, BOTH, tmp_path)["reason"] is None
+
+
+def test_a_killed_server_loses_nothing(fleet, tmp_path):
+    record = fleet.start_with_north_accepted()
+    fleet.server.kill()
+    fleet.nodes.south.relay.mend()
+    if fleet.server.stores.kind == "sqlite":
+        fleet.server.start()
+        fleet.check(record, BOTH, tmp_path)
+        return
+    first = fleet.server
+    with first.replica() as fleet.server:
+        for node in fleet.nodes.all:
+            node.relay.ports.append(fleet.server.port)
+        fleet.check(record, BOTH, tmp_path)
+    fleet.server = first.start()
+
+
+def test_a_killed_database_loses_nothing(fleet, tmp_path):
+    stores = fleet.server.stores
+    if stores.kind == "sqlite":
+        pytest.skip("SQLite dies only with the server")
+    record = fleet.start_with_north_accepted()
+    stores.kill_database()
+    fleet.nodes.south.relay.mend()
+    fleet.server.admin.get("records", 503)
+    fleet.nodes.south.await_log("PostgreSQL")
+    stores.start_database()
+    wait_until(lambda: fleet.server.admin.ask("GET", "records").status == 200, "the server")
+    fleet.check(record, BOTH, tmp_path)
