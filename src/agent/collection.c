@@ -173,11 +173,32 @@ static void digest(struct collection *collection)
     struct child child = child_of(collection, DIGEST_PATIENCE);
     child.words = WORDS("digest", file.text);
     SCOPED(error)
-    struct error *error = agent_run_child(collection->agent, &child, NULL, NULL)
-                              ?: spool_note(collection->agent->spool, collection->id, NULL);
+    struct error *error = agent_run_child(collection->agent, &child, NULL, NULL);
     if (error && !collection->is_cancelled)
         agent_say(collection->agent, "task %s: the analysis is left to the server: %s",
                   collection->id, error->message);
+}
+
+/** The server then prefers the stacks that a watch took while the job ran. */
+static bool job_has_ended(const struct collection *collection)
+{
+    const struct task_spec *spec = &collection->spec;
+    if (!spec->job && !spec->pods && !spec->pids)
+        return false;
+    SCOPED(choice_of_processes) struct choice_of_processes left = {0};
+    error_free(processes_choose(spec, collection->agent->kube, &left));
+    return !left.targets.size;
+}
+
+static void keep_trace(const struct collection *collection, bool has_ended)
+{
+    SCOPED(error)
+    struct error *error =
+        spool_note(collection->agent->spool, collection->id,
+                   json_pack("{ss sb}", "status", "completed", "job_has_ended", has_ended));
+    if (error)
+        agent_say(collection->agent, "task %s: a restart would lose its result: %s", collection->id,
+                  error->message);
 }
 
 struct error *collection_run(struct collection *collection)
@@ -192,7 +213,7 @@ struct error *collection_run(struct collection *collection)
     struct error *error =
         spool_reserve(agent->spool, collection->id, &collection->most_bytes)
             ?: spool_note(agent->spool, collection->id,
-                          "the agent was killed during the task; see its log, then rerun")
+                          result_of_failure("the agent was killed during the task; see its log, then rerun"))
             ?: wait_for_start(collection, spec->is_diagnosis ? 0 : TIME_TO_PREPARE)
             ?: processes_choose(spec, agent->kube, &choice)
             ?: (spec->is_diagnosis
@@ -206,10 +227,9 @@ struct error *collection_run(struct collection *collection)
     int64_t offset = agent_clock_offset(agent);
     if (offset && (error = trace_note_wall_lead(path, -offset)))
         return error;
-    SCOPED(error) struct error *unkept = spool_note(agent->spool, collection->id, NULL);
-    if (unkept)
-        agent_say(agent, "task %s: a restart would lose its result: %s", collection->id,
-                  unkept->message);
+    bool has_ended = spec->is_diagnosis && job_has_ended(collection);
+    keep_trace(collection, has_ended);
     digest(collection);
+    keep_trace(collection, has_ended);
     return NULL;
 }

@@ -37,17 +37,9 @@ static struct error *exchange_about(struct courier *courier, const char *id, con
     return error;
 }
 
-static struct error *send_result(struct courier *courier, const char *id, json_t *result,
-                                 long *status)
-{
-    SCOPED(json_t) json_t *body = result;
-    return body ? exchange_about(courier, id, "result", (struct exchange){"POST", .body = body},
-                                 status)
-                : error_no_memory();
-}
-
 /** ERROR_FORMAT if the trace cannot be read. */
-static struct error *send_trace(struct courier *courier, const char *id, long *status)
+static struct error *send_parts(struct courier *courier, const char *id, json_t *result,
+                                long *status)
 {
     SCOPED(fd)
     int file = proc_open(O_RDONLY, "%s/%s" TRACE_SUFFIX, spool_folder(courier->agent->spool), id);
@@ -60,8 +52,8 @@ static struct error *send_trace(struct courier *courier, const char *id, long *s
         if (size < 0)
             return error_new(ERROR_FORMAT, "it cannot be read from the node's disk: %m");
         if (size == 0)
-            return send_result(
-                courier, id, json_pack("{ss sI}", "status", "completed", "parts", number), status);
+            return json_object_set_new(result, "parts", json_integer(number)) ? error_no_memory()
+                                                                              : NULL;
         char rest[32];
         snprintf(rest, sizeof(rest), "parts/%lld", number);
         struct error *error = exchange_about(
@@ -72,27 +64,29 @@ static struct error *send_trace(struct courier *courier, const char *id, long *s
 }
 
 /** An error means that the result stays, for a later try. */
-static struct error *deliver(struct courier *courier, const char *id, const char *failure)
+static struct error *deliver(struct courier *courier, const char *id, json_t *result)
 {
     struct agent *agent = courier->agent;
     long status = 0;
     SCOPED(error)
     struct error *error =
-        failure ? send_result(courier, id,
-                              json_pack("{ss ss}", "status", "failed", "reason", failure), &status)
-                : send_trace(courier, id, &status);
+        result_has_trace(result) ? send_parts(courier, id, result, &status) : NULL;
+    error = error
+                ?: exchange_about(courier, id, "result", (struct exchange){"POST", .body = result},
+                                  &status);
     if (status == HTTP_CONFLICT)
         json_object_del(courier->parts_sent, id);
     bool is_hopeless = error && (error->code == ERROR_FORMAT || status == HTTP_BAD_REQUEST ||
                                  status == HTTP_TOO_LARGE);
-    if (is_hopeless && !failure) {
+    if (is_hopeless && result_has_trace(result)) {
         char reason[1024];
         snprintf(reason, sizeof(reason), "the trace could not be delivered: %s",
                  status == HTTP_TOO_LARGE && strstr(error->message, "413")
                      ? "a proxy refuses bodies of 4 MiB; raise its limit"
                      : error->message);
-        error_free(spool_note(agent->spool, id, reason));
-        return deliver(courier, id, reason);
+        SCOPED(json_t) json_t *failure = result_of_failure(reason);
+        error_free(spool_note(agent->spool, id, json_incref(failure)));
+        return deliver(courier, id, failure);
     }
     if (error && !is_hopeless && error->code != ERROR_NOT_FOUND)
         return TAKE(error);
@@ -113,10 +107,9 @@ static struct error *deliver_all(struct courier *courier)
         json_object_clear(courier->parts_sent);
     struct error *last = NULL;
     const char *id;
-    json_t *failure;
-    json_object_foreach (results, id, failure) {
-        struct error *error =
-            courier->agent->is_closing ? NULL : deliver(courier, id, json_string_value(failure));
+    json_t *result;
+    json_object_foreach (results, id, result) {
+        struct error *error = courier->agent->is_closing ? NULL : deliver(courier, id, result);
         if (error) {
             error_free(last);
             last = error;

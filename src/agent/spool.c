@@ -20,8 +20,8 @@
 
 struct entry {
     char id[LONGEST_TASK_ID + 1];
-    json_t *failure; // JSON's null for a trace
-    uint64_t bytes;  // set aside, then taken
+    json_t *result;
+    uint64_t bytes; // set aside, then taken
     bool is_finished, is_dropped;
 };
 
@@ -54,7 +54,7 @@ static struct entry *find(struct spool *spool, const char *id)
 
 static struct entry *add(struct spool *spool, const char *id)
 {
-    struct entry entry = {.failure = json_null()};
+    struct entry entry = {0};
     snprintf(entry.id, sizeof(entry.id), "%s", id);
     return vector_push(&spool->entries, entry) ? vector_last(&spool->entries) : NULL;
 }
@@ -63,14 +63,14 @@ static void remove_entry(struct spool *spool, struct entry *entry)
 {
     unlinkat(spool->fd, name_of(entry->id, RESULT_SUFFIX).text, 0);
     unlinkat(spool->fd, name_of(entry->id, TRACE_SUFFIX).text, 0);
-    json_decref(entry->failure);
+    json_decref(entry->result);
     *entry = spool->entries.items[--spool->entries.count];
 }
 
 static void finish(struct spool *spool, struct entry *entry)
 {
     struct file_name trace = name_of(entry->id, TRACE_SUFFIX);
-    if (json_is_string(entry->failure))
+    if (!result_has_trace(entry->result))
         unlinkat(spool->fd, trace.text, 0);
     struct stat status;
     entry->bytes = fstatat(spool->fd, trace.text, &status, 0) == 0 ? status.st_size : 0;
@@ -90,14 +90,14 @@ static void take_up(struct spool *spool, const char *name)
                    (ends_with(name, RESULT_SUFFIX) || ends_with(name, TRACE_SUFFIX));
     SCOPED(json_t)
     json_t *result = is_ours ? durable_read(spool->folder, name_of(id, RESULT_SUFFIX).text) : NULL;
-    if (!result) {
+    if (!json_is_object(result)) {
         unlinkat(spool->fd, name, 0);
         return;
     }
     struct entry *entry = add(spool, id);
     if (!entry)
         return;
-    entry->failure = json_of_text(json_text(result, "failure"), LONGEST_REASON);
+    entry->result = TAKE(result);
     finish(spool, entry);
 }
 
@@ -128,7 +128,7 @@ void spool_close(struct spool *spool)
     if (!spool)
         return;
     VECTOR_EACH (entry, &spool->entries)
-        json_decref(entry->failure);
+        json_decref(entry->result);
     vector_free(&spool->entries);
     scoped_fd(&spool->fd);
     free(spool->folder);
@@ -163,28 +163,37 @@ struct error *spool_reserve(struct spool *spool, const char *id, uint64_t *bytes
 }
 
 /** False if there is no such task. */
-static bool set_failure(struct spool *spool, const char *id, const char *failure)
+static bool set_result(struct spool *spool, const char *id, const json_t *result)
 {
     HOLD(&spool->lock);
     struct entry *entry = find(spool, id);
     if (!entry)
         return false;
-    json_decref(entry->failure);
-    entry->failure = json_of_text(failure, LONGEST_REASON);
+    json_decref(entry->result);
+    entry->result = json_deep_copy(result);
     return true;
 }
 
-struct error *spool_note(struct spool *spool, const char *id, const char *failure)
+struct error *spool_note(struct spool *spool, const char *id, json_t *result)
 {
-    if (!set_failure(spool, id, failure))
+    SCOPED(json_t) json_t *taken = result;
+    if (!set_result(spool, id, taken))
         return NULL;
     // Without the lock: the polls that keep the task's lease must not wait for a slow disk.
     SCOPED(fd) int trace = openat(spool->fd, name_of(id, TRACE_SUFFIX).text, O_RDONLY | O_CLOEXEC);
-    if (!failure && (trace < 0 || fsync(trace) != 0))
+    if (result_has_trace(taken) && (trace < 0 || fsync(trace) != 0))
         return error_os(errno, "cannot keep the trace in '%s'", spool->folder);
-    SCOPED(json_t)
-    json_t *result = json_pack("{so}", "failure", json_of_text(failure, LONGEST_REASON));
-    return durable_write(spool->folder, name_of(id, RESULT_SUFFIX).text, result);
+    return durable_write(spool->folder, name_of(id, RESULT_SUFFIX).text, taken);
+}
+
+json_t *result_of_failure(const char *reason)
+{
+    return json_pack("{ss so}", "status", "failed", "reason", json_of_text(reason, LONGEST_REASON));
+}
+
+bool result_has_trace(const json_t *result)
+{
+    return strcmp(json_text(result, "status") ?: "", "completed") == 0;
 }
 
 void spool_finish(struct spool *spool, const char *id)
@@ -219,6 +228,8 @@ json_t *spool_finished(struct spool *spool)
     json_t *results = json_object();
     VECTOR_EACH (entry, &spool->entries)
         if (entry->is_finished)
-            json_object_set_new(results, entry->id, json_copy(entry->failure));
+            json_object_set_new(results, entry->id,
+                                json_deep_copy(entry->result)
+                                    ?: result_of_failure("the agent ran out of memory"));
     return results;
 }

@@ -29,10 +29,13 @@ bool spool_begin(struct spool *spool, const char *id);
 struct error *spool_reserve(struct spool *spool, const char *id, uint64_t *bytes);
 
 /**
- * The result is now that failure, or with NULL the trace. If that cannot be stored, it still holds
- * for as long as the agent runs.
+ * Takes over the task's result as the server is to get it, but for its `parts`. If that cannot be
+ * stored, it still holds for as long as the agent runs.
  */
-struct error *spool_note(struct spool *spool, const char *id, const char *failure);
+struct error *spool_note(struct spool *spool, const char *id, json_t *result);
+
+json_t *result_of_failure(const char *reason);
+bool result_has_trace(const json_t *result);
 
 /** The result may be sent. */
 void spool_finish(struct spool *spool, const char *id);
@@ -43,5 +46,5 @@ void spool_drop(struct spool *spool, const char *id);
 /** Appends the ids of all that it holds to an array. */
 void spool_list(struct spool *spool, json_t *ids);
 
-/** A new object with each finished task's failure, or null, by id. */
+/** A new object with each finished task's result, by id. */
 json_t *spool_finished(struct spool *spool);

@@ -13,7 +13,7 @@ struct agent {
     struct uplink *uplink;
     struct memory_guard *memory;
     struct spool *spool;
-    struct reporter *_Atomic reporter;
+    struct reporter *reporter;
     struct courier *courier;
     struct tasks *tasks;
     struct watching *watching;

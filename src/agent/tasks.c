@@ -26,7 +26,7 @@ static void conclude(struct agent *agent, const char *id, const char *failure)
 {
     if (failure) {
         agent_say(agent, "task %s failed: %s", id, failure);
-        error_free(spool_note(agent->spool, id, failure));
+        error_free(spool_note(agent->spool, id, result_of_failure(failure)));
     }
     spool_finish(agent->spool, id);
     courier_call(agent->courier);

@@ -126,6 +126,7 @@ class Node:
     def __init__(self, host, url, token):
         self.host, self.name, self.url, self.token = host, host.name, url, token
         self.data, self.agent, self.relays, self.jobs = host.folder / "agent", None, [], []
+        self.env = {}  # of all that it starts
         self._log = host.folder / "agent.log"
         self.relay = self.forward(urlsplit(url).port)
 
@@ -135,15 +136,18 @@ class Node:
         return self.relays[-1]
 
     def start(self, *command, env=None, **options):
-        self.jobs.append(NodeJob(self.host, command, env, **options))
+        self.jobs.append(NodeJob(self.host, command, self.env | (env or {}), **options))
         return self.jobs[-1]
+
+    def agent_command(self):
+        usual = ("--server", self.url, "--data", self.data, "--scan-interval", "200ms")
+        return (GPUTAP, "agent", *usual)
 
     def start_agent(self, *flags, env=None, waits=True):
         """Again after its end, too. Waits until the server has the node's report."""
-        usual = ("--server", self.url, "--data", self.data, "--scan-interval", "200ms")
         own = {"GPUTAP_TOKEN": self.token, "no_proxy": "*", "KUBERNETES_SERVICE_HOST": ""}
         with self._log.open("w") as log:
-            command = (GPUTAP, "agent", *usual, *flags)
+            command = (*self.agent_command(), *flags)
             self.agent = self.start(*command, env={**own, **(env or {})}, stderr=log)
         if waits:
             self.await_log("reporting as")
@@ -172,6 +176,7 @@ class Nodes:
         self._cluster = Cluster(folder, has_ssh=False)
         hosts = self._cluster.north, self._cluster.south
         self.all = self.north, self.south = [Node(host, url, join_token) for host in hosts]
+        self.desk = Node(self._cluster.desk, url, join_token)  # a spare, without jobs
         self._port = 29500
 
     def start_agents(self, *flags, env=None):
@@ -201,7 +206,7 @@ class Nodes:
         return self
 
     def __exit__(self, *_):
-        for node in self.all:
+        for node in (*self.all, self.desk):
             node.close()
         self._cluster.close()
 

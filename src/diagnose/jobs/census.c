@@ -18,20 +18,9 @@
 #define MAX_FILES 4096 // a GPU is opened early, and a proxy may have a million sockets
 #define POD_FOLDERS "/var/log/pods"
 
-// Of /proc/PID/stat, counted from 1 as in proc(5).
-#define FIELD_FLAGS 9
-#define FIELD_START_TIME 22
-#define FIELD_EXIT_CODE 52
+// In STAT_FLAGS.
 #define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
-
-static int64_t stat_field(const char *stat, int field)
-{
-    const char *at = stat ? strrchr(stat, ')') : NULL;
-    for (int i = 2; at && i < field; i++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoll(at, NULL, 10) : 0;
-}
 
 static bool is_gpu_device(const char *path)
 {
@@ -134,16 +123,16 @@ bool resident_read_status(pid_t pid, struct resident *out)
     SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", pid);
     SCOPED(memory) char *stat = proc_read(NULL, "/proc/%d/stat", pid);
     const char *name = proc_field(status, "Name");
-    if (!name || stat_field(stat, FIELD_FLAGS) & PF_KTHREAD)
+    if (!name || proc_stat_field(stat, STAT_FLAGS) & PF_KTHREAD)
         return false;
-    int wait_status = stat_field(stat, FIELD_EXIT_CODE);
+    int wait_status = proc_stat_field(stat, STAT_EXIT_CODE);
     bool may_see_status = geteuid() == 0 || proc_number(status, "Uid", -1) == geteuid();
     *out = (struct resident){
         .pid = pid,
         .container_pid = proc_inner_id(status),
         .parent_pid = proc_number(status, "PPid", 0),
-        .start_tick = stat_field(stat, FIELD_START_TIME),
-        .is_forked = stat_field(stat, FIELD_FLAGS) & PF_FORKNOEXEC,
+        .start_tick = proc_stat_field(stat, STAT_START_TICK),
+        .is_forked = proc_stat_field(stat, STAT_FLAGS) & PF_FORKNOEXEC,
         // A main thread may end alone, but then without a status.
         .has_ended = !proc_field(status, "VmSize") &&
                      (wait_status || proc_number(status, "Threads", 1) <= 1),
