@@ -44,7 +44,10 @@ class Client:
 
     def __init__(self, url, token=None, headers=None, tls=None):
         self.url, self.token, self.tls = url, token, tls
-        self.headers = {**({"Authorization": f"Bearer {token}"} if token else {}), **(headers or {})}
+        self.headers = {
+            **({"Authorization": f"Bearer {token}"} if token else {}),
+            **(headers or {}),
+        }
 
     def connect(self):
         host = urlsplit(self.url).netloc
@@ -116,9 +119,9 @@ class Server:
             flags += [f"--{role}-token-file", self.folder / role]
         if self.stores.kind != "sqlite":  # replicas share nothing but their stores
             flags += ["--data", self.folder / "data"]
-        command = ["setpriv", "--pdeathsig=KILL"] * (
-            threading.current_thread() is threading.main_thread()
-        )
+        # That signal comes when the starting thread ends.
+        is_main = threading.current_thread() is threading.main_thread()
+        command = ["setpriv", "--pdeathsig=KILL"] if is_main else []
         env = {"GPUTAP_DATABASE": "", "GPUTAP_WEBHOOK": "", "no_proxy": "*"}
         with (self.folder / "log").open("a") as log:
             self.job = Job(

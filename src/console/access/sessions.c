@@ -1,5 +1,6 @@
 #include "console/access/sessions.h"
 
+#include "console/access/rates.h"
 #include "console/http/headers.h"
 
 #define SESSION_SECONDS (12 * 3600)
@@ -29,6 +30,7 @@ struct error *session_begin(struct call *call)
     if (error)
         return error;
     secret_hash(secret, hash);
+    rates_note_attempt(hash, exchange_of(call)->client, true);
     return db_run(call->db, NULL,
                   "INSERT INTO sessions (hash, token, expires_us) VALUES ($1, $2, $3)", "ssI", hash,
                   json_text(exchange_of(call)->identity.token, "id"),

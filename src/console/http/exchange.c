@@ -63,7 +63,7 @@ static void notice_hangup(int socket, short what, void *owner)
     if (!options->key_file && !poll(&(struct pollfd){socket, POLLRDHUP, 0}, 1, 0))
         return;
     exchange->query->abandoned = true;
-    if (exchange->parking.until)
+    if (exchange->was_parked)
         connection_close(exchange->connection);
 }
 
@@ -156,6 +156,7 @@ static void park(struct exchange *exchange)
 {
     int64_t left = MAX(exchange->parking.until - clock_now(), 0) + MILLISECOND;
     event_add(exchange->alarm, &(struct timeval){left / SECOND, left % SECOND / MICROSECOND});
+    exchange->was_parked = true;
     bool is_abandoned = exchange->query->abandoned;
     struct connection *connection = exchange->connection;
     parking_enter(exchange);

@@ -73,6 +73,7 @@ struct exchange {
     struct evhttp_request *http;
     struct connection *connection;
     struct event *hangup, *alarm;
+    bool was_parked;
     bool is_sending; // a piece of its download
 };
 

@@ -40,10 +40,10 @@ static const char *find_cookie(const char *cookies, const char *name)
 static const char *forwarded_address(struct evhttp_request *http)
 {
     const char *last = NULL;
-    const struct evkeyval *field;
-    TAILQ_FOREACH(field, evhttp_request_get_input_headers(http), next)
-    if (strcasecmp(field->key, "X-Forwarded-For") == 0)
-        last = field->value;
+    for (const struct evkeyval *field = TAILQ_FIRST(evhttp_request_get_input_headers(http)); field;
+         field = TAILQ_NEXT(field, next))
+        if (strcasecmp(field->key, "X-Forwarded-For") == 0)
+            last = field->value;
     if (!last)
         return NULL;
     last = strrchr(last, ',') ?: last;
@@ -102,9 +102,9 @@ void headers_write(struct exchange *exchange)
 {
     const struct reply *reply = &exchange->reply;
     struct evkeyvalq *out = evhttp_request_get_output_headers(exchange->http);
-    const struct evkeyval *field;
-    TAILQ_FOREACH(field, &reply->headers, next)
-    evhttp_add_header(out, field->key, field->value);
+    for (const struct evkeyval *field = TAILQ_FIRST(&reply->headers); field;
+         field = TAILQ_NEXT(field, next))
+        evhttp_add_header(out, field->key, field->value);
     if (*reply->type)
         evhttp_add_header(out, "Content-Type", reply->type);
     add_unless_set(out, "Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'");

@@ -18,7 +18,7 @@ static struct {
 void metrics_count(const struct exchange *exchange)
 {
     by_status[exchange->reply.status % COUNT_OF(by_status)]++;
-    if (exchange->parking.until)
+    if (exchange->was_parked)
         return;
     int64_t time = clock_now() - exchange->came;
     size_t bucket = 0;

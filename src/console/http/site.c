@@ -88,8 +88,8 @@ static struct error *sign_in(struct call *call)
         return answer_sign_in(call, STATUS_FORBIDDEN,
                               "That token is for agents. Use one of a viewer, operator or admin.");
     call->reply->status = STATUS_SEE_OTHER;
-    bool stays = strcmp(exchange->match.endpoint->path, SIGN_IN_PATH) != 0;
-    evhttp_add_header(&call->reply->headers, "Location", stays ? exchange->target : "/");
+    const char *path = call->query->route;
+    evhttp_add_header(&call->reply->headers, "Location", strcmp(path, SIGN_IN_PATH) ? path : "/");
     return session_begin(call);
 }
 
