@@ -3,9 +3,11 @@ import type { FleetNode, Labels, Workload } from "./rows";
 
 export const useNodes = () => useRouteOf<FleetNode[]>("nodes");
 
-const MOST_WORKLOADS = 100_000;
+const MOST_WORKLOADS = 20_000;
+const WORKLOADS_POLL_MS = 10_000;
 
-export const useWorkloads = () => useRouteOf<Workload[]>("jobs", { limit: MOST_WORKLOADS });
+export const useWorkloads = () =>
+  useRouteOf<Workload[]>("jobs", { limit: MOST_WORKLOADS }, () => WORKLOADS_POLL_MS);
 
 const collator = new Intl.Collator("en", { numeric: true });
 

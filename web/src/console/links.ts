@@ -9,6 +9,8 @@ export function consolePage(page: string, params: Params = {}): string {
 
 export const nodePage = (name: string) => consolePage("node", { name });
 export const recordPage = (id: string) => consolePage("record", { id });
+/** It gives way to the report once there is one. */
+export const progressPage = (id: string) => consolePage("record", { id, then: "report" });
 export const reportPage = (id: string) => path`/records/${id}/`;
 export const historyPage = (node: string) => path`/nodes/${node}/history/`;
 export const fileLink = (id: string, name: string) => path`/api/v1/records/${id}/files/${name}`;

@@ -29,12 +29,20 @@ function few(noun: string, names: (string | number)[] | undefined): string | und
   return `${noun}${names.length > 1 ? "s" : ""} ${names.join(", ")}`;
 }
 
-const listed = (...parts: (string | number | false | undefined)[]) =>
+const listed = (...parts: (string | number | false | null | undefined)[]) =>
   parts.filter(Boolean).join(" · ");
 
-export function targetOf({ parameters, title }: ConsoleRecord): string {
-  const { nodes, pods, job, pids, names } = parameters?.target ?? {};
-  const parts = [few("node", nodes), few("pod", pods), few("PID", pids), few("name", names)];
+export function targetOf({ parameters, title, stall }: ConsoleRecord): string {
+  if (stall)
+    return listed(`stalled job ${stall.job}`, stall.namespace && `namespace ${stall.namespace}`);
+  const { nodes, pods, job, namespaces, pids, names } = parameters?.target ?? {};
+  const parts = [
+    few("namespace", namespaces),
+    few("node", nodes),
+    few("pod", pods),
+    few("PID", pids),
+    few("name", names),
+  ];
   return listed(job && `job ${job}`, ...parts) || (parameters?.name ?? title ?? "");
 }
 
@@ -46,10 +54,4 @@ export function settingsOf({ parameters }: ConsoleRecord): string {
     entry_function && `${entry_module}:${entry_function}`,
     sources?.join(", "),
   );
-}
-
-/** Why it failed, or else which of its nodes did. */
-export function troubleOf(record: ConsoleRecord): string {
-  const reasons = failedNodes(record).map(({ name, reason }) => `${name}: ${reason ?? "failed"}`);
-  return record.reason ?? reasons.join("; ");
 }

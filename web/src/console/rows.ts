@@ -64,12 +64,14 @@ export interface Workload {
   kind: "pod" | "job";
   namespace: string | null;
   node: string;
+  has_processes: boolean;
 }
 
 export interface Target {
   nodes?: string[];
   pods?: string[];
   job?: string;
+  namespaces?: string[];
   pids?: number[];
   names?: string[];
 }
@@ -104,9 +106,29 @@ export interface ConsoleRecord {
   reason: string | null;
   title: string | null;
   verdict: keyof typeof VERDICTS | null;
+  node_count: number;
   /** In a list of records, only the first few. */
   nodes: RecordNode[];
   files: { name: string; bytes: number | null }[];
+  /** These three are of a diagnosis that a watched job's stall began. */
+  stall?: Stall;
+  ended?: EndedPod[];
+  webhook?: { status: string; attempts: number; reason: string | null } | null;
+}
+
+export interface Stall {
+  job: string;
+  namespace: string | null;
+  time_us: number;
+  reports: { node: string; incident: string; title: string; location: string | null }[];
+}
+
+export interface EndedPod {
+  node: string;
+  namespace: string;
+  pod: string;
+  reason: string;
+  time_us: number;
 }
 
 export interface Config {
@@ -137,6 +159,7 @@ export interface Plan {
   config: string;
   nodes: string[] | null;
   labels: Labels | null;
+  all_nodes: boolean;
   effect: Effect[];
 }
 

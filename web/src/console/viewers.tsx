@@ -32,6 +32,9 @@ export function RecordReport({ id }: { id: string }) {
         <a href={recordPage(id)}>
           {record ? KINDS[record.kind] : "Record"} {id}
         </a>
+        {!!record?.ended?.length && (
+          <a href={recordPage(id)}>{plural(record.ended.length, "pod")} ended</a>
+        )}
         {record && (
           <span class="muted clipped">
             {targetOf(record)} · {formatMoment(record.created_us)} · {record.author}

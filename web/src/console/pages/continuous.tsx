@@ -1,4 +1,4 @@
-import { type Column, figureColumn, bytesColumn } from "../../components/columns";
+import { type Column, figureColumn } from "../../components/columns";
 import { Facts, Panel } from "../../components/panel";
 import { Empty } from "../../components/states";
 import { Table } from "../../components/table";
@@ -31,9 +31,9 @@ const CONFIG_COLUMNS: Column<Config>[] = [
   figureColumn("gpu_overhead_percent", "GPU overhead", (value) => formatAmount(value, "percent"), {
     width: 110,
   }),
-  bytesColumn("max_size_bytes", "Disk"),
+  figureColumn("max_size_bytes", "Disk", (bytes) => `${bytes! / 1e9} GB`),
   figureColumn("max_age_s", "Kept for", (seconds) => formatLength(seconds! * SECOND)),
-  bytesColumn("memory_limit_bytes", "Memory"),
+  figureColumn("memory_limit_bytes", "Memory", (bytes) => `${bytes! / 1e6} MB`),
 ];
 
 const EFFECT_COLUMNS: Column<Effect>[] = [
@@ -135,7 +135,11 @@ function PlanEffect({ plan, ask }: { plan: Plan; ask: Ask }) {
         <Facts
           facts={{
             Configuration: plan.config,
-            "Nodes named": plan.nodes?.length || null,
+            Nodes: plan.all_nodes
+              ? "all"
+              : plan.nodes?.length
+                ? `${plan.nodes.length} by name`
+                : null,
             Labels: labelsText(plan.labels) || null,
           }}
         />

@@ -4,7 +4,7 @@ import { Segmented } from "../../components/controls";
 import { Panel } from "../../components/panel";
 import { change } from "../calls";
 import { useNodes } from "../fleet";
-import { goTo, recordPage } from "../links";
+import { goTo, progressPage } from "../links";
 import { Checks, type Entries, EntryFields, entryIn, Field, Form, Group } from "../parts/form";
 import { Live } from "../parts/problem";
 import { TargetGroups, targetIn } from "../parts/target";
@@ -38,7 +38,7 @@ interface NewRecordProps {
 function NewRecord({ kind, note, read, children }: NewRecordProps) {
   async function start(entries: Entries) {
     const body = { kind, target: targetIn(entries), ...read(entries) };
-    goTo(recordPage((await change<ConsoleRecord>("POST", "records", body)).id));
+    goTo(progressPage((await change<ConsoleRecord>("POST", "records", body)).id));
   }
   return (
     <div class="page for-form">
@@ -126,7 +126,7 @@ export function NewDiagnosisPage() {
     <NewRecord
       kind="diagnosis"
       note="One verdict across nodes: a hang, a slow rank or a failing GPU, and who is to blame."
-      read={(entries) => ({ duration_s: entries.number("duration_s") })}
+      read={(entries) => ({ duration_s: entries.number("duration_s"), ...entryIn(entries) })}
     >
       <Group title="Length">
         <Field
@@ -139,6 +139,7 @@ export function NewDiagnosisPage() {
           required
           hint="0 to 60. No progress for this long is a hang, so exceed the job's longest normal pause."
         />
+        <EntryFields />
       </Group>
     </NewRecord>
   );

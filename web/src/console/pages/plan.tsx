@@ -4,7 +4,7 @@ import { useWholeList } from "../calls";
 import { labelsIn, labelsText, useNodes } from "../fleet";
 import { Checklist } from "../parts/checklist";
 import { Editor } from "../parts/editor";
-import { ChoiceField, type Entries, Field, Group } from "../parts/form";
+import { Checks, ChoiceField, type Entries, Field, Group } from "../parts/form";
 import { nodeItems } from "../parts/target";
 import type { Config, Plan } from "../rows";
 
@@ -12,6 +12,7 @@ const planIn = (entries: Entries) => ({
   config: entries.text("config"),
   nodes: entries.all("nodes"),
   labels: labelsIn(entries.text("labels") ?? ""),
+  all_nodes: entries.all("all_nodes").length > 0,
 });
 
 export function PlanPage() {
@@ -53,6 +54,13 @@ export function PlanPage() {
               label="Labels"
               initial={labelsText(saved.labels ?? null)}
               hint="key=value, comma-separated. A node must have them all."
+            />
+          </Group>
+          <Group title="Or to">
+            <Checks
+              name="all_nodes"
+              options={{ "all nodes": "that no other plan covers" }}
+              initial={saved.all_nodes ? ["all nodes"] : []}
             />
           </Group>
         </>

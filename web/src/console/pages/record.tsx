@@ -1,3 +1,4 @@
+import { useEffect } from "preact/hooks";
 import { bytesColumn, type Column } from "../../components/columns";
 import { Facts, Panel } from "../../components/panel";
 import { Table } from "../../components/table";
@@ -6,13 +7,14 @@ import { Some } from "../../pages/diagnosis/some";
 import { formatMoment } from "../../pages/history/clock";
 import { useRoute } from "../../router";
 import { useAction } from "../calls";
-import { consolePage, fileLink, goTo, nodePage } from "../links";
+import { consolePage, fileLink, goTo, nodePage, reportPage } from "../links";
 import { Badge, Tally } from "../parts/badge";
 import { badgeColumn, linkColumn } from "../parts/columns";
 import { useConfirmation } from "../parts/dialog";
 import { Live, Problem } from "../parts/problem";
 import { RecordActions } from "../parts/record-actions";
-import { failedNodes, KINDS, settingsOf, targetOf, useRecord } from "../records";
+import { StallPanels } from "../parts/stall";
+import { failedNodes, hasReport, KINDS, settingsOf, targetOf, useRecord } from "../records";
 import type { ConsoleRecord, RecordNode } from "../rows";
 
 const NODE_COLUMNS: Column<RecordNode>[] = [
@@ -26,10 +28,15 @@ const NODE_COLUMNS: Column<RecordNode>[] = [
 ];
 
 export function RecordPage() {
-  const { id = "" } = useRoute().params;
+  const { id = "", then } = useRoute().params;
+  const answer = useRecord(id);
+  const leadsOn = then === "report" && answer.data && hasReport(answer.data);
+  useEffect(() => {
+    if (leadsOn) location.replace(reportPage(id));
+  }, [leadsOn]);
   return (
     <div class="page for-form">
-      <Live answer={useRecord(id)}>{(record) => <RecordDetails record={record} />}</Live>
+      <Live answer={answer}>{(record) => <RecordDetails record={record} />}</Live>
     </div>
   );
 }
@@ -74,6 +81,7 @@ function RecordDetails({ record }: { record: ConsoleRecord }) {
           }}
         />
       </section>
+      <StallPanels record={record} />
       {failed.length > 0 && (
         <Panel title="Nodes that failed">
           <ul class="entries">

@@ -19,13 +19,14 @@ import { usePage } from "../parts/pager";
 import { Live, Problem } from "../parts/problem";
 import { RecordActions } from "../parts/record-actions";
 import { UploadButton } from "../parts/upload";
-import { KINDS, pollingOf, settingsOf, targetOf, troubleOf } from "../records";
+import { KINDS, pollingOf, settingsOf, targetOf } from "../records";
 import type { ConsoleRecord } from "../rows";
 import { useRights } from "../session";
 
 const STATUSES = ["collecting", "analyzing", "completed", "collection_failed", "cancelled"];
 
-const outcomeOf = (record: ConsoleRecord) => troubleOf(record) || (record.verdict && record.title);
+const outcomeOf = ({ kind, title, reason }: ConsoleRecord) =>
+  [kind !== "upload" && title, reason].filter(Boolean).join(" · ");
 
 const COLUMNS: Column<ConsoleRecord>[] = [
   linkColumn(

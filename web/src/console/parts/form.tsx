@@ -103,15 +103,26 @@ type InputProps = Pick<
   "min" | "max" | "step" | "required" | "placeholder" | "pattern" | "readOnly" | "onInput" | "title"
 >;
 
-type FieldProps = Labelled & InputProps & { initial?: string | number | null };
+type FieldProps = Labelled &
+  InputProps & { initial?: string | number | null; suggestions?: string[] };
 
 /** With `min` it takes a number. */
-export function Field({ label, hint, initial, ...input }: FieldProps) {
+export function Field({ label, hint, initial, suggestions, ...input }: FieldProps) {
+  const list = useId();
   const shared = { ...input, defaultValue: String(initial ?? ""), autocomplete: "off" };
   return (
     <Captioned name={input.name} label={label} hint={hint}>
       {(ids) =>
-        input.min === undefined ? (
+        suggestions ? (
+          <>
+            <input type="text" spellcheck={false} list={list} {...ids} {...shared} />
+            <datalist id={list}>
+              {suggestions.map((text) => (
+                <option key={text} value={text} />
+              ))}
+            </datalist>
+          </>
+        ) : input.min === undefined ? (
           <input type="text" spellcheck={false} {...ids} {...shared} />
         ) : (
           <input type="number" {...ids} {...shared} />

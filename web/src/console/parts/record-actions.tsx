@@ -1,5 +1,5 @@
 import { change, path } from "../calls";
-import { fileLink, goTo, recordPage, reportPage } from "../links";
+import { fileLink, goTo, progressPage, reportPage } from "../links";
 import { hasReport, isActive, MERGED_FILE, targetOf } from "../records";
 import type { ConsoleRecord } from "../rows";
 import { useRights } from "../session";
@@ -19,7 +19,7 @@ export function RecordActions({ record, start, ask, onDeleted, areButtons }: Act
   const look = areButtons ? "button" : "link";
   const cancel = () => change("POST", path`records/${id}/cancel`);
   const rerun = async () =>
-    goTo(recordPage((await change<ConsoleRecord>("POST", path`records/${id}/rerun`)).id));
+    goTo(progressPage((await change<ConsoleRecord>("POST", path`records/${id}/rerun`)).id));
   const remove = () =>
     ask({
       verb: "Delete",

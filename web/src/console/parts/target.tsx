@@ -9,6 +9,7 @@ import type { FleetNode, Target, Workload } from "../rows";
 import { useRights } from "../session";
 import { Checklist, type Item } from "./checklist";
 import { type Entries, Field, Group } from "./form";
+import { JobFields } from "./job-fields";
 
 type Kind = "nodes" | "pods" | "job";
 
@@ -29,15 +30,11 @@ export const nodeItems = (nodes: FleetNode[]): Item[] =>
 const podItems = (workloads: Workload[]): Item[] =>
   workloads
     .filter(({ kind }) => kind === "pod")
-    .map(({ namespace, name, node }) => ({ name: `${namespace}/${name}`, detail: `on ${node}` }))
-    .sort(byName);
-
-function reachOf(prefix: string, workloads: Workload[]): string {
-  if (!prefix) return "How its pods' names, Slurm job or torchrun run id begin";
-  const found = workloads.filter(({ name }) => name.startsWith(prefix));
-  const { size } = new Set(found.map(({ node }) => node));
-  return size ? `Runs on ${plural(size, "node")}` : "No node has reported such a job";
-}
+    .sort((a, b) => Number(b.has_processes) - Number(a.has_processes) || byName(a, b))
+    .map(({ namespace, name, node, has_processes }) => ({
+      name: `${namespace}/${name}`,
+      detail: `on ${node}${has_processes ? "" : " · no AI process"}`,
+    }));
 
 export function TargetGroups({ nodes }: { nodes: FleetNode[] }) {
   const { params } = useRoute();
@@ -45,22 +42,12 @@ export function TargetGroups({ nodes }: { nodes: FleetNode[] }) {
   const workloads = useWorkloads().data ?? [];
   const given = KINDS.find(([kind]) => params[kind])?.[0];
   const [kind, setKind] = useState<Kind>(given ?? (seesAll ? "nodes" : "pods"));
-  const [job, setJob] = useState(params.job ?? "");
   return (
     <>
       <Group title="Target">
         <Segmented label="Kind of target" value={kind} options={KINDS} onChange={setKind} />
         {kind === "job" ? (
-          <div class="fields">
-            <Field
-              name="job"
-              label="Job prefix"
-              required
-              initial={params.job}
-              hint={reachOf(job, workloads)}
-              onInput={(event) => setJob(event.currentTarget.value.trim())}
-            />
-          </div>
+          <JobFields initial={params.job ?? ""} workloads={workloads} />
         ) : (
           <Checklist
             key={kind}
@@ -92,7 +79,11 @@ export function targetIn(entries: Entries): Target {
   if (!nodes?.length && !pods?.length && !job)
     throw new Error("There is no target; choose nodes or pods, or give a job's prefix");
   return {
-    ...(job ? { job } : nodes?.length ? { nodes } : { pods }),
+    ...(job
+      ? { job, namespaces: entries.list("namespaces") }
+      : nodes?.length
+        ? { nodes }
+        : { pods }),
     pids: entries.text("pids")?.match(/\d+/g)?.map(Number),
     names: entries.list("names"),
   };

@@ -2,7 +2,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { send } from "../../api";
 import { Loading } from "../../components/states";
 import { change, failedWith, path } from "../calls";
-import { goTo, recordPage } from "../links";
+import { goTo, progressPage } from "../links";
 import type { ConsoleRecord } from "../rows";
 import { Dialog } from "./dialog";
 import { Problem } from "./problem";
@@ -76,7 +76,7 @@ function Uploading({ file, onClose }: { file: File; onClose: () => void }) {
   useEffect(() => {
     const abort = new AbortController();
     upload(file, setShare, abort.signal).then(
-      (id) => abort.signal.aborted || goTo(recordPage(id)),
+      (id) => abort.signal.aborted || goTo(progressPage(id)),
       setError,
     );
     return () => abort.abort();

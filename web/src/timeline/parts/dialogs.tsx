@@ -1,7 +1,7 @@
 // The list of keys, and the pickers of a track and of a command.
 import { useModal } from "../../components/use-modal";
 import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { Command } from "../input/commands";
 import type { Timeline } from "../model/timeline";
 import { laneTitle, laneWords, textFilter } from "../model/tracks";
