@@ -2,10 +2,10 @@
 
 A node reaches the test's server at the same loopback address as the test, through a relay.
 
-As a program: console_nodes.py URL FOLDER, with a join token in GPUTAP_TOKEN. It starts the agents
-north and south, prints 'ready', and answers each line of input with 'done' and the job's PIDs:
-'train NAME' or 'plain NAME' starts a job; 'hang NAME RANK', 'slow ...' and 'well ...' change a
-rank; 'end NAME' ends it. All ends with the input.
+As a program: console_nodes.py URL FOLDER [AGENT'S FLAG...], with a join token in GPUTAP_TOKEN. It
+starts the agents north and south, prints 'ready', and answers each line of input with 'done' and
+the job's PIDs: 'train NAME' or 'plain NAME' starts a job; 'hang NAME RANK', 'slow ...' and
+'well ...' change a rank; 'end NAME' ends it. All ends with the input.
 """
 
 import contextlib
@@ -193,7 +193,7 @@ class Nodes:
         shared |= {"MASTER_ADDR": ADDRESSES["north"], "MASTER_PORT": str(self._port)}
         shared |= {"LOCAL_RANK": "0", "GLOO_SOCKET_IFNAME": "eth0", **(env or {})}
         script = WORKLOADS / "console_rank.py"
-        command = (python("3.12"), script, "--plain") if plain else (python("torch-newest"), script)
+        command = (python("3.12"), script, "--plain") if plain else (python("torch-system"), script)
         ranks = [
             node.start(*command, env={**shared, "RANK": str(rank)}, stderr=node.host.log)
             for rank, node in enumerate(self.all)
@@ -222,10 +222,10 @@ def obey(nodes, jobs, order, name, rank=None):
     print("done", *(job.pid for job in jobs[name]), flush=True)
 
 
-def main(url, folder):
+def main(url, folder, *flags):
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with Nodes(Path(folder).resolve(), url, os.environ.pop("GPUTAP_TOKEN")) as nodes:
-        nodes.start_agents()
+        nodes.start_agents(*flags)
         print("ready", flush=True)
         jobs = {}
         for line in sys.stdin:
