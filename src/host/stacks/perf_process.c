@@ -137,7 +137,7 @@ static void take_sample(struct follower *follower, struct thread *thread, struct
     record->began = 1; // an event never passes to a later process
     record->program = follower->program;
     record->code_pages = follower->code_changes;
-    thread->sampled_at = (int64_t)record->time;
+    thread->sampled_at = clock_now();
     if (vector_push(&follower->taken, sample))
         return;
     raw_sample_free(&sample);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/errand.h"
+#include "base/proc.h"
 #include "host/stacks/kernel_symbols.h"
 #include "host/stacks/resolver.h"
 
@@ -45,6 +46,7 @@ struct stack_sampler {
     VECTOR(struct followed) processes;
     size_t held_bytes;
     int64_t settled_until, chores_at;
+    int64_t clock_lead; // ours over the kernel's, in a time namespace
     thread_frames frames;
 };
 
@@ -70,6 +72,7 @@ static void receive(void *context, struct raw_sample sample)
         process->began = process->began ?: sample.record->began;
     if (!process || process->began != sample.record->began)
         return raw_sample_free(&sample);
+    sample.record->time += sampler->clock_lead;
     // None gets more than half of the room that the others leave.
     size_t size = size_of(&sample), own = process->batch_bytes + process->waiting_bytes;
     if (sampler->held_bytes + own + size > MAX_WAITING_BYTES ||
@@ -81,6 +84,14 @@ static void receive(void *context, struct raw_sample sample)
     sampler->held_bytes += size;
 }
 
+static int64_t read_clock_lead(void)
+{
+    SCOPED(memory) char *offsets = proc_read(NULL, "/proc/self/timens_offsets");
+    char *rest;
+    int64_t seconds = strtoll(proc_field(offsets, "monotonic") ?: "", &rest, 10);
+    return seconds * SECOND + strtoll(rest, NULL, 10);
+}
+
 struct error *stack_sampler_open(const struct timers_type *type, int hertz,
                                  const struct stack_listener *listener, struct stack_sampler **out)
 {
@@ -88,6 +99,7 @@ struct error *stack_sampler_open(const struct timers_type *type, int hertz,
     if (!sampler)
         return error_no_memory();
     sampler->type = type;
+    sampler->clock_lead = read_clock_lead();
     sampler->binaries = binaries_new();
     struct error *error = sampler->binaries ? type->open(hertz, receive, sampler, &sampler->timers)
                                             : error_no_memory();
