@@ -1,10 +1,11 @@
-"""A rank that trains until it is ended: console_rank.py [--plain]. A line of input, 'hang', 'slow'
-or 'well', sets how its batches load. With --plain it needs no torch, and has no peers.
+"""A rank that trains until it is ended: console_rank.py [--plain]. A line of input, 'hang', 'slow',
+'deadlock' or 'well', sets how its batches load. With --plain it needs no torch, and has no peers.
 """
 
 import os
 import select
 import sys
+import threading
 import time
 
 fault = b"well"
@@ -18,6 +19,9 @@ def take_orders(patience):
 
 
 def wait_for_storage():
+    if fault == b"deadlock":  # even with no peer waiting, this cannot pass for idleness
+        with (lock := threading.Lock()), lock:
+            pass
     while fault == b"hang":
         take_orders(None)
 
@@ -30,7 +34,7 @@ def decode_images():
 
 def load_batch():
     take_orders(0.02)
-    if fault == b"hang":
+    if fault in (b"hang", b"deadlock"):
         wait_for_storage()
     if fault == b"slow":
         decode_images()

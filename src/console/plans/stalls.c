@@ -93,9 +93,9 @@ static json_t *target_of(const json_t *stall)
         return json_pack("{so so s[s]}", "nodes", nodes, "pods",
                          set_members(json_object_get(members, "pods")), "namespaces",
                          json_text(job, "namespace"));
-    if (json_array_size(nodes) == 1)
-        return json_pack("{so sO}", "nodes", nodes, "pids", json_object_get(report, "pids"));
-    return json_pack("{so ss}", "nodes", nodes, "job", json_text(job, "name"));
+    // PIDs alone may have gone to others since, and a prefix alone may fit a neighbour too.
+    json_t *pids = json_array_size(nodes) == 1 ? json_object_get(report, "pids") : NULL;
+    return json_pack("{so ss sO*}", "nodes", nodes, "job", json_text(job, "name"), "pids", pids);
 }
 
 static struct error *start_diagnosis(struct console *console, struct db *db, const char *id)
@@ -212,13 +212,13 @@ static struct error *tend(struct console *console, struct db *db, const json_t *
 {
     json_int_t now = db_now(), age = now - json_whole(stall, "created_us");
     bool is_urgent = !json_whole(stall, "is_announced") && age < US(2 * WAIT_FOR_VERDICT);
+    bool is_over = age > US(WAIT_FOR_ENDINGS) * (json_whole(stall, "is_announced") ? 1 : 24);
     int64_t is_ours;
-    struct error *error = db_run(
-        db, &is_ours,
-        "UPDATE stalls SET tend_us = NULLIF($3, CAST(0 AS BIGINT))"
-        " WHERE record = $1 AND tend_us <= $2",
-        "sII", json_text(stall, "record"), now,
-        age > US(WAIT_FOR_ENDINGS) ? 0 : now + MAX(US(SECOND) / 2, is_urgent ? 0 : age / 20));
+    struct error *error = db_run(db, &is_ours,
+                                 "UPDATE stalls SET tend_us = NULLIF($3, CAST(0 AS BIGINT))"
+                                 " WHERE record = $1 AND tend_us <= $2",
+                                 "sII", json_text(stall, "record"), now,
+                                 is_over ? 0 : now + MAX(US(SECOND) / 2, is_urgent ? 0 : age / 20));
     if (error || !is_ours || (error = collect_endings(db, stall)))
         return error;
     return json_whole(stall, "is_announced") ? NULL : announce_if_due(console, db, stall);
