@@ -7,7 +7,7 @@ from http.cookies import SimpleCookie
 
 import pytest
 from console import answer_to, server, serving  # noqa: F401
-from console_agents import SimulatedAgent
+from console_agents import SimulatedAgent, hosting
 from console_stores import KINDS
 from harness import wait_until
 
@@ -111,6 +111,48 @@ def test_every_route_with_every_role(kind, tmp_path):
                 page = client.get(path, 403 if role in ("join", "agent") else 200)
                 assert role in ("join", "agent") or b'id="app"' in page
         assert server.anonymous.get("/healthz") == b"ok\n"
+
+
+def test_no_route_crosses_a_namespace(server):
+    SimulatedAgent(server.url, server.join_token, "theirs", **hosting("secret/train-0"))
+    SimulatedAgent(server.url, server.join_token, "shared", **hosting("secret/eval-0", "lab/a-0"))
+    target = {"pods": ["secret/train-0"]}
+    record = server.admin.post("records", {"kind": "diagnosis", "target": target})["id"]
+    upload = server.admin.post("uploads", {"name": "secret.tap", "bytes": 1})["id"]
+    server.admin.post("configs", {"name": "usual"})
+    server.admin.post("plans", {"name": "all", "config": "usual", "nodes": ["theirs"]})
+    existing = {"records": record, "uploads": upload, "nodes": "theirs"}
+    existing |= {"configs": "usual", "plans": "all"}
+    bodies = {
+        "records": {"kind": "diagnosis", "target": target},
+        "uploads": {"name": "x.tap", "bytes": 1, "namespaces": ["secret"]},
+        "uploads/{}/parts/{}": b"x",
+        "uploads/{}/finish": {"parts": 1},
+        "configs": {"name": "new"},
+        "plans": {"name": "new", "config": "usual", "nodes": ["shared"]},
+        "plans/{}": {"config": "usual", "nodes": ["shared"]},
+    }
+    outsider = server.client("admin", ["lab"])
+    for method, path in ALLOWED:
+        area = path.split("/")[0]
+        if area not in (*existing, "jobs"):
+            continue
+        real = path.replace("{}", existing.get(area, ""), 1).replace("trace/{}", "trace/status")
+        real = real.replace("files/{}", "files/all.tap").replace("{}", "0")
+        answer = outsider.ask(method, real, None if method == "GET" else bodies.get(path))
+        seen = (method, real, answer.status, answer.body[:300])
+        if path == "uploads" or (
+            method == "GET" and ("{}" not in path or area in ("configs", "plans"))
+        ):
+            assert b"secret" not in answer.body and b"theirs" not in answer.body, seen
+        else:
+            assert answer.status in (403, 404), seen
+    # On a node that it may see, nothing of the whole node is its own.
+    assert "secret" not in str(outsider.get("nodes/shared"))
+    outsider.get("nodes/shared/trace/status", 403)
+    outsider.put("nodes/shared/labels", {}, 403)
+    outsider.delete("nodes/shared", 403)
+    assert server.admin.get(f"records/{record}")["status"] == "collecting"
 
 
 def test_without_a_token_not_even_the_paths_are_told(server):

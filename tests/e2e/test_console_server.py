@@ -144,6 +144,14 @@ def test_tls_and_a_renewed_certificate(tmp_path):
         data = os.urandom(PART_SIZE + 5)
         assert server.admin.get(stored_file(server, data)) == data
 
+        # More than have turns, so that reading stops and goes on within a TLS stream.
+        held = [server.admin.connect() for _ in range(20)]
+        for connection in held:
+            connection.request("PUT", "/api/v1/tokens", bytes(70000), {"Content-Length": 70001})
+        for connection in reversed(held):
+            connection.send(b"x")
+        assert {answer_to(connection).status for connection in held} == {401}
+
         joining = {"node": "gpu-1", "token": secrets.token_hex(16)}
         server.with_token(server.join_token).post("agent/join", joining)
         poll = server.with_token(joining["token"]).send("GET", "agent/tasks", wait=60)

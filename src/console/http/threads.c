@@ -24,7 +24,9 @@ struct error *thread_start_with_db(const struct console *console, const char *na
 {
     SCOPED(db) struct db *db = NULL;
     SCOPED(memory) struct start *start = malloc(sizeof(*start));
-    struct error *error = start ? db_open(console->options.database, &db) : error_no_memory();
+    if (!start)
+        return error_no_memory();
+    struct error *error = db_open(console->options.database, &db);
     if (error)
         return error;
     *start = (struct start){name, run, context, db};
