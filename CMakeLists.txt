@@ -50,6 +50,10 @@ set_source_files_properties(src/console/store/libpq.c src/console/store/postgres
 set(sign_in_page ${CMAKE_SOURCE_DIR}/src/console/http/sign_in.html)
 set_source_files_properties(src/console/http/site.c PROPERTIES
   COMPILE_DEFINITIONS SIGN_IN_PAGE="${sign_in_page}" OBJECT_DEPENDS ${sign_in_page})
+set(openapi ${CMAKE_SOURCE_DIR}/src/console/openapi)
+set_source_files_properties(src/console/openapi/area.c PROPERTIES
+  COMPILE_DEFINITIONS OPENAPI_FOLDER="${openapi}"
+  OBJECT_DEPENDS "${openapi}/components.json;${openapi}/operations.json")
 if(GPUTAP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(core PUBLIC ${sanitizers})

@@ -9,20 +9,21 @@ static const char help[] =
     "GPUTAP_SERVER may stand for --server. --json prints the API's own answer.\n"
     "\n"
     "  nodes [NODE]                  all nodes, or one with its GPUs, processes and pods\n"
+    "  jobs                          the jobs and pods on them\n"
     "  profile [TARGET...] WHERE     record, wait, and print the report. TARGET is PIDs and names\n"
     "      -t SOURCES, -d TIME (1 to 30s; default 2s), --steps N, --skip N, --step-entry "
     "MODULE:FUNCTION\n"
     "  diagnose WHERE [-d TIME]      one verdict across nodes; the exit status is 3 for a fault\n"
     "      WHERE is --node NODE,...  --pod NAMESPACE/NAME,...  or --job PREFIX\n"
     "      -o FILE [-f] also downloads the trace; --no-wait returns at once\n"
-    "  upload FILE [--namespace NS]  make a record of a trace that you have\n"
+    "  upload FILE                   make a record of a trace that you have\n"
     "  records [ID] [--limit N]      all records, or one\n"
     "  records report|rerun|cancel|delete ID\n"
     "  records download ID [FILE] [-o FILE] [-f]\n"
     "  configs [NAME]                configurations of continuous profiling\n"
     "  configs set NAME [FIELD=VALUE...]   such as rate_hz=20 triggers=slow,hang\n"
     "  plans [NAME]                  plans, and where each took effect\n"
-    "  plans set NAME config=CONFIG [nodes=NODE,...] [labels.KEY=VALUE...]\n"
+    "  plans set NAME config=CONFIG [nodes=NODE,...] [labels.KEY=VALUE...] [all_nodes=true]\n"
     "  configs|plans delete NAME\n"
     "  history NODE [ROUTE]          what was kept; ROUTE is such as 'flame?process=ID'\n"
     "for admins:\n"
@@ -37,7 +38,9 @@ static const char help[] =
     "      --allow-http              send the token unencrypted to another machine\n"
     "\n"
     "  gputap console profile --job llama-7b --steps 5 -o run.tap\n"
-    "  gputap console diagnose --job llama-7b\n";
+    "  gputap console diagnose --job llama-7b\n"
+    "\n"
+    "With --server, 'gputap attach' and 'gputap diagnose' are these two commands.\n";
 
 enum {
     OPTION_SERVER = 256,
@@ -106,9 +109,11 @@ static const struct subcommand {
     {"tokens", "create", 1, 1, " role namespace expires ", console_create_token},
     {"tokens", "revoke", 1, 1, "", NULL},
     {"nodes", NULL, 0, 1, " limit ", console_nodes},
+    {"jobs", NULL, 0, 0, " limit ", console_jobs},
     {"profile", NULL, 0, SIZE_MAX, " trace steps skip" FINDS, console_profile},
+    {"attach", NULL, 0, SIZE_MAX, " trace steps skip" FINDS, console_profile},
     {"diagnose", NULL, 0, SIZE_MAX, FINDS, console_diagnose},
-    {"upload", NULL, 1, 1, " namespace no-wait ", console_upload},
+    {"upload", NULL, 1, 1, " no-wait ", console_upload},
     {"records", NULL, 0, 1, " limit ", console_records},
     {"configs", NULL, 0, 1, "", console_configs},
     {"plans", NULL, 0, 1, "", console_plans},
@@ -252,7 +257,7 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
     }
     command.words = argv + optind;
     command.word_count = argc - optind;
-    const struct subcommand *subcommand;
+    const struct subcommand *subcommand = subcommands;
     if (error || (error = choose(&command, &subcommand)) ||
         (error = check_options(subcommand, given)) ||
         (error = console_client_open(&command.client)))

@@ -22,8 +22,9 @@ console_action console_profile, console_diagnose, console_upload, console_record
     console_download, console_rerun, console_cancel;
 
 // console_fleet.c
-console_action console_nodes, console_label, console_history, console_configs, console_set_config,
-    console_plans, console_set_plan, console_tokens, console_create_token, console_audit;
+console_action console_nodes, console_jobs, console_label, console_history, console_configs,
+    console_set_config, console_plans, console_set_plan, console_tokens, console_create_token,
+    console_audit;
 
 /** Adds the words of a comma-separated list to the array `key`. */
 struct error *console_add_list(json_t *object, const char *key, const char *list);

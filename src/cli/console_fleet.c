@@ -1,7 +1,20 @@
 // `gputap console` on nodes, continuous profiling and access.
+#include "analysis/words.h"
 #include "cli/console_command.h"
 #include "cli/console_show.h"
 #include "cli/traces.h"
+
+static const struct column config_columns[] = {{"name", "Configuration"},
+                                               {"rate_hz", "Hz"},
+                                               {"gpu_overhead_percent", "GPU %"},
+                                               {"triggers", "Triggers"},
+                                               {"job", "Job"},
+                                               {"max_size_bytes", "Store"},
+                                               {"memory_limit_bytes", "Memory"},
+                                               {0}};
+static const struct column plan_columns[] = {{"name", "Plan"},      {"config", "Configuration"},
+                                             {"nodes", "Nodes"},    {"labels", "Labels"},
+                                             {"effect", "Matches"}, {0}};
 
 struct error *console_add_list(json_t *object, const char *key, const char *list)
 {
@@ -41,9 +54,9 @@ static struct error *fetch_named(struct console_command *command, const char *pa
 
 struct error *console_nodes(struct console_command *command)
 {
-    const struct column *columns =
-        COLUMNS({"name", "Node"}, {"health", "Health"}, {"seen_us", "Seen"}, {"labels", "Labels"},
-                {"reasons", "Why"});
+    const struct column *columns = COLUMNS(
+        {"name", "Node"}, {"health", "Health"}, {"seen_us", "Seen"}, {"process_count", "Processes"},
+        {"pod_count", "Pods"}, {"labels", "Labels"}, {"reasons", "Why"});
     if (!command->word_count)
         return console_list(command, "nodes", columns,
                             "No node has joined; start 'gputap agent' on one.");
@@ -57,29 +70,32 @@ struct error *console_nodes(struct console_command *command)
         ?: console_show("Pods", json_object_get(node, "pods"), COLUMNS({"namespace", "Namespace"}, {"name", "Pod"}, {"phase", "Phase"}, {"exit_reason", "Exit"}));
 }
 
-static bool is_one_of(const char *key, const char *const *keys)
+struct error *console_jobs(struct console_command *command)
 {
-    while (*keys && strcmp(*keys, key) != 0)
-        keys++;
-    return *keys;
+    return console_list(
+        command, "jobs",
+        COLUMNS({"name", "Name"}, {"kind", "Kind"}, {"namespace", "Namespace"}, {"node", "Node"}),
+        "No node reports a job or a pod.");
+}
+
+static bool is_one_of(const char *word, const char *words)
+{
+    return is_listed(word, strlen(word), words);
 }
 
 /** A field's name tells its type. */
 static struct error *set_field(json_t *object, const char *key, const char *text)
 {
-    static const char *const lists[] = {"triggers", "nodes", NULL};
-    static const char *const units[] = {"_hz", "_percent", "_s", "_bytes", NULL};
-    if (is_one_of(key, lists))
+    if (is_one_of(key, "triggers nodes"))
         return json_object_del(object, key), console_add_list(object, key, text);
     if (!*text)
         return json_object_del(object, key), NULL;
-    bool is_number = is_one_of(strrchr(key, '_') ?: "", units);
-    SCOPED(json_t)
-    json_t *value = is_number ? json_loads(text, JSON_DECODE_ANY, NULL) : json_string(text);
-    if (!value || (is_number && !json_is_number(value)) || json_object_set(object, key, value) != 0)
-        return error_new(ERROR_USAGE, "%s takes %s, not '%s'", key,
-                         is_number ? "a number" : "text in UTF-8", text);
-    return NULL;
+    // The server says what is wrong with a value of the wrong type.
+    bool is_literal = is_one_of(strrchr(key, '_') ?: key, "_hz _percent _s _bytes _nodes");
+    json_t *value = is_literal ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
+    return json_object_set_new(object, key, value ?: json_string(text)) == 0
+               ? NULL
+               : error_new(ERROR_USAGE, "a field must be text in UTF-8");
 }
 
 static struct error *set_label(json_t *labels, const char *key, const char *text)
@@ -120,7 +136,7 @@ struct error *console_label(struct console_command *command)
     if (error)
         return error;
     SCOPED(json_t)
-    json_t *labels = json_deep_copy(json_object_get(node, "labels")) ?: json_object();
+    json_t *labels = json_deep_copy(json_object_get(node, "admin_labels")) ?: json_object();
     SCOPED(buffer) struct buffer path = {0};
     return apply_words(command, labels, true)
                ?: console_ask(&command->client, "PUT",
@@ -151,32 +167,30 @@ struct error *console_configs(struct console_command *command)
 {
     if (!command->word_count)
         return console_list(
-            command, "configs",
-            COLUMNS({"name", "Configuration"}, {"rate_hz", "Hz"}, {"gpu_overhead_percent", "GPU %"},
-                    {"triggers", "Triggers"}, {"job", "Job"}, {"max_size_bytes", "Store"},
-                    {"memory_limit_bytes", "Memory"}),
+            command, "configs", config_columns,
             "There is no configuration; make one with 'gputap console configs set NAME'.");
     SCOPED(json_t) json_t *config = NULL;
     return fetch_named(command, "configs/{}", &config) ?: console_show_json(config);
 }
 
-struct error *console_plans(struct console_command *command)
+static struct error *show_plan(const json_t *plan)
 {
-    const struct column *columns =
-        COLUMNS({"name", "Plan"}, {"config", "Configuration"}, {"nodes", "Nodes"},
-                {"labels", "Labels"}, {"effect", "Matches"});
-    if (!command->word_count)
-        return console_list(command, "plans", columns,
-                            "There is no plan; make one with 'gputap console plans set NAME "
-                            "config=CONFIG nodes=NODE'.");
-    SCOPED(json_t) json_t *plan = NULL;
-    struct error *error = fetch_named(command, "plans/{}", &plan);
-    if (error || command->is_json)
-        return error ?: console_show_json(plan);
-    return console_show(NULL, plan, columns)
+    return console_show(NULL, plan, plan_columns)
                ?: console_show("Effect", json_object_get(plan, "effect"),
                                COLUMNS({"node", "Node"}, {"status", "Status"},
                                        {"since_us", "Since"}, {"reason", "Why"}));
+}
+
+struct error *console_plans(struct console_command *command)
+{
+    if (!command->word_count)
+        return console_list(command, "plans", plan_columns,
+                            "There is no plan; make one with 'gputap console plans set NAME "
+                            "config=CONFIG nodes=NODE'.");
+    SCOPED(json_t) json_t *plan = NULL;
+    return fetch_named(command, "plans/{}", &plan)
+               ?: command->is_json ? console_show_json(plan)
+                                   : show_plan(plan);
 }
 
 /** Changes the named one of `kind`, or makes it. */
@@ -191,13 +205,16 @@ static struct error *set_named(struct console_command *command, const char *kind
     if (absence && absence->code != ERROR_NOT_FOUND)
         return TAKE(absence);
     object = object ?: json_pack("{ss}", "name", command->words[0]);
-    json_object_del(object, "effect");
+    json_object_del(object, "effect"); // on many nodes, larger than a body may be
     SCOPED(json_t) json_t *stored = NULL;
     struct error *error =
         apply_words(command, object, false)
             ?: console_ask(&command->client, absence ? "POST" : "PUT",
                            absence ? kind : buffer_string(&path), object, &stored);
-    return error ?: command->is_json ? console_show_json(stored) : NULL;
+    if (error || command->is_json)
+        return error ?: console_show_json(stored);
+    return json_object_get(stored, "effect") ? show_plan(stored)
+                                             : console_show(NULL, stored, config_columns);
 }
 
 struct error *console_set_config(struct console_command *command)

@@ -57,7 +57,10 @@ static struct error *show_record(const json_t *record)
     return console_show(NULL, record, record_columns)
                ?: console_show("Nodes", json_object_get(record, "nodes"),
                                COLUMNS({"name", "Node"}, {"status", "Status"}, {"bytes", "Size"},
-                                       {"reason", "Why"}));
+                                       {"reason", "Why"}))
+               ?: console_show("Pods that ended", json_object_get(record, "ended"),
+                               COLUMNS({"namespace", "Namespace"}, {"pod", "Pod"}, {"node", "Node"},
+                                       {"time_us", "Time"}, {"reason", "Why"}));
 }
 
 static struct error *show_findings(const json_t *findings)
@@ -94,8 +97,9 @@ static struct error *show_report(struct console_command *command, const char *id
     error = show_record(record)
         ?: console_show(verdict ? "To blame" : "Processes", json_object_get(report, verdict ? "culprits" : "processes"), processes)
         ?: show_findings(json_object_get(report, "findings"));
+    putchar('\n');
     fflush(stdout);
-    cli_say("\nThe whole report: %s/records/%s/", buffer_string(&command->client.base), id);
+    cli_say("The whole report: %s/records/%s/", buffer_string(&command->client.base), id);
     return error;
 }
 

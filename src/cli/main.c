@@ -7,8 +7,8 @@ static const struct verb *const verbs[] = {
     &attach_verb,  &diagnose_verb, &watch_verb, &report_verb,  &view_verb,     &analyze_verb,
     &stats_verb,   &import_verb,   &diff_verb,  &query_verb,   &export_verb,   &doctor_verb,
     &profile_verb, &launch_verb,   &start_verb, &stop_verb,    &sessions_verb, &shutdown_verb,
-    &node_verb,    &server_verb,   &agent_verb, &examine_verb, &console_verb,  &answerer_verb, &digest_verb,
-    &reader_verb,  NULL,
+    &node_verb,    &server_verb,   &agent_verb, &examine_verb, &console_verb,  &answerer_verb,
+    &digest_verb,  &reader_verb,   NULL,
 };
 
 static void print_overview(FILE *out)
@@ -30,12 +30,18 @@ static const struct verb *find_verb(const char *name)
     return *verb;
 }
 
-static bool asks_for_help(int argc, char **argv)
+static bool has_option(int argc, char **argv, const char *option)
 {
+    size_t length = strlen(option);
     for (int i = 0; i < argc && strcmp(argv[i], "--") != 0; i++)
-        if (strcmp(argv[i], "-h") == 0 || strcmp(argv[i], "--help") == 0)
+        if (strcspn(argv[i], "=") == length && strncmp(argv[i], option, length) == 0)
             return true;
     return false;
+}
+
+static bool asks_for_help(int argc, char **argv)
+{
+    return has_option(argc, argv, "-h") || has_option(argc, argv, "--help");
 }
 
 static enum exit_status run_verb(const struct verb *verb, int argc, char **argv)
@@ -85,5 +91,7 @@ int main(int argc, char **argv)
         fputs(verb->help, stdout);
         return EXIT_DONE;
     }
+    if ((verb == &attach_verb || verb == &diagnose_verb) && has_option(argc, argv, "--server"))
+        return run_verb(&console_verb, argc, argv);
     return run_verb(verb, argc - 1, argv + 1);
 }
