@@ -122,7 +122,7 @@ static struct error *send_all(struct call *call)
     if (strcmp(json_text(record, "kind"), "upload") == 0)
         return send_stored(call, json_array_get(json_object_get(order, "files"), 0), name);
     error =
-        ++copiers > MOST_COPIERS
+        atomic_fetch_add(&copiers, 1) >= MOST_COPIERS
             ? error_new(ERROR_BUSY, "%d such files are being made; ask again later", MOST_COPIERS)
             : copy_and_send(call, order, name);
     copiers--;

@@ -80,7 +80,7 @@ struct error *handle_query(struct call *call)
     if (strlen(sql) != call->size)
         return error_new(ERROR_USAGE, "the body holds a NUL; send it as UTF-8");
     struct error *error =
-        ++queries > MOST_QUERIES
+        atomic_fetch_add(&queries, 1) >= MOST_QUERIES
             ? error_new(ERROR_BUSY, "%d queries are running; ask again later", MOST_QUERIES)
             : serve(call, sql);
     queries--;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <stdatomic.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -54,7 +55,7 @@ struct error *workspace_open(struct console *console, uint64_t bytes, bool may_e
     if (!workspace)
         return error_no_memory();
     *workspace = (struct workspace){.console = console, .fd = -1, .bytes = bytes};
-    if ((used_bytes += bytes) > cache_limit(console) && !may_exceed)
+    if (atomic_fetch_add(&used_bytes, bytes) + bytes > cache_limit(console) && !may_exceed)
         return error_new(ERROR_BUSY, "other records fill the server's cache; ask again later");
     if (!make_folder(workspace))
         return error_new(ERROR_BUSY, "cannot write to the server's cache: %m; check its --data");
