@@ -17,7 +17,8 @@ from pathlib import Path
 import pytest
 from console import Client, answer_to, serving
 from console_agents import PART_SIZE, SimulatedAgent, parts_of
-from harness import GPUTAP, PATIENCE, gputap, wait_until
+from console_nodes import Nodes
+from harness import GPUTAP, PATIENCE, gputap, needs_root, wait_until
 
 ANY_PORT = ("--listen", "127.0.0.1:0")
 
@@ -166,6 +167,23 @@ def test_tls_and_a_renewed_certificate(tmp_path):
         Client(server.url, server.admin_token, tls=second).get("session")
         with pytest.raises(ssl.SSLCertVerificationError):
             server.admin.get("session")
+
+
+@needs_root
+def test_agents_and_the_command_line_verify_the_certificate(tmp_path):
+    flags = "--tls-cert", tmp_path / "own.crt", "--tls-key", tmp_path / "own.key"
+    with (
+        serving("sqlite", tmp_path, *flags, tls=certify("own")) as server,
+        Nodes(tmp_path / "nodes", server.url, server.join_token) as nodes,
+    ):
+        nodes.south.start_agent(waits=False)
+        nodes.south.await_log("certificate")
+        nodes.north.start_agent("--ca-file", tmp_path / "own.crt")
+        env = {**os.environ, "GPUTAP_TOKEN": server.admin_token, "no_proxy": "*"}
+        ask = "console", "nodes", "--server", server.url
+        assert "certificate" in gputap(*ask, env=env, status=1).stderr
+        listed = gputap(*ask, "--ca-file", "own.crt", env=env).stdout
+        assert "north" in listed and "south" not in listed
 
 
 def test_behind_a_proxy(tmp_path):
