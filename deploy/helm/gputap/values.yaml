@@ -27,8 +27,9 @@ server:
     storageClass: ""
     existingClaim: ""
   retention: "" # such as 30d
+  readerMemory: 1GB # for each open report; they share the limit below
   webhook:
-    existingSecret: "" # with the key url, which is called when a job stalls
+    existingSecret: "" # with the key url, called when a job stalls, and perhaps secret, to sign
   service:
     type: ClusterIP
     port: 443

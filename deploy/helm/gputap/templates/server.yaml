@@ -50,6 +50,7 @@ spec:
             - --tls-key=/etc/gputap/tls/tls.key
             - --admin-token-file=/etc/gputap/tokens/admin
             - --join-token-file=/etc/gputap/tokens/join
+            - --reader-memory={{ $server.readerMemory }}
             {{- if .Values.ingress.enabled }}
             - {{ printf "--behind-proxy=https://%s" .Values.ingress.host | quote }}
             {{- end }}
@@ -70,6 +71,8 @@ spec:
             {{- with $server.webhook.existingSecret }}
             - name: GPUTAP_WEBHOOK
               valueFrom: {secretKeyRef: {name: {{ quote . }}, key: url}}
+            - name: GPUTAP_WEBHOOK_SECRET
+              valueFrom: {secretKeyRef: {name: {{ quote . }}, key: secret, optional: true}}
             {{- end }}
             {{- range $server.extraEnv }}
             - {{ toJson . }}
