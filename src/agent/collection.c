@@ -152,9 +152,10 @@ static struct error *diagnose(struct collection *collection, struct choice_of_pr
     const struct task_spec *spec = &collection->spec;
     struct word entry = word_of("%s:%s", spec->entry_module ?: "", spec->entry_function ?: "");
     // clang-format off
-    SCOPED(json_t) json_t *order = json_pack("{ss* sI ss* so sb so}",
+    SCOPED(json_t) json_t *order = json_pack("{ss* sI sI ss* so sb so}",
         "targets", choice->targets.size ? buffer_string(&choice->targets) : NULL,
         "duration_ns", (json_int_t)spec->duration,
+        "clock_offset_ns", (json_int_t)agent_clock_offset(collection->agent),
         "step_entry", spec->entry_module ? entry.text : NULL,
         "item", json_of_text(describe_target(spec).text, 512),
         "hides_bystanders", spec->namespaces != NULL,

@@ -60,6 +60,7 @@ struct error *examining_obey(const _Atomic bool *interrupted, struct buffer *out
         .hides_bystanders = json_is_true(json_object_get(order, "hides_bystanders")),
         .item = json_text(order, "item"),
         .gaps = {gaps.items, gaps.count},
+        .clock_offset = json_whole(order, "clock_offset_ns"),
         .duration = json_whole(order, "duration_ns"),
         .step_entry = json_text(order, "step_entry"),
         .interrupted = interrupted,

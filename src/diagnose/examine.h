@@ -24,6 +24,7 @@ struct examine_request {
         const struct known_gap *items;
         size_t count;
     } gaps;
+    int64_t clock_offset; // the true time less that of our wall clock, if it is known
     int64_t duration;
     bool stays_outside;     // loads no probe, even into a job that is moving
     const char *step_entry; // may be NULL

@@ -36,6 +36,16 @@ def hang_up(*connections):
             connection.shutdown(socket.SHUT_RDWR)
 
 
+def resident_bytes(pid):
+    """Of a process with its descendants."""
+    try:
+        own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+        lists = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")]
+    except OSError:
+        return 0
+    return own + sum(resident_bytes(child) for text in lists for child in text.split())
+
+
 class Relay:
     """From a node's loopback to the first of `ports` on ours that answers, as a balancer would."""
 

@@ -34,16 +34,19 @@ class ScriptedConsole(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.open, self.parts, self.results, self.refusals = {}, {}, {}, {}
-        self.held, self._news = [], threading.Condition()
+        self.url, self.reports = f"http://127.0.0.1:{self.server_port}", []
+        self.withdrawn, self._news = set(), threading.Condition()
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def answer(self, path, query, body):
         if path == ["tasks"]:
-            self.held = query.get("running", [""])[0].split(",")
+            held = query.get("running", [""])[0].split(",")
             with self._news:
-                tasks = self._news.wait_for(self._unheld, min(int(query["wait"][0]), 1))
-            return 200, {"now_us": time.time_ns() // 1000, "tasks": tasks}
+                self._news.wait_for(lambda: any(self._news_for(held)), int(query["wait"][0]))
+                tasks, cancelled = self._news_for(held)
+            return 200, {"now_us": time.time_ns() // 1000, "tasks": tasks, "cancelled": cancelled}
         if path[0] != "tasks":
+            self.reports.append(json.loads(body))
             return 200, {"report_interval_s": 10}
         name = path[1]
         if self.refusals.get(name):
@@ -56,8 +59,15 @@ class ScriptedConsole(ThreadingHTTPServer):
             self.results[name] = json.loads(body)
         return 200, {}
 
-    def _unheld(self):
-        return [task for name, task in self.open.items() if name not in self.held]
+    def _news_for(self, held):
+        tasks = [task for name, task in self.open.items() if name not in held]
+        return tasks, [name for name in held if name in self.withdrawn]
+
+    def withdraw(self, name):
+        with self._news:
+            del self.open[name]
+            self.withdrawn.add(name)
+            self._news.notify_all()
 
     def offer(self, name, spec, **members):
         kind = "diagnose" if spec.get("kind") == "diagnosis" else "capture"

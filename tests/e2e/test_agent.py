@@ -1,15 +1,19 @@
 """Real agents with a real server, on nodes made of namespaces. South's wall clock is wrong."""
 
 import json
+import re
 import signal
+import ssl
 import stat
+import subprocess
+from datetime import datetime
 from pathlib import Path
 
 import pytest
-from cluster import CLOCK_LEAD, LIBRARIES
+from cluster import CLOCK_LEAD, LIBRARIES, run
 from console import serving
 from console_nodes import STEP_ENTRY, Nodes
-from harness import CACHE, gputap, needs_root, python, report, stats, wait_until
+from harness import CACHE, GPUTAP, ROOT, gputap, needs_root, python, report, stats, wait_until
 
 pytestmark = needs_root
 
@@ -125,13 +129,17 @@ def test_steps_of_a_named_process(server, nodes, ranks):
     assert "left to the server" not in nodes.south.log()
 
 
-def test_hang_is_diagnosed_across_nodes(server, nodes, ranks):
+def test_diagnosis_has_the_stacks_of_all_nodes(server, nodes, ranks):
     ranks[1].plant("hang")
-    record = outcome(server, begin(server, "diagnosis", target={"job": "llama"}, duration_s=1))
+    record = outcome(server, begin(server, "diagnosis", target={"job": "llama"}, duration_s=0))
     assert_runs_on(ranks[1])
-    assert record["verdict"] == "hang", record
-    verdict = json.dumps(server.viewer.get(f"records/{record['id']}/report"))
-    assert "wait_for_storage" in verdict and "job llama" in verdict
+    files = [download(server, record["id"], f"{node.name}.tap") for node in nodes.all]
+    found = json.loads(gputap("diagnose", *files, "--json", status=None).stdout)
+    assert [row["rank"] for row in found["processes"]] == [0, 1]
+    assert "wait_for_storage" in json.dumps(found["stacks"])
+    assert [row["item"] for row in found["examinations"]] == ["job llama"] * 2
+    north, south = (datetime.fromisoformat(row["started"]) for row in found["examinations"])
+    assert abs((north - south).total_seconds()) < CLOCK_LEAD / 10
 
 
 def test_failure_of_the_capture_is_the_records_reason(server, ranks):
@@ -192,7 +200,7 @@ def test_joining(server, nodes):
     desk.relay.loses_answer_to = b"/join "
     desk.start_agent()
     first = (desk.data / "token.json").read_text()
-    second = desk.start(*desk.agent_command(), stderr=-2)
+    second = desk.start(*desk.agent_command(), stderr=subprocess.STDOUT)
     assert second.expect("gputap: another agent uses") and second.wait() == 1
 
     server.admin.delete("nodes/desk")
@@ -200,6 +208,40 @@ def test_joining(server, nodes):
     wait_until(lambda: (desk.data / "token.json").read_text() != first, "a new token")
     assert json.loads(first)["token"] not in desk.log() and server.join_token not in desk.log()
     desk.agent.kill()
+
+
+def test_only_a_verified_server_is_joined(nodes, tmp_path):
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=t"
+    run(*f"{make} -addext subjectAltName=IP:127.0.0.1 -keyout key -out crt".split())
+    flags = "--tls-cert", tmp_path / "crt", "--tls-key", tmp_path / "key"
+    desk, trusting = nodes.desk, ssl.create_default_context(cafile="crt")
+    with serving("sqlite", tmp_path, *flags, tls=trusting) as secure:
+        desk.forward(secure.port)
+        Path("join").write_text(secure.join_token)
+        own = "--data", "data", "--token-file", "join", "--server"
+        misnamed = f"https://localhost:{secure.port}", "--ca-file", "crt"
+        for doubtful in [secure.url], misnamed:
+            desk.start_agent(*own, *doubtful, waits=False)
+            desk.await_log("certificate")
+            desk.agent.kill()
+        assert secure.admin.get("nodes") == []
+        desk.start_agent(*own, secure.url, "--ca-file", "crt").kill()
+        assert [node["name"] for node in secure.admin.get("nodes")] == ["desk"]
+
+
+def test_service_file_is_valid_and_its_command_runs(server, nodes):
+    text = (ROOT / "deploy/gputap-agent.service").read_text()
+    text = text.replace("/usr/local/bin/gputap", str(GPUTAP))
+    Path("agent.service").write_text(text)
+    run("systemd-analyze", "verify", Path("agent.service").resolve())
+    # systemd enforces these by seccomp, under which gputap cannot read the filters of jobs.
+    assert not re.search("^(SystemCall|Restrict|LockPers|Protect(Clock|Host|Kernel))", text, re.M)
+    env = {"GPUTAP_SERVER": server.url, "GPUTAP_TOKEN": server.join_token, "no_proxy": "*"}
+    env |= {"GPUTAP_DATA": "data", "GPUTAP_NODE": "served"}
+    command = re.search("ExecStart=(.*)", text)[1].split()
+    agent = nodes.desk.start(*command, env=env, stderr=subprocess.STDOUT)
+    assert agent.expect("reporting as") == "served"
+    assert agent.signal(signal.SIGTERM) == 0
 
 
 @pytest.mark.parametrize(
