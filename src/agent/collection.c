@@ -7,6 +7,7 @@
 #include "agent/examining.h"
 #include "agent/processes.h"
 #include "analysis/words.h"
+#include "trace/index.h"
 #include "trace/wall_lead.h"
 
 #define TIME_TO_PREPARE (3 * SECOND) // a capture loads its probes before the start
@@ -191,46 +192,70 @@ static bool job_has_ended(const struct collection *collection)
     return !left.targets.size;
 }
 
-static void keep_trace(const struct collection *collection, bool has_ended)
+static void keep_result(const struct collection *collection, json_t *result)
 {
     SCOPED(error)
-    struct error *error =
-        spool_note(collection->agent->spool, collection->id,
-                   json_pack("{ss sb}", "status", "completed", "job_has_ended", has_ended));
+    struct error *error = spool_note(collection->agent->spool, collection->id, json_incref(result));
     if (error)
         agent_say(collection->agent, "task %s: a restart would lose its result: %s", collection->id,
                   error->message);
 }
 
+/** By the headers alone, as the trace may be what ran out of memory. */
+static bool has_events(const char *path)
+{
+    SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    SCOPED(chunk_index) struct chunk_index index = {0};
+    if (fd >= 0)
+        error_free(index_read(fd, path, lseek(fd, 0, SEEK_END), &index));
+    VECTOR_EACH (header, &index.headers)
+        if (header->type == CHUNK_EVENTS)
+            return true;
+    return false;
+}
+
+/** *flaw says why a trace that is worth keeping is not all that was asked for. */
+static struct error *gather(struct collection *collection, const char *path, struct error **flaw)
+{
+    const struct task_spec *spec = &collection->spec;
+    SCOPED(choice_of_processes) struct choice_of_processes choice = {0};
+    bool was_short = false;
+    struct error *error = wait_for_start(collection, spec->is_diagnosis ? 0 : TIME_TO_PREPARE)
+                              ?: processes_choose(spec, collection->agent->kube, &choice)
+                              ?: (spec->is_diagnosis
+                                      ? diagnose(collection, &choice, path, &was_short)
+                                      : capture(collection, buffer_string(&choice.targets), &was_short));
+    if (error && (spec->is_diagnosis || collection->is_cancelled || !has_events(path)))
+        return error;
+    *flaw = error || !was_short
+                ? error
+                : error_new(ERROR_NO_MEMORY, "it was cut short for lack of memory; ask for less, "
+                                             "or raise the agent's --memory-limit");
+    return NULL;
+}
+
 struct error *collection_run(struct collection *collection)
 {
     struct agent *agent = collection->agent;
-    const struct task_spec *spec = &collection->spec;
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s/%s" TRACE_SUFFIX, spool_folder(agent->spool), collection->id);
-    SCOPED(choice_of_processes) struct choice_of_processes choice = {0};
-    bool was_short = false;
-    // A job that was profiled twice, by an agent that restarted, would surprise its owner.
-    struct error *error =
-        spool_reserve(agent->spool, collection->id, &collection->most_bytes)
-            ?: spool_note(agent->spool, collection->id,
-                          result_of_failure("the agent was killed during the task; see its log, then rerun"))
-            ?: wait_for_start(collection, spec->is_diagnosis ? 0 : TIME_TO_PREPARE)
-            ?: processes_choose(spec, agent->kube, &choice)
-            ?: (spec->is_diagnosis
-                    ? diagnose(collection, &choice, path, &was_short)
-                    : capture(collection, buffer_string(&choice.targets), &was_short));
-    if (error)
-        return error;
-    if (was_short)
-        agent_say(agent, "task %s: cut short for lack of memory; raise --memory-limit",
-                  collection->id);
+    SCOPED(error) struct error *flaw = NULL;
+    // With this on disk a restarted agent does not run the task again, which may be what killed it.
+    const char *killed = "the agent was killed during the task; see its log, then rerun";
+    struct error *error = spool_reserve(agent->spool, collection->id, &collection->most_bytes)
+                              ?: spool_note(agent->spool, collection->id, result_of_failure(killed))
+                              ?: gather(collection, path, &flaw);
     int64_t offset = agent_clock_offset(agent);
-    if (offset && (error = trace_note_wall_lead(path, -offset)))
+    if (error || (offset && (error = trace_note_wall_lead(path, -offset))))
         return error;
-    bool has_ended = spec->is_diagnosis && job_has_ended(collection);
-    keep_trace(collection, has_ended);
+    if (flaw)
+        agent_say(agent, "task %s is incomplete: %s", collection->id, flaw->message);
+    SCOPED(json_t)
+    json_t *result = json_pack("{ss so sb}", "status", "completed", "reason",
+                               json_of_text(flaw ? flaw->message : NULL, 1024), "job_has_ended",
+                               collection->spec.is_diagnosis && job_has_ended(collection));
+    keep_result(collection, result);
     digest(collection);
-    keep_trace(collection, has_ended);
+    keep_result(collection, result); // which flushes what that added
     return NULL;
 }

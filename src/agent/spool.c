@@ -15,7 +15,6 @@
 
 #define RESULT_SUFFIX ".json"
 #define MOST_RESULTS 200 // a poll lists 256 tasks
-#define LEAST_ROOM MEGABYTE
 #define LONGEST_REASON 2000
 
 struct entry {
@@ -153,7 +152,7 @@ struct error *spool_reserve(struct spool *spool, const char *id, uint64_t *bytes
     VECTOR_EACH (entry, &spool->entries)
         room -= MIN(room, entry->bytes);
     room /= 2; // the rest is for the tasks that come meanwhile
-    if (room < LEAST_ROOM)
+    if (room < LEAST_TRACE_ROOM)
         return error_new(ERROR_BUSY,
                          "the agent's %llu MB for results are taken by those that the server does "
                          "not have yet; rerun later, or raise the agent's --spool-limit",

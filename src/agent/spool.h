@@ -10,6 +10,7 @@
 #include "base/json.h"
 
 #define LONGEST_TASK_ID 64
+#define LEAST_TRACE_ROOM 1000000 // the limit holds for all that a capture writes, its probe too
 #define TRACE_SUFFIX ".tap"
 
 struct spool;

@@ -10,8 +10,7 @@
 
 #define POLL_WAIT_S 25
 #define MOST_OF_A_KIND 4 // so that profiles cannot crowd out the diagnosis of a stall
-#define LEAST_TRACE 65536
-#define REST_IN_VAIN (500 * MILLISECOND)
+#define REST_IN_VAIN (200 * MILLISECOND)
 
 struct running {
     struct collection collection;
@@ -82,7 +81,7 @@ static struct error *read_task(const json_t *task, const char *type, struct coll
     if (start_us < 0 || start_us > INT64_MAX / 2 / MICROSECOND)
         return error_new(ERROR_USAGE, "'start_us' is no time; check the server's clock");
     out->start = start_us * MICROSECOND;
-    out->most_bytes = MAX(json_whole(task, "most_bytes") ?: INT64_MAX, LEAST_TRACE);
+    out->most_bytes = MAX(json_whole(task, "most_bytes") ?: INT64_MAX, LEAST_TRACE_ROOM);
     struct error *error = task_spec_read(json_object_get(task, "spec"), &out->spec);
     if (!error && out->spec.is_diagnosis != (strcmp(type, "diagnose") == 0))
         return error_new(ERROR_USAGE, "the task's type and its 'kind' differ; make them agree");

@@ -128,8 +128,10 @@ struct error *uplink_join(struct agent *agent)
     SCOPED(console_client) struct console_client joiner = client_of(agent->options);
     joiner.is_cancelled = agent->options->ending;
     SCOPED(json_t) json_t *offer = NULL;
-    SCOPED(error) struct error *error = console_client_open(&joiner) ?: find_offer(agent, &offer);
+    SCOPED(error) struct error *error = console_client_open(&joiner);
     if (error)
+        return error_new(ERROR_PERMISSION, "this node must join again, but %s", error->message);
+    if ((error = find_offer(agent, &offer)))
         return TAKE(error);
     error = console_ask(&joiner, "POST", "agent/join", offer, NULL);
     if (joiner.status == HTTP_UNAUTHORIZED || joiner.status == HTTP_FORBIDDEN)

@@ -158,7 +158,8 @@ struct error *examine(const struct examine_request *request, int fd, const char 
     int64_t start = clock_now();
     examination.host_process = examination_add_host(
         &examination, request->is_live ? system.nodename : "", &examination.host);
-    note_examination(&examination, request, (clock_read(CLOCK_REALTIME) + request->clock_offset) / SECOND);
+    note_examination(&examination, request,
+                     (clock_read(CLOCK_REALTIME) + request->clock_offset) / SECOND);
     if ((error = read_files(&examination, request)) ||
         (request->is_live && (error = examine_host(&examination, request, path))))
         return error;

@@ -22,7 +22,7 @@ class Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(text)
 
-    do_GET = do_POST = do_PUT = respond  # noqa: N815
+    do_GET = do_POST = do_PUT = respond
 
     def log_message(self, *_):
         pass

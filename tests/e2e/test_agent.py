@@ -142,6 +142,11 @@ def test_diagnosis_has_the_stacks_of_all_nodes(server, nodes, ranks):
     assert abs((north - south).total_seconds()) < CLOCK_LEAD / 10
 
 
+def test_start_at_refuses_what_is_no_time_near_now():
+    for text in ("soon", "nan", "12"):
+        assert "seconds since 1970" in gputap("attach", "x", "--start-at", text, status=2).stderr
+
+
 def test_failure_of_the_capture_is_the_records_reason(server, ranks):
     record = outcome(server, begin(server, duration_s=None, steps=1, entry_function="absent"))
     assert record["status"] == "collection_failed"
@@ -157,7 +162,9 @@ def test_cancelling_ends_the_capture(server, nodes, ranks):
     assert_runs_on(ranks[0])
 
 
-@pytest.mark.parametrize(("number", "word"), [(signal.SIGKILL, "killed"), (signal.SIGTERM, "stopped")])
+@pytest.mark.parametrize(
+    ("number", "word"), [(signal.SIGKILL, "killed"), (signal.SIGTERM, "stopped")]
+)
 def test_job_outlives_an_agent_that_ends_during_its_capture(server, nodes, ranks, number, word):
     north = nodes.north
     record = begin_long_capture(server, north)
@@ -208,6 +215,10 @@ def test_joining(server, nodes):
     wait_until(lambda: (desk.data / "token.json").read_text() != first, "a new token")
     assert json.loads(first)["token"] not in desk.log() and server.join_token not in desk.log()
     desk.agent.kill()
+
+    server.admin.delete("nodes/desk")
+    assert desk.start_agent(env={"GPUTAP_TOKEN": ""}, waits=False).wait() == 1
+    assert "must join again" in desk.log()
 
 
 def test_only_a_verified_server_is_joined(nodes, tmp_path):

@@ -18,10 +18,10 @@ MEMORY_MB = 64
 HERE = {"nodes": ["north"]}
 BRIEF_DIAGNOSIS = {"kind": "diagnosis", "target": HERE, "duration_s": 0}
 NEW_NAMES = """
-import itertools
+import os
 print("ready")
-for number in itertools.count():
-    name = f"f{number}".ljust(400, "x")
+while True:
+    name = "f" + os.urandom(200).hex()
     exec(compile(f"def {name}(): pass\\n{name}()", name, "exec"), {})
 """
 
@@ -92,7 +92,7 @@ def test_bad_tasks_fail_with_their_reasons_and_touch_nothing(console, north, ran
         assert reason in console.result(f"bad-{number}")["reason"]
     console.withdraw("../made")
     assert not list(north.host.folder.rglob("made*"))
-    assert "gputap" not in Path(f"/proc/{rank.host_pid}/maps").read_text().replace(".cache/gputap", "")
+    assert "memfd:" not in Path(f"/proc/{rank.host_pid}/maps").read_text()  # the probe's
 
 
 def test_a_namespaces_diagnosis_has_nothing_of_other_processes(console, rank):
@@ -146,19 +146,28 @@ def test_capture_is_cut_short_within_the_limit_of_memory(console, north):
     job.expect("ready")
     console.offer("greedy", profile(target={**HERE, "pids": [job.pid]}, duration_s=30))
     sizes = []
-    wait_until(lambda: sizes.append(resident_bytes(north.agent.host_pid)) or "greedy" in console.results)
+    wait_until(
+        lambda: sizes.append(resident_bytes(north.agent.host_pid)) or "greedy" in console.results
+    )
     assert job.process.poll() is None
     job.kill()
-    print(max(sizes), sizes[0], north.log(), console.result("greedy"))
     assert MEMORY_MB / 2 < max(sizes) / 1e6 <= MEMORY_MB
-    if console.result("greedy")["status"] == "completed":
-        assert "cut short for lack of memory" in north.log()
-        assert report(trace_of(console, "greedy"))["events"]
-    else:
-        assert "raise the agent's --memory-limit" in console.result("greedy")["reason"]
+    assert "raise the agent's --memory-limit" in console.result("greedy")["reason"]
+    assert report(trace_of(console, "greedy"))["events"]
 
 
-def test_full_spool_refuses_new_tasks_and_keeps_old_results(console, nodes, north):
+def test_capture_that_fills_its_file_is_kept(console, north):
+    job = north.start(python("3.12"), "-c", NEW_NAMES)
+    job.expect("ready")
+    spec = profile(target={**HERE, "pids": [job.pid]}, duration_s=30)
+    console.offer("full", spec, most_bytes=1_000_000)
+    assert "File too large" in console.result("full")["reason"]
+    job.kill()
+    assert report(trace_of(console, "full"))["events"]
+    assert Path("full.tap").stat().st_size <= 1_000_000
+
+
+def test_full_spool_refuses_new_tasks_and_keeps_old_results(console, north):
     north.agent.kill()
     folder, data = north.data / "results", os.urandom((4 << 20) + 1000)
     (folder / "old.tap").write_bytes(data)
@@ -175,21 +184,24 @@ def test_full_spool_refuses_new_tasks_and_keeps_old_results(console, nodes, nort
     wait_until(lambda: not list(folder.iterdir()), "an empty spool")
 
 
-def test_gpus_their_users_and_their_faults(console, north, rank):
+def test_gpus_their_users_and_their_faults(console, north):
     north.agent.kill()
+    # Outside the host's PID namespace, the driver's PIDs count only for holders of its devices.
+    hold = 'mount -t tmpfs none /dev && exec 3>/dev/nvidia1 && exec "$@"'
+    script = python("3.12"), WORKLOADS / "console_rank.py", "--plain"
+    rank = north.start("unshare", "-m", "sh", "-c", hold, "-", *script)
+    rank.expect("ready")
     used = healthy_gpu(1, processes=f"{rank.pid} 100", uncorrected=3)
     gpus = FakeGpus(["nvml"], healthy_gpu(0), used)
-    # Outside the host's PID namespace, the driver's PIDs count only for holders of its devices.
     north.start_agent(env=gpus.env)
     reported = console.reports[-1]
-    print(reported)
     assert reported["health"] == "fault" and "GPU 1" in reported["reasons"][0]
     assert [(gpu["index"], gpu["name"], gpu["utilization"]) for gpu in reported["gpus"]] == [
         (0, "Fake GPU", 90),
         (1, "Fake GPU", 90),
     ]
     assert reported["gpus"][0]["memory_used_bytes"] == 30000 << 20
-    assert [row["gpus"] for row in reported["processes"]] == [[1]]
+    assert {row["pid"]: row["gpus"] for row in reported["processes"]}[rank.pid] == [1]
 
     for name, limit in ("open", {}), ("closed", {"namespaces": ["a"]}):
         console.offer(name, {**BRIEF_DIAGNOSIS, "target": {"job": "another", **limit}})
