@@ -258,3 +258,19 @@ def test_stacks_and_exit_reasons_outlive_the_pods(server, receiver, evidence):
         ("doomed-0", "Evicted"),
     ]
     assert "wait_for_storage" in json.dumps(server.viewer.get(f"{path}/report"))
+
+
+def test_a_node_that_never_answers_does_not_hold_up_the_webhook(server, receiver):
+    record = stall(join(server, "mute"), "unanswered")["record"]
+    server.stores.sql(f"UPDATE stalls SET created_us = created_us - 20000000 WHERE record = '{record}'")
+    message = receiver.await_message("unanswered")
+    assert (message["status"], message["verdict"]) == ("collecting", "unknown")
+    assert message["conclusion"] == "No step for 30 s"
+
+
+def test_one_node_begins_only_so_many_diagnoses(server):
+    agent = join(server, "restless")
+    for number in range(60):
+        stall(agent, f"job{number}", ago=number, reach="node")
+    assert "the limit" in stall(agent, "job60", ago=60, status=400)["error"]
+    stall(agent, "job0", ago=0, reach="node")

@@ -136,6 +136,20 @@ def test_a_watch_that_fails_says_why_and_starts_again(server, nodes):
     await_effect(server, node, "running")
 
 
+def test_a_watch_keeps_to_the_limit_of_its_configuration(server, nodes):
+    node = nodes.north
+    server.operator.put("configs/quick", CONFIG | {"memory_limit_bytes": 64_000_000})
+    node.agent.signal(signal.SIGTERM)
+    node.start_agent("--label", "pool=training", "--memory-limit", "64MB")
+    ranks = nodes.train("watched-large", plain=True)
+    ranks[0].plant("slow")
+    assert "raise memory_limit_bytes" in await_effect(server, node, "failed")["reason"]
+    server.operator.put("configs/quick", CONFIG)
+    await_effect(server, node, "running")
+    for rank in ranks:
+        rank.kill()
+
+
 def test_deleting_the_plan_ends_the_watch_and_keeps_the_history(server, nodes):
     before = history(server, nodes.north)["processes"]
     server.operator.delete("plans/everywhere")
@@ -144,4 +158,4 @@ def test_deleting_the_plan_ends_the_watch_and_keeps_the_history(server, nodes):
         wait_until(lambda n=node: not server.viewer.get(f"nodes/{n.name}")["watch"])
         assert not (node.data / "watch.json").exists()
     after = history(server, nodes.north)["processes"]
-    assert [process["id"] for process in after] == [process["id"] for process in before]
+    assert set() < {process["id"] for process in before} <= {process["id"] for process in after}

@@ -19,7 +19,7 @@ static const struct number {
     {"cooldown_s", 1800, 1, 7 * DAY, false},
     {"max_size_bytes", 1e10, 1e6, 1e13, true},
     {"max_age_s", 14 * DAY, 60, 365 * DAY, true},
-    {"memory_limit_bytes", 300e6, 300e6, 2e9, true},
+    {"memory_limit_bytes", 300e6, 64e6, 2e9, true},
 };
 
 json_t *given_member(const json_t *object, const char *key)
