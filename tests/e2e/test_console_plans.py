@@ -55,6 +55,14 @@ def evidence(tmp_path_factory):
     return path.read_bytes()
 
 
+@pytest.fixture(scope="module")
+def empty_evidence(tmp_path_factory):
+    """Without any process."""
+    path = tmp_path_factory.mktemp("evidence") / "empty.tap"
+    gputap("diagnose", "--kernel-log", "/dev/null", "-o", path)
+    return path.read_bytes()
+
+
 def join(server, name, **report):
     return SimulatedAgent(server.url, server.join_token, name, **report)
 
@@ -235,7 +243,22 @@ def test_which_reports_are_one_stall(server):
     one.ask("POST", "stalls", b"not JSON", 400)
 
 
-def test_stacks_and_exit_reasons_outlive_the_pods(server, receiver, evidence):
+def test_a_job_without_a_shared_name_is_known_by_its_pods_owner(server):
+    agents = []
+    for name, owner in [("jax-0", "Job/jax"), ("jax-1", "Job/jax"), ("jax-2", "Job/other")]:
+        report = hosting(f"team/{name}", job=f"process 1 on {name}")
+        report["pods"][0]["owner"] = owner
+        agents.append(join(server, name, **report))
+    place = {"namespace": "team", "owner": "Job/jax", "reach": "owner"}
+    first, second = (
+        stall(agent, f"process 1 on {agent.name}", pods=[f"team/{agent.name}"], **place)
+        for agent in agents[:2]
+    )
+    assert first == second
+    assert names(server.viewer.get(f"records/{first['record']}")) == ["jax-0", "jax-1"]
+
+
+def test_stacks_and_exit_reasons_outlive_the_pods(server, receiver, evidence, empty_evidence):
     def pod(name, reason=None, ago=0, owner="Job/doomed"):
         row = {"namespace": "team", "name": name, "uid": f"{name}-{ago}", "owner": owner}
         return row | {"exit_reason": reason, "exit_us": int((time.time() - ago) * 1e6)}
@@ -245,8 +268,10 @@ def test_stacks_and_exit_reasons_outlive_the_pods(server, receiver, evidence):
     crashed = join(server, "crashed", pods=[pod("doomed-1", "OOMKilled", ago=31), *others])
     place = {"namespace": "team", "owner": "Job/doomed", "pods": ["team/doomed-0"]}
     path = f"records/{stall(waiting, 'doomed', evidence, **place)['record']}"
-    for agent in (waiting, crashed):
-        agent.fail(agent.take(), "the job had ended")
+    crashed.fail(crashed.take(), "it broke")
+    task = waiting.take()
+    waiting.send_part(task, 0, empty_evidence)
+    waiting.finish(task, {"status": "completed", "parts": 1, "job_has_ended": True})
     assert [row["reason"] for row in receiver.await_message("doomed")["ended"]] == ["OOMKilled"]
 
     waiting.report(processes=[], pods=[pod("doomed-0", "Evicted")])

@@ -9,7 +9,7 @@ import pytest
 from console import serving
 from console_history import await_steps, history
 from console_nodes import STEP_ENTRY, Nodes
-from harness import needs_root, wait_until
+from harness import needs_root, python, wait_until
 from webhooks import Receiver
 
 pytestmark = needs_root
@@ -141,13 +141,13 @@ def test_a_watch_keeps_to_the_limit_of_its_configuration(server, nodes):
     server.operator.put("configs/quick", CONFIG | {"memory_limit_bytes": 64_000_000})
     node.agent.signal(signal.SIGTERM)
     node.start_agent("--label", "pool=training", "--memory-limit", "64MB")
-    ranks = nodes.train("watched-large", plain=True)
-    ranks[0].plant("slow")
+    # The tables of torch's libraries are what makes a watch large.
+    busy = "import torch\nwhile True: torch.ones(64, 64).square().sum()"
+    job = node.start(python("torch-newest"), "-c", busy, env={"TORCHELASTIC_RUN_ID": "watched-large"})
     assert "raise memory_limit_bytes" in await_effect(server, node, "failed")["reason"]
     server.operator.put("configs/quick", CONFIG)
     await_effect(server, node, "running")
-    for rank in ranks:
-        rank.kill()
+    job.kill()
 
 
 def test_deleting_the_plan_ends_the_watch_and_keeps_the_history(server, nodes):

@@ -167,6 +167,12 @@ struct error *stalled_job_members(struct db *db, const json_t *report, const cha
     return NULL;
 }
 
+/** A container that starts again and fails again must not hide how it first ended. */
+static bool tells_more(const char *reason, const char *known)
+{
+    return strcmp(known, "Deleted") == 0 || STARTS_WITH(reason, known);
+}
+
 struct error *stalled_job_endings(struct db *db, const json_t *report, const json_t *members,
                                   json_t *ended)
 {
@@ -178,9 +184,8 @@ struct error *stalled_job_endings(struct db *db, const json_t *report, const jso
         json_array_foreach (json_object_get(row, "pods"), j, pod) {
             const char *uid = json_text(pod, "uid") ?: json_text(pod, "name");
             const json_t *known = json_object_get(ended, uid);
-            // A container that starts again and fails again must not hide how it first ended.
             if (!is_ending_of(report, members, pod) ||
-                (known ? strcmp(json_text(known, "reason"), "Deleted") != 0
+                (known ? !tells_more(json_text(pod, "exit_reason"), json_text(known, "reason"))
                        : json_object_size(ended) == MOST_ENDED))
                 continue;
             json_object_set_new(
