@@ -19,7 +19,7 @@ from webhooks import Receiver
 TARGET = 60
 
 
-def measure(folder):
+def measure(folder: Path) -> bool:
     with (
         Receiver() as receiver,
         serving("sqlite", folder / "server", "--webhook", receiver.url) as server,
@@ -38,7 +38,9 @@ def measure(folder):
         record = server.viewer.get(f"records/{message['record']}")
         print(f"the diagnosis started after {record['created_us'] / 1e6 - planted:.1f} s")
         print(f"the webhook was called after {called:.1f} s (target {TARGET} s): {message['text']}")
-        wait_until(lambda: len(server.viewer.get(f"records/{record['id']}")["stall"]["reports"]) > 1)
+        wait_until(
+            lambda: len(server.viewer.get(f"records/{record['id']}")["stall"]["reports"]) > 1
+        )
         blamed = [row["rank"] for row in message["culprits"]]
         return called <= TARGET and blamed == [1] and len(server.viewer.get("records")) == 1
 

@@ -127,7 +127,10 @@ def test_the_closest_plan_wins_a_node_and_shows_its_effect(server, replica):
     assert (by_label["plain"]["status"], by_label["plain"]["since_us"]) == ("running", 7)
     assert by_label["named"]["reason"] == "the plan 'by-name' wins, as it names the node"
     assert effects(server, "younger")["plain"]["reason"].endswith("as it is older")
-    assert (by_name["named"]["status"], by_name["named"]["reason"]) == ("failed", "the disk is full")
+    assert (by_name["named"]["status"], by_name["named"]["reason"]) == (
+        "failed",
+        "the disk is full",
+    )
     assert by_name["unborn"]["reason"] == "no node of this name has joined"
 
     user.put("configs/usual", {"rate_hz": 10})
@@ -157,6 +160,7 @@ def test_history_is_relayed_between_replicas(server, replica):
         meddler.ask("PUT", f"{path}200", packed(b"{}"), 404)
         asked.ask("PUT", f"{path}401", packed(body), 400)
         asked.ask("PUT", f"{path}{status}", packed(body), 204)
+        asked.running.remove(task["id"])
         answer = answer_to(call)
         assert (answer.status, answer.value) == expected
 
@@ -287,7 +291,9 @@ def test_stacks_and_exit_reasons_outlive_the_pods(server, receiver, evidence, em
 
 def test_a_node_that_never_answers_does_not_hold_up_the_webhook(server, receiver):
     record = stall(join(server, "mute"), "unanswered")["record"]
-    server.stores.sql(f"UPDATE stalls SET created_us = created_us - 20000000 WHERE record = '{record}'")
+    server.stores.sql(
+        f"UPDATE stalls SET created_us = created_us - 20000000 WHERE record = '{record}'"
+    )
     message = receiver.await_message("unanswered")
     assert (message["status"], message["verdict"]) == ("collecting", "unknown")
     assert message["conclusion"] == "No step for 30 s"

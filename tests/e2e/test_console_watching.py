@@ -61,7 +61,9 @@ def watches_of(node):
     for path in children:
         try:
             pids = path.read_text().split()
-            found += [int(p) for p in pids if b"\0watch\0" in Path(f"/proc/{p}/cmdline").read_bytes()]
+            found += [
+                int(p) for p in pids if b"\0watch\0" in Path(f"/proc/{p}/cmdline").read_bytes()
+            ]
         except OSError:
             continue
     return found
@@ -143,7 +145,9 @@ def test_a_watch_keeps_to_the_limit_of_its_configuration(server, nodes):
     node.start_agent("--label", "pool=training", "--memory-limit", "64MB")
     # The tables of torch's libraries are what makes a watch large.
     busy = "import torch\nwhile True: torch.ones(64, 64).square().sum()"
-    job = node.start(python("torch-newest"), "-c", busy, env={"TORCHELASTIC_RUN_ID": "watched-large"})
+    job = node.start(
+        python("torch-newest"), "-c", busy, env={"TORCHELASTIC_RUN_ID": "watched-large"}
+    )
     assert "raise memory_limit_bytes" in await_effect(server, node, "failed")["reason"]
     server.operator.put("configs/quick", CONFIG)
     await_effect(server, node, "running")
