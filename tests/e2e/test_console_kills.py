@@ -50,7 +50,7 @@ class Fleet:
         assert record["status"] == "completed", record
         merged = folder / "all.tap"
         merged.write_bytes(self.server.admin.get(f"records/{record['id']}/files/all.tap"))
-        assert len(report(merged)["ranks"]) == list(expected.values()).count("completed")
+        assert len(report(merged)["processes"]) == list(expected.values()).count("completed")
         assert self.server.stores.sql("SELECT id FROM tasks WHERE is_open = 1") == []
         assert [rank.process.poll() for rank in self.ranks] == [None, None]
         return record
