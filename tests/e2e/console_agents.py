@@ -83,10 +83,10 @@ class SimulatedAgent:
             self.running.remove(task["id"])
         return answer
 
-    def deliver(self, task, trace):
+    def deliver(self, task, trace, **more):
         for number, part in enumerate(parts := parts_of(trace)):
             self.send_part(task, number, part)
-        self.finish(task, {"status": "completed", "parts": len(parts)})
+        self.finish(task, {"status": "completed", "parts": len(parts), **more})
 
     def fail(self, task, reason):
         self.finish(task, {"status": "failed", "reason": reason})

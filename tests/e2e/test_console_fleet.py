@@ -240,8 +240,9 @@ def test_a_failed_node_does_not_lose_the_others_data(server, join):
     a, b = join("a"), join("b")
     record = server.operator.post("records", profile(nodes=["a", "b"]))
     b.fail(b.take(), "ptrace is forbidden")
-    a.deliver(a.take(), small_trace(0))
+    a.deliver(a.take(), small_trace(0), reason="only 4 of 10 steps")
     record = await_end(server, record)
+    assert record["nodes"][0]["reason"] == "only 4 of 10 steps"
     assert (record["status"], names(record["files"])) == ("completed", ["a.tap"])
     assert record["reason"] == "1 of 2 nodes failed. b: ptrace is forbidden"
 
@@ -339,6 +340,16 @@ def test_an_upload_becomes_a_record(server, join):
     server.client("viewer", ["red"], "red").get(f"records/{record['id']}", 404)
     blue.put(f"{path}/parts/0", trace, 409)
     blue.post(f"records/{record['id']}/rerun", status=409)
+
+
+def test_an_upload_can_be_meant_for_a_namespace(server, join):
+    blue, body = server.client("operator", ["blue"], "uploader"), {"name": "x", "bytes": 1}
+    meant = server.admin.post("uploads", body | {"namespaces": ["blue"]})
+    server.admin.post("uploads", body)
+    assert [record["id"] for record in blue.get("records")] == [meant["id"]]
+    blue.post("uploads", body | {"namespaces": ["red"]}, 403)
+    for bad in ("blue", [1], ["a,b"]):
+        server.admin.post("uploads", body | {"namespaces": bad}, 400)
 
 
 def test_an_overdue_task_or_upload_fails(server, join):

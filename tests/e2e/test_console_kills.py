@@ -57,7 +57,8 @@ class Fleet:
 
 
 def has_spooled_a_trace(node):
-    return any(not json.loads(it.read_text())["failure"] for it in node.data.glob("results/*.json"))
+    results = [json.loads(it.read_text()) for it in node.data.glob("results/*.json")]
+    return any(result["status"] == "completed" for result in results)
 
 
 @pytest.fixture(scope="module", params=KINDS)

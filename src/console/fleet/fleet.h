@@ -8,6 +8,8 @@
 #define MOST_NODES_PER_RECORD 2048
 #define MOST_RECORDS_UNDER_WAY 100
 
+/** An object as a table of `key` and `value`, in both databases: a batch costs one round trip. */
+#define MEMBERS_OF(object) "json_each(json(" object "))"
 #define HEALTH_AT(now) "CASE WHEN offline_us < " now " THEN 'offline' ELSE health END"
 
 static inline json_int_t lease_us(const struct console *console)

@@ -36,17 +36,10 @@ static struct error *renew(const struct console *console, struct db *db)
     SCOPED(json_t) json_t *tasks = take_heard();
     if (!tasks)
         return NULL;
-    SCOPED(buffer) struct buffer sql = {0};
-    buffer_text(&sql, "UPDATE tasks SET status = 'running', lease_us = $1"
-                      " WHERE is_open = 1 AND id IN (''");
-    const char *id; // made by db_new_id
-    json_t *value;
-    json_object_foreach (tasks, id, value)
-        buffer_printf(&sql, ", '%s'", id);
-    buffer_text(&sql, ")");
-    const char *text = buffer_string(&sql);
-    return sql.failed ? error_no_memory()
-                      : db_run(db, NULL, text, "I", db_now() + lease_us(console));
+    return db_run(db, NULL,
+                  "UPDATE tasks SET status = 'running', lease_us = $1"
+                  " WHERE is_open = 1 AND id IN (SELECT key FROM " MEMBERS_OF("$2") ")",
+                  "IO", db_now() + lease_us(console), tasks);
 }
 
 static struct error *forgive_outage(struct db *db, const struct round *round, json_int_t began)

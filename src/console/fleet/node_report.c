@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <xxhash.h>
 
 #include "base/utf8.h"
 
@@ -297,6 +298,8 @@ struct error *node_report_read(const json_t *body, struct node_report *out)
         buffer_string(texts[i]);
         if (texts[i]->failed)
             return error_no_memory();
+        if (texts[i] != &out->reasons && texts[i] != &out->watch && texts[i] != &out->gpus)
+            out->hash = XXH3_64bits_withSeed(texts[i]->data, texts[i]->size, out->hash);
     }
     return NULL;
 }

@@ -11,6 +11,7 @@
 struct node_report {
     const char *health;
     json_int_t process_count, pod_count;
+    json_int_t hash; // of the texts that seldom change: all but reasons, watch and gpus
     struct buffer version, reasons, watch, labels, processes, pods;
     struct buffer gpus;    // objects, each followed by a newline
     struct buffer tenants; // lines: namespace, its processes, its pods, a mask of its `gpus` in hex

@@ -35,21 +35,31 @@ struct error *handle_join(struct call *call)
                                         report_interval_s(call->console)));
 }
 
+#define UPDATE_READINGS                                                                            \
+    "UPDATE nodes SET seen_us = $2, offline_us = $3, health = $4, reasons = $5, watch = $6,"       \
+    " gpus = $7"
+
 static struct error *store_report(struct call *call, struct node_report *report)
 {
-    json_int_t now = db_now();
+    const char *node = call->caller.node, *gpus = buffer_string(&report->gpus);
+    const char *reasons = buffer_string(&report->reasons), *watch = buffer_string(&report->watch);
+    json_int_t now = db_now(), offline = now + lease_us(call->console);
     int64_t changed = 0;
-    struct error *error = db_run(
-        call->db, &changed,
-        "UPDATE nodes SET seen_us = $2, offline_us = $3, health = $4, process_count = $5,"
-        " pod_count = $6, version = $7, reasons = $8, watch = $9, tenants = $10, places = $11,"
-        " own_labels = $12, gpus = $13, processes = $14, pods = $15 WHERE name = $1",
-        "sIIsIIsssssssss", call->caller.node, now, now + lease_us(call->console), report->health,
-        report->process_count, report->pod_count, buffer_string(&report->version),
-        buffer_string(&report->reasons), buffer_string(&report->watch),
-        buffer_string(&report->tenants), buffer_string(&report->places),
-        buffer_string(&report->labels), buffer_string(&report->gpus),
-        buffer_string(&report->processes), buffer_string(&report->pods));
+    // PostgreSQL would spend most of its time compressing the same processes and pods again.
+    struct error *error =
+        db_run(call->db, &changed, UPDATE_READINGS " WHERE name = $1 AND hash = $8", "sIIssssI",
+               node, now, offline, report->health, reasons, watch, gpus, report->hash);
+    if (!error && !changed)
+        error =
+            db_run(call->db, &changed,
+                   UPDATE_READINGS ", hash = $8, process_count = $9, pod_count = $10,"
+                                   " version = $11, tenants = $12, places = $13, own_labels = $14,"
+                                   " processes = $15, pods = $16 WHERE name = $1",
+                   "sIIssssIIIssssss", node, now, offline, report->health, reasons, watch, gpus,
+                   report->hash, report->process_count, report->pod_count,
+                   buffer_string(&report->version), buffer_string(&report->tenants),
+                   buffer_string(&report->places), buffer_string(&report->labels),
+                   buffer_string(&report->processes), buffer_string(&report->pods));
     if (error || changed)
         return error;
     return error_new(ERROR_NOT_FOUND, "node '%s' was deleted; join again", call->caller.node);
@@ -58,7 +68,9 @@ static struct error *store_report(struct call *call, struct node_report *report)
 struct error *handle_node_report(struct call *call)
 {
     SCOPED(node_report) struct node_report report = {0};
-    return node_report_read(call->body, &report)
+    struct error *error = node_report_read(call->body, &report);
+    json_object_clear(call->body); // or the thread that serves all connections would have to
+    return error
                ?: store_report(call, &report)
                ?: call_answer(call, 200,
                               json_pack("{sI sf}", "now_us", db_now(), "report_interval_s",

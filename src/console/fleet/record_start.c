@@ -9,21 +9,21 @@
 #define LEAD_PER_NODE_US 1500
 #define LONGEST_STEPS_S 7200
 #define UPLOAD_DEADLINE_S 86400
+#define MOST_UPLOAD_NAMESPACES 64
 
 struct draft {
     char id[64];
     const char *kind, *author;
     json_t *parameters, *namespaces;
     json_t *woken; // the names of the nodes that get a task
-    VECTOR(struct new_task) tasks;
+    json_int_t node_count;
+    struct new_tasks tasks;
     int most_under_way;
 };
 
 static void scoped_draft(struct draft *draft)
 {
-    VECTOR_EACH (task, &draft->tasks)
-        json_decref(task->spec);
-    vector_free(&draft->tasks);
+    json_decref(draft->tasks.rows);
     json_decref(draft->namespaces);
     json_decref(draft->woken);
 }
@@ -49,23 +49,20 @@ static struct error *insert_draft(struct db *db, void *context)
     struct error *error = wakeup_store(db, draft->woken) ?: check_room(db, draft);
     int64_t added = 0;
     if (!error)
-        error = db_run(db, &added,
-                       "INSERT INTO records (id, kind, status, created_us, author, parameters_json,"
-                       " namespaces_json, node_count, title)"
-                       " VALUES ($1, $2, 'collecting', $3, $4, $5, $6, $7, $8)"
-                       " ON CONFLICT (id) DO NOTHING",
-                       "ssIsOOIs?", draft->id, draft->kind, db_now(), draft->author,
-                       draft->parameters, draft->namespaces,
-                       (json_int_t)(*draft->tasks.items->node ? draft->tasks.count : 0),
-                       json_text(draft->parameters, "name"));
+        error =
+            db_run(db, &added,
+                   "INSERT INTO records (id, kind, status, created_us, author, parameters_json,"
+                   " namespaces_json, node_count, title)"
+                   " VALUES ($1, $2, 'collecting', $3, $4, $5, $6, $7, $8)"
+                   " ON CONFLICT (id) DO NOTHING",
+                   "ssIsOOIs?", draft->id, draft->kind, db_now(), draft->author, draft->parameters,
+                   draft->namespaces, draft->node_count, json_text(draft->parameters, "name"));
     for (size_t i = 0; added && !error && i < json_array_size(draft->namespaces); i++)
         error = db_run(db, NULL,
                        "INSERT INTO record_namespaces (record, namespace) VALUES ($1, $2)"
                        " ON CONFLICT DO NOTHING",
                        "ss", draft->id, json_string_value(json_array_get(draft->namespaces, i)));
-    for (size_t i = 0; added && !error && i < draft->tasks.count; i++)
-        error = task_insert(db, draft->id, i, &draft->tasks.items[i]);
-    return error;
+    return error || !added ? error : new_tasks_store(db, draft->id, &draft->tasks);
 }
 
 static struct error *store_draft(struct db *db, struct draft *draft, json_t **record)
@@ -104,26 +101,27 @@ static json_int_t longest_window_us(const struct task_spec *spec)
 static struct error *draft_tasks(const struct console *console, const struct task_spec *spec,
                                  const json_t *shares, struct draft *draft)
 {
-    size_t count = json_array_size(shares), i;
-    json_int_t start = db_now() + (count > 1 ? LEAD_US + LEAD_PER_NODE_US * (json_int_t)count : 0);
+    json_int_t count = draft->node_count = json_array_size(shares);
+    json_int_t start = db_now() + (count > 1 ? LEAD_US + LEAD_PER_NODE_US * count : 0);
+    draft->tasks = (struct new_tasks){
+        .type = spec->is_diagnosis ? "diagnose" : "capture",
+        .start_us = start,
+        .lease_us = start + lease_us(console),
+        .deadline_us = start + longest_window_us(spec) + LEASES_TO_DELIVER * lease_us(console),
+    };
     SCOPED(json_t) json_t *namespaces = json_object();
     bool is_node_wide = false;
+    size_t i;
     json_t *share;
     json_array_foreach (shares, i, share) {
         bool is_offline = json_is_true(json_object_get(share, "is_offline"));
-        struct new_task task = {
-            .node = json_text(share, "node"),
-            .type = spec->is_diagnosis ? "diagnose" : "capture",
-            .failure = is_offline ? "the node is offline; start its agent, then rerun" : NULL,
-            .start_us = start,
-            .lease_us = start + lease_us(console),
-            .deadline_us = start + longest_window_us(spec) + LEASES_TO_DELIVER * lease_us(console),
-            .spec = spec_for(spec, share),
-        };
-        if (!task.spec || !vector_push(&draft->tasks, task)) {
-            json_decref(task.spec);
-            return error_no_memory();
-        }
+        const char *failure =
+            is_offline ? "the node is offline; start its agent, then rerun" : NULL;
+        SCOPED(json_t) json_t *own = spec_for(spec, share);
+        struct error *error =
+            new_tasks_add(&draft->tasks, json_text(share, "node"), NULL, failure, own);
+        if (error)
+            return error;
         if (!is_offline)
             json_array_append(draft->woken, json_object_get(share, "node"));
         is_node_wide |= json_object_update(namespaces, json_object_get(share, "namespaces")) != 0;
@@ -206,11 +204,35 @@ static struct error *check_upload(const char *name, json_int_t bytes, uint64_t m
     return error;
 }
 
+/** Those who may see an upload: by default, the namespaces of its author. */
+static struct error *read_audience(const struct call *call, json_t **namespaces)
+{
+    const json_t *wanted = json_object_get(call->body, "namespaces");
+    if (wanted && !json_is_null(wanted) &&
+        (!json_is_array(wanted) || json_array_size(wanted) > MOST_UPLOAD_NAMESPACES))
+        return error_new(ERROR_USAGE, "'namespaces' is no list of up to %d names; give one",
+                         MOST_UPLOAD_NAMESPACES);
+    size_t i;
+    json_t *item;
+    json_array_foreach (wanted, i, item) {
+        struct error *error = spec_check_name("namespaces", json_string_value(item));
+        if (error)
+            return error;
+        if (!caller_may_see(&call->caller, json_string_value(item)))
+            return error_new(ERROR_PERMISSION,
+                             "the namespace '%s' is not your token's; leave it out",
+                             json_string_value(item));
+    }
+    if (!json_array_size(wanted))
+        wanted = call->caller.namespaces;
+    *namespaces = wanted ? json_deep_copy(wanted) : json_array();
+    return NULL;
+}
+
 /** An upload is a record that collects until it is finished, or fails when its parts stop. */
 struct error *handle_upload_start(struct call *call)
 {
     const struct console *console = call->console;
-    const struct caller *caller = &call->caller;
     const char *name = json_text(call->body, "name");
     json_int_t bytes = json_whole(call->body, "bytes");
     struct error *error = check_upload(name, bytes, console->options.most_file_bytes);
@@ -220,29 +242,23 @@ struct error *handle_upload_start(struct call *call)
     SCOPED(draft)
     struct draft draft = {
         .kind = "upload",
-        .author = caller->name,
+        .author = call->caller.name,
         .parameters = parameters,
-        .namespaces = is_limited(caller) ? json_deep_copy(caller->namespaces) : json_array(),
         .woken = json_array(),
         .most_under_way = MOST_RECORDS_UNDER_WAY,
     };
     db_new_id(draft.id);
     json_int_t now = db_now();
-    struct new_task task = {
-        .node = "",
+    draft.tasks = (struct new_tasks){
         .type = "upload",
-        .file = name,
         .start_us = now,
         .lease_us = now + LEASES_BETWEEN_UPLOAD_PARTS * lease_us(console),
         .deadline_us = now + (json_int_t)UPLOAD_DEADLINE_S * SECOND_US,
-        .spec = parameters,
     };
-    if (!vector_push(&draft.tasks, task))
-        return error_no_memory();
-    json_incref(parameters);
     snprintf(call->subject, sizeof(call->subject), "%s", draft.id);
     json_t *record = NULL;
-    error = store_draft(call->db, &draft, &record);
+    error = read_audience(call, &draft.namespaces) ?: new_tasks_add(&draft.tasks, "", name, NULL, parameters)
+                ?: store_draft(call->db, &draft, &record);
     json_object_set_new(record, "part_bytes", json_integer(PART_SIZE));
     return error ?: call_answer(call, 201, record);
 }

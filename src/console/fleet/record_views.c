@@ -15,7 +15,10 @@
 #define PAGE                                                                                       \
     " FROM records WHERE " IS_VISIBLE " AND ($2 = '' OR id < $2) AND $3 IN ('', kind)"             \
     " AND $4 IN ('', status) ORDER BY id DESC LIMIT $5"
-#define NODES_IN_A_LIST "16"
+#define FIRST_SHARES                                                                               \
+    SHARE_COLUMNS                                                                                  \
+    " WHERE record IN (SELECT key FROM " MEMBERS_OF("$1") ") AND ordinal < 16"                     \
+                                                          " ORDER BY record, ordinal, type"
 #define KINDS "profile diagnosis upload"
 #define STATUSES "collecting analyzing completed collection_failed cancelled"
 
@@ -157,20 +160,17 @@ struct error *handle_records(struct call *call)
         error = db_rows(call->db, &records, RECORD_COLUMNS PAGE, "ssssI", namespaces, before, kind,
                         status, (json_int_t)limit);
     SCOPED(json_t) json_t *by_id = json_object();
-    SCOPED(json_t) json_t *shares = json_array();
+    SCOPED(json_t) json_t *ids = json_object();
+    SCOPED(json_t) json_t *shares = NULL;
     size_t i;
     json_t *record;
     json_array_foreach (records, i, record) {
         unfold_notes(record);
         json_object_set(by_id, json_text(record, "id"), record);
-        SCOPED(json_t) json_t *tasks = NULL;
-        if (!error)
-            error = db_rows(call->db, &tasks,
-                            SHARE_COLUMNS " WHERE record = $1 AND ordinal < " NODES_IN_A_LIST
-                                          " ORDER BY ordinal, type",
-                            "s", json_text(record, "id"));
-        json_array_extend(shares, tasks);
+        json_object_set_new(ids, json_text(record, "id"), json_true());
     }
+    if (!error)
+        error = db_rows(call->db, &shares, FIRST_SHARES, "O", ids);
     if (error)
         return error;
     add_shares(by_id, shares);

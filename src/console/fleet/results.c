@@ -75,7 +75,8 @@ static struct error *take_part(struct call *call, const json_t *task, uint64_t m
 
 struct result {
     const json_t *task;
-    const char *failure;
+    bool has_failed;
+    const char *reason; // of its failure, or why its trace is partial
     json_int_t parts, bytes;
     bool job_has_ended;
 };
@@ -112,7 +113,7 @@ static struct error *update_task(struct db *db, const char *sql, const struct re
                                  int64_t *changed)
 {
     return db_run(db, changed, sql, "sss?IIi", json_text(result->task, "id"),
-                  result->failure ? "failed" : "completed", result->failure, result->parts,
+                  result->has_failed ? "failed" : "completed", result->reason, result->parts,
                   result->bytes, result->job_has_ended);
 }
 
@@ -148,18 +149,19 @@ struct error *handle_task_result(struct call *call)
     struct error *error = find_own_task(call, &task);
     if (error || !takes_result(task))
         return error;
-    struct result result = {.task = task};
+    struct result result = {
+        .task = task,
+        .has_failed = has_text(call->body, "status", "failed"),
+        .job_has_ended = json_is_true(json_object_get(call->body, "job_has_ended")),
+    };
+    if (!result.has_failed && !has_text(call->body, "status", "completed"))
+        return error_new(ERROR_USAGE, "unknown status; a result is completed or failed");
     SCOPED(buffer) struct buffer reason = {0};
-    if (has_text(call->body, "status", "failed")) {
-        utf8_append_repaired(&reason, json_text(call->body, "reason") ?: "its agent gave no reason",
-                             MOST_REASON_BYTES);
-        result.failure = buffer_string(&reason);
-    } else if (has_text(call->body, "status", "completed")) {
-        result.job_has_ended = json_is_true(json_object_get(call->body, "job_has_ended"));
+    utf8_append_repaired(&reason, json_text(call->body, "reason") ?: "", MOST_REASON_BYTES);
+    if (reason.size || result.has_failed)
+        result.reason = reason.size ? buffer_string(&reason) : "its agent gave no reason";
+    if (!result.has_failed)
         error = measure_parts(call->db, call->body, &result);
-    } else {
-        error = error_new(ERROR_USAGE, "unknown status; a result is completed or failed");
-    }
     return error ?: store_result(call->db, &result);
 }
 
@@ -213,13 +215,13 @@ static struct error *admit_latecomer(struct db *db, const struct fallback *fallb
                                  "ss", fallback->record, fallback->node);
     if (error || !record)
         return error;
-    return task_insert(db, fallback->record, json_whole(record, "node_count") - 1,
-                       &(struct new_task){
-                           .node = fallback->node,
-                           .type = "diagnose",
-                           .failure = "it came late, so only what it saw at the stall is here",
-                           .spec = json_object_get(record, "parameters"),
-                       });
+    struct new_tasks tasks = {"diagnose", .first_ordinal = json_whole(record, "node_count") - 1};
+    error = new_tasks_add(&tasks, fallback->node, NULL,
+                          "it came late, so only what it saw at the stall is here",
+                          json_object_get(record, "parameters"))
+                ?: new_tasks_store(db, fallback->record, &tasks);
+    json_decref(tasks.rows);
+    return error;
 }
 
 static struct error *store_fallback(struct db *db, void *context)

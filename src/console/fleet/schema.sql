@@ -9,6 +9,7 @@ CREATE TABLE nodes (
     pod_count BIGINT NOT NULL DEFAULT 0,
     admin_labels TEXT NOT NULL DEFAULT '{}',
     -- These are as in node_report.h.
+    hash BIGINT NOT NULL DEFAULT 0,
     version TEXT NOT NULL DEFAULT 'null',
     reasons TEXT NOT NULL DEFAULT '[]',
     watch TEXT NOT NULL DEFAULT 'null',

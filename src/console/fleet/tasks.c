@@ -6,20 +6,31 @@
 #define MOST_RUNNING 256
 #define LONGEST_WAIT_S 60
 
-struct error *task_insert(struct db *db, const char *record, size_t ordinal,
-                          const struct new_task *task)
+struct error *new_tasks_add(struct new_tasks *tasks, const char *node, const char *file,
+                            const char *failure, json_t *spec)
 {
-    char id[ID_SIZE], file[POLL_KEY_SIZE];
+    char id[ID_SIZE], usual[POLL_KEY_SIZE];
     db_new_id(id);
     // all.tap is the merged trace.
-    snprintf(file, sizeof(file), "%s%s.tap", task->node, strcmp(task->node, "all") ? "" : "+node");
+    snprintf(usual, sizeof(usual), "%s%s.tap", node, strcmp(node, "all") ? "" : "+node");
+    if (!tasks->rows)
+        tasks->rows = json_object();
+    json_int_t ordinal = tasks->first_ordinal + json_object_size(tasks->rows);
+    json_t *row = json_pack("[I s s i s? s O]", ordinal, node, failure ? "failed" : "pending",
+                            !failure, failure, file ?: usual, spec);
+    return json_object_set_new(tasks->rows, id, row) ? error_no_memory() : NULL;
+}
+
+struct error *new_tasks_store(struct db *db, const char *record, const struct new_tasks *tasks)
+{
     return db_run(db, NULL,
-                  "INSERT INTO tasks (id, record, ordinal, node, type, status, is_open, start_us,"
-                  " lease_us, deadline_us, reason, file, spec_json)"
-                  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
-                  "ssIsssiIIIs?sO", id, record, (json_int_t)ordinal, task->node, task->type,
-                  task->failure ? "failed" : "pending", !task->failure, task->start_us,
-                  task->lease_us, task->deadline_us, task->failure, task->file ?: file, task->spec);
+                  "INSERT INTO tasks (record, type, start_us, lease_us, deadline_us, id, ordinal,"
+                  " node, status, is_open, reason, file, spec_json)"
+                  " SELECT $1, $2, $3, $4, $5, key, CAST(value->>0 AS BIGINT), value->>1,"
+                  " value->>2, CAST(value->>3 AS BIGINT), value->>4, value->>5, value->>6"
+                  " FROM " MEMBERS_OF("$6"),
+                  "ssIIIO", record, tasks->type, tasks->start_us, tasks->lease_us,
+                  tasks->deadline_us, tasks->rows);
 }
 
 struct error *tasks_fail_on(struct db *db, const char *node, const char *reason)
