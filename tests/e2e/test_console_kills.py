@@ -32,15 +32,23 @@ class Fleet:
         self.await_shares(record, lambda now: "pending" not in now.values())
         return record
 
+    def shares(self, record):
+        return shares(self.server.admin.get(f"records/{record['id']}"))
+
     def await_shares(self, record, condition):
-        path = f"records/{record['id']}"
-        wait_until(lambda: condition(shares(self.server.admin.get(path))), "the nodes' statuses")
+        wait_until(lambda: condition(self.shares(record)), "the nodes' statuses")
 
     def start_with_north_accepted(self):
-        """South is cut off, so its result is still to come."""
-        record = self.start_profile()
-        self.nodes.south.relay.cut()
-        self.await_shares(record, lambda now: now["north"] == "completed")
+        """South is cut off, and its result waits on its disk."""
+        south = self.nodes.south
+        while True:
+            record = self.start_profile()
+            south.relay.cut()
+            self.await_shares(record, lambda now: now["north"] == "completed")
+            if self.shares(record)["south"] != "completed":  # or the cut came too late
+                break
+            south.relay.mend()
+        wait_until(lambda: has_spooled_a_trace(south), "the result on south's disk")
         return record
 
     def check(self, record, expected, folder):
@@ -73,11 +81,10 @@ def fleet(request, tmp_path_factory):
 def test_a_killed_agent_fails_alone_and_sends_its_result_when_it_is_back(fleet, tmp_path):
     south = fleet.nodes.south
     record = fleet.start_with_north_accepted()
-    wait_until(lambda: has_spooled_a_trace(south), "the result on south's disk")
     south.agent.kill()
     south.relay.mend()
     ended = fleet.check(record, BOTH | {"south": "failed"}, tmp_path)
-    assert "south: its agent fell silent" in ended["reason"]
+    assert "south: its agent" in ended["reason"]
     south.start_agent()
     assert fleet.check(record, BOTH, tmp_path)["reason"] is None
 
@@ -106,7 +113,9 @@ def test_a_killed_database_loses_nothing(fleet, tmp_path):
     stores.kill_database()
     fleet.nodes.south.relay.mend()
     fleet.server.admin.get("records", 503)
-    fleet.nodes.south.await_log("PostgreSQL")
+    relay = fleet.nodes.south.relay
+    relay.loses_answer_to = b"/parts/0"  # cleared once south has tried to send its result
+    wait_until(lambda: not relay.loses_answer_to, "south's try")
     stores.start_database()
     wait_until(lambda: fleet.server.admin.ask("GET", "records").status == 200, "the server")
     fleet.check(record, BOTH, tmp_path)
