@@ -85,7 +85,7 @@ static void take_up(struct spool *spool, const char *name)
     if (id && find(spool, id) && (ends_with(name, RESULT_SUFFIX) || ends_with(name, TRACE_SUFFIX)))
         return;
     SCOPED(error) struct error *bad_id = spec_check_name("id", id);
-    bool is_ours = !bad_id && strlen(id) <= LONGEST_TASK_ID &&
+    bool is_ours = id && !bad_id && strlen(id) <= LONGEST_TASK_ID &&
                    (ends_with(name, RESULT_SUFFIX) || ends_with(name, TRACE_SUFFIX));
     SCOPED(json_t)
     json_t *result = is_ours ? durable_read(spool->folder, name_of(id, RESULT_SUFFIX).text) : NULL;

@@ -147,6 +147,11 @@ def test_start_at_refuses_what_is_no_time_near_now():
         assert "seconds since 1970" in gputap("attach", "x", "--start-at", text, status=2).stderr
 
 
+def test_pid_with_another_start_time_is_not_attached_to(ranks):
+    done = gputap("attach", f"{ranks[0].host_pid}@1", status=1)
+    assert "the processes have ended" in done.stderr
+
+
 def test_failure_of_the_capture_is_the_records_reason(server, ranks):
     record = outcome(server, begin(server, duration_s=None, steps=1, entry_function="absent"))
     assert record["status"] == "collection_failed"
