@@ -109,7 +109,9 @@ def test_node_reports_its_labels_and_ai_processes_alone(server, nodes, ranks):
 
 def test_nodes_record_one_window_on_the_servers_clock(server, nodes, ranks):
     record = outcome(server, begin(server, target={"job": "llama"}))
-    assert record["status"] == "completed", record
+    assert [(node["status"], node["reason"]) for node in record["nodes"]] == [
+        ("completed", None)
+    ] * 2
     files = [download(server, record["id"], f"{node.name}.tap") for node in nodes.all]
     for name in files:
         exported = json.loads(gputap("export", name, "--format", "chrome", "-o", "-").stdout)

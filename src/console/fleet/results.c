@@ -158,8 +158,9 @@ struct error *handle_task_result(struct call *call)
         return error_new(ERROR_USAGE, "unknown status; a result is completed or failed");
     SCOPED(buffer) struct buffer reason = {0};
     utf8_append_repaired(&reason, json_text(call->body, "reason") ?: "", MOST_REASON_BYTES);
-    if (reason.size || result.has_failed)
-        result.reason = reason.size ? buffer_string(&reason) : "its agent gave no reason";
+    if (*buffer_string(&reason) || result.has_failed)
+        result.reason =
+            *buffer_string(&reason) ? buffer_string(&reason) : "its agent gave no reason";
     if (!result.has_failed)
         error = measure_parts(call->db, call->body, &result);
     return error ?: store_result(call->db, &result);
