@@ -52,8 +52,14 @@ exec runc "$@"
 QUIET = {"GOGC": "400", "no_proxy": "*", "NO_PROXY": "*"}
 
 
-def enter_network(space):
-    assert ctypes.CDLL(None).setns(space.fileno(), CLONE_NEWNET) == 0
+@contextlib.contextmanager
+def in_network_of(pid):
+    with open("/proc/thread-self/ns/net") as ours, open(f"/proc/{pid}/ns/net") as theirs:
+        assert ctypes.CDLL(None).setns(theirs.fileno(), CLONE_NEWNET) == 0
+        try:
+            yield
+        finally:
+            assert ctypes.CDLL(None).setns(ours.fileno(), CLONE_NEWNET) == 0
 
 
 def write_json(path, value):
@@ -73,9 +79,7 @@ class Kubernetes(contextlib.ExitStack):
         self._groups = {name: self.enter_context(own_cgroup(name)) for name in CGROUPS}
         hosts = self.enter_context(contextlib.closing(Cluster(self.folder, has_ssh=False)))
         self.desk, self.nodes = hosts.desk, {"north": hosts.north, "south": hosts.south}
-        self.callback(enter_network, self.enter_context(Path("/proc/thread-self/ns/net").open()))
-        with Path(f"/proc/{self.desk.pid}/ns/net").open() as space:
-            enter_network(space)
+        self.enter_context(in_network_of(self.desk.pid))
         self._write_credentials()
         self._serve(self.desk, PROGRAMS / "etcd", f"--data-dir={self.folder}/etcd")
         self.start_api_server()

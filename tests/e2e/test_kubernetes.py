@@ -10,10 +10,10 @@ from types import SimpleNamespace
 import pytest
 from console import Client
 from console_history import await_steps
-from console_nodes import STEP_ENTRY
+from console_nodes import STEP_ENTRY, NodeJob
 from console_records import shares
-from harness import gputap, needs_root, stats
-from kube_cluster import Kubernetes
+from harness import GPUTAP, gputap, needs_root, stats
+from kube_cluster import API, Kubernetes
 from kube_images import PRODUCT, TAG
 
 pytestmark = needs_root
@@ -46,6 +46,8 @@ def install(kube):
     made = secrets(kube)
     pod = kube.await_pod("gputap", "gputap-server")
     address = pod["status"]["podIP"]
+    with (kube.folder / "hosts").open("a") as hosts:
+        hosts.write(f"{address} {SERVICE}\n")
     agent = {"hostAliases": [{"ip": address, "hostnames": [SERVICE]}]}
     helm(kube, "upgrade", server=server, agent=agent | {"extraArgs": ["--scan-interval=200ms"]})
     assert secrets(kube) == made
@@ -228,9 +230,13 @@ def test_each_capability_is_needed(kube, admin):
         assert loss in outcome()
 
 
-def rules_of(kube, namespace, account):
+def token_of(kube, account):
     path = f"namespaces/gputap/serviceaccounts/{account}/token"
-    token = kube.api("POST", path, {"spec": {}})["status"]["token"]
+    return kube.api("POST", path, {"spec": {}})["status"]["token"]
+
+
+def rules_of(kube, namespace, account):
+    token = token_of(kube, account)
     path, review = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews", {"namespace": namespace}
     rules = kube.api("POST", path, {"spec": review}, token=token)["status"]["resourceRules"]
     return {(verb, kind) for rule in rules for verb in rule["verbs"] for kind in rule["resources"]}
@@ -250,6 +256,51 @@ def test_the_agent_may_only_list_and_watch_and_the_server_has_no_token(kube, adm
         ],
         "the server's probes",
     )
+
+
+@pytest.mark.parametrize(
+    ("account", "is_trusted", "words"),
+    [
+        ("default", True, "grant the agent list and watch on pods"),
+        ("gputap-agent", True, "there is no node of this name; give --node"),
+        ("gputap-agent", False, "certificate"),
+    ],
+)
+def test_an_agent_outside_the_cluster_says_what_it_lacks(kube, admin, account, is_trusted, words):
+    keys, name = secrets(kube), f"outsider-{account}-{is_trusted}".lower()
+    Path("ca.crt").write_text(keys["ca.crt"])
+    Path("account").write_text(token_of(kube, account))
+    env = {"GPUTAP_TOKEN": keys["join"], "GPUTAP_NODE": name, "no_proxy": "*"}
+    flags = (
+        f"--server https://{SERVICE}:8443 --ca-file ca.crt --data agent --kube-api https://{API}"
+    )
+    flags += f" --kube-token-file account --kube-ca-file {kube.ca_file if is_trusted else 'ca.crt'}"
+    agent = NodeJob(kube.desk, [GPUTAP, "agent", *flags.split()], env)
+
+    def reasons():
+        answer = admin.ask("GET", f"nodes/{name}")
+        return answer.status == 200 and answer.value["seen_us"] and answer.value["reasons"]
+
+    try:
+        assert words in kube.wait_until(reasons, "a warning")[0]
+    finally:
+        agent.kill()
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (f"--kube-api http://{API}", "an https:// URL"),
+        ("--kube-api in-cluster", "so this is no pod"),
+        (f"--kube-api https://{API} --kube-token-file absent", "cannot read absent"),
+        ("--kube-token-file absent", "add --kube-api"),
+    ],
+)
+def test_wrong_flags_are_refused(kube, flags, words):
+    prefix = (*kube.desk.prefix(GPUTAP_TOKEN="x" * 32), "env", "-u", "KUBERNETES_SERVICE_HOST")
+    flags += f" --server https://{API}:1 --data agent"
+    done = gputap("agent", *flags.split(), prefix=prefix, status=None)
+    assert done.returncode and words in done.stderr
 
 
 def test_the_chart_with_all_its_options_is_accepted(kube, admin):
@@ -279,7 +330,7 @@ def test_wrong_values_are_refused(kube, values, remedy):
 
 
 def test_a_stall_under_a_plan_outlives_its_pod(kube, admin):
-    config = {"name": "quick", "job": "llama-1", "silence_s": 1, "triggers": ["hang"]}
+    config = {"name": "quick", "job": "llama-1", "silence_s": 2, "triggers": ["hang"]}
     admin.post("configs", config | STEP_ENTRY)
     admin.post("plans", {"name": "pool", "config": "quick", "labels": {"pool": "southern"}})
     job = ("research", "llama-1")

@@ -68,8 +68,9 @@ void networks_note(const struct networks *networks, struct examination *examinat
             (!network->is_read || network->hides_sockets || !network->is_entered))
             examination_gap(examination, examination->host_process, GAP_HARMLESS, "network",
                             "the links of PID %d %s", network->pid,
-                            network->scout.is_done ? "are partly hidden; run gputap as root"
-                                                   : "were not read in time; run it again");
+                            network->scout.is_done
+                                ? "are partly hidden; run gputap as root, with CAP_SYS_ADMIN"
+                                : "were not read in time; run it again");
         if (!network->is_read)
             continue;
         note_interfaces(network, worker_ranks_text(&workers), examination);

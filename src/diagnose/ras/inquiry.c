@@ -129,7 +129,8 @@ static struct error *ask(struct ras_inquiry *inquiry, pid_t pid, const struct tc
         SCOPED(fd) int fd = socket_beside(pid, listener->family);
         if (fd < 0)
             return error_new(ERROR_PERMISSION,
-                             "cannot enter the job's network namespace: %s; run gputap as root",
+                             "cannot enter the job's network namespace: %s; run gputap as root, "
+                             "with CAP_SYS_ADMIN",
                              strerror(errno));
         if (!ras_client_greet(fd, listener, clock_now() + GREETING_TIME * (1 + attempt / 4)) ||
             !job_has_accepted(inquiry, pid, fd, listener->port))
