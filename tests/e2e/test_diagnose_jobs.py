@@ -196,6 +196,9 @@ def test_job_by_run_id_slurm_or_pod(host):
     message = gputap("diagnose", "--job", "7b", prefix=host.enter, status=1).stderr
     for name in ("run id 'llama-7b'", "Slurm job '8812'", "Slurm job 'mistral'", "pod 'qwen-0'"):
         assert name in message
+    # As an agent runs it: where the API server names the pods, their own word counts for nothing.
+    told = (*host.enter, "env", "GPUTAP_POD_FOLDER=.")
+    assert "pod 'qwen" not in gputap("diagnose", "--job", "qwen", prefix=told, status=1).stderr
 
 
 def test_the_kubelets_folders_name_a_pod_on_the_hosts_network(host):
