@@ -22,7 +22,7 @@ if(GPUTAP_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL Clang)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
     target_link_libraries(${name} PRIVATE core)
     set(runs 20000)
-    if(name STREQUAL fuzz_gpu_facts) # each run writes, opens and judges a whole trace
+    if(name MATCHES "^fuzz_(gpu_facts|memo)$") # each run writes, opens and judges a whole trace
       set(runs 3000)
     endif()
     if(name MATCHES "^fuzz_(tap|timeline|slow_judge)$") # each run analyses a whole trace

@@ -1,5 +1,6 @@
 """From the files that nodes send, or users upload, to reports, downloads and the viewer's API."""
 
+import contextlib
 import fcntl
 import gzip
 import json
@@ -13,7 +14,7 @@ import pytest
 import tap_spec
 from console import Server, answer_to, server  # noqa: F401
 from console_agents import SimulatedAgent, hosting, parts_of
-from console_stores import local_stores  # noqa: F401
+from console_stores import LocalStores
 from harness import ROOT, gputap, public_data, report, wait_until
 from lockstep import MS, Job
 from traces import Trace, training
@@ -51,13 +52,15 @@ class Fleet:
                 agent.deliver(agent.take(), result.read_bytes())
         return self.await_end(record)
 
-    def upload(self, name, data):
+    def send(self, name, data):
         record = self.user.post("uploads", {"name": name, "bytes": len(data)})
         parts = parts_of(data)
         for number, part in enumerate(parts):
             self.user.put(f"uploads/{record['id']}/parts/{number}", part)
-        self.user.post(f"uploads/{record['id']}/finish", {"parts": len(parts)})
-        return self.await_end(record)
+        return self.user.post(f"uploads/{record['id']}/finish", {"parts": len(parts)})
+
+    def upload(self, name, data):
+        return self.await_end(self.send(name, data))
 
 
 class Record(dict):
@@ -105,8 +108,11 @@ def change_chunks(path, wanted, change):
 
 
 def readers_of(running):
-    threads = Path(f"/proc/{running.job.pid}/task").glob("*/children")
-    return [int(pid) for children in threads for pid in children.read_text().split()]
+    found = []
+    for thread in Path(f"/proc/{running.job.pid}/task").iterdir():
+        with contextlib.suppress(OSError):
+            found += map(int, (thread / "children").read_text().split())
+    return found
 
 
 @pytest.mark.parametrize(("gpu", "per_host"), [(False, 1), (True, 2)])
@@ -202,6 +208,7 @@ def test_damaged_files_cost_only_their_nodes(fleet):
     assert "the analysis in 'node-3.tap' is damaged" in failures["node-3"]
     assert [process["rank"] for process in summary["processes"]] == [2]
     assert {repair["file"] for repair in summary["repairs"]} == set(failures)
+    assert record.get_at("files/node-1.tap") == files[1].read_bytes()
 
 
 @one_store
@@ -379,16 +386,36 @@ def test_an_upload_that_is_no_trace_fails_with_the_reason(fleet, name, data, rea
     assert record.user.ask("GET", f"{record.path}/files/{name}").body == data
 
 
-def test_limits_on_memory_and_cache_fail_only_what_exceeds_them(local_stores):  # noqa: F811
+def test_limits_on_memory_and_cache_fail_only_what_exceeds_them(tmp_path):
     files = late_job().write()
     ordinary = files[1].read_bytes()
     _, header, _ = next(it for it in tap_spec.chunks(files[1]) if it[1][1] == tap_spec.DICTIONARY)
     empty_frame = bytes([3, 2, 0, 0])
     greedy = tap_spec.encode_chunk(header, {0: empty_frame * 4_000_000})
     files[1].write_bytes(ordinary + greedy)
-    with Server(local_stores, "--reader-memory", "50MB", "--cache-size", "20MB") as running:
+    with Server(LocalStores(tmp_path), "--reader-memory", "50MB", "--cache-size", "20MB") as running:
         small = Fleet(running)
         record = small.collect(files)
         assert "over 50 MB of memory" in record.failures()["node-1"]
         assert [process["rank"] for process in record.get_at("report")["processes"]] == [0]
         assert "--cache-size" in small.upload("big.tap", ordinary + 2 * greedy)["reason"]
+
+
+def test_a_long_analysis_delays_no_verdict_and_never_stays_pending(tmp_path):
+    endless = gzip.compress(b'{"traceEvents": [') + gzip.compress(b" " * (16 << 20)) * 500
+    with Server(LocalStores(tmp_path), "--lease", "3s") as running:
+        busy = Fleet(running)
+        record = busy.send("endless.json.gz", endless)
+        (first,) = wait_until(lambda: readers_of(running))
+        os.kill(first, signal.SIGSTOP)  # to spare the CPU
+        assert busy.collect(late_job(name="job").write(), "diagnosis")["verdict"] == "slow"
+        busy.user.post(f"records/{record['id']}/cancel")
+        wait_until(lambda: first not in readers_of(running), "the cancelled reader's end")
+
+        record = busy.send("endless.json.gz", endless)
+        wait_until(lambda: readers_of(running))
+        running.kill()
+        running.start()
+        (second,) = wait_until(lambda: readers_of(running), "the analysis to begin again")
+        os.kill(second, signal.SIGSEGV)
+        assert "reading it ended with Segmentation fault" in busy.await_end(record)["reason"]

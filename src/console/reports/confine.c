@@ -11,7 +11,7 @@
 
 #include "console/reports/reading.h"
 
-#define NICENESS 10
+#define NICENESS 5
 #define X32_CALLS 0x40000000
 
 #ifdef __aarch64__

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
 
 #include "analysis/analysis.h"
 #include "base/heap.h"
@@ -216,6 +217,7 @@ struct error *reader_run(const char *mode)
     SCOPED(json_t) json_t *order = json_load_file(READER_ORDER, 0, NULL);
     if (!order)
         return error_new(ERROR_USAGE, "only 'gputap server' runs this");
+    prctl(PR_SET_NAME, "gputap"); // it was started as /proc/self/exe
     closefrom(STDERR_FILENO + 1);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
