@@ -43,10 +43,10 @@ async function startFleet() {
 
 const taskOf = async (agent) => (await agent("GET", "tasks?wait=60")).tasks[0];
 
-async function complete(agent) {
+async function complete(agent, reason) {
   const { id } = await taskOf(agent);
   await agent("PUT", `tasks/${id}/parts/0`, readFileSync(scratch("job.tap")));
-  await agent("POST", `tasks/${id}/result`, { status: "completed", parts: 1 });
+  await agent("POST", `tasks/${id}/result`, { status: "completed", parts: 1, reason });
 }
 
 const fail = async (agent, reason) =>
@@ -84,10 +84,11 @@ test("a record keeps one node's data if another fails, and is rerun, cancelled, 
     ],
   );
 
-  await complete(agents.east);
+  await complete(agents.east, "only 3 of 10 steps came");
   await fail(agents.west, "the disk is full");
   await page.getByText("1 of 2 nodes gave no data.").waitFor();
   await page.getByRole("note").getByText("west: The disk is full.").waitFor();
+  await page.getByRole("note").getByText("east: Only 3 of 10 steps came.").waitFor();
   await goTo(page, "Kernels");
   await page.getByText("gemm").first().waitFor();
 

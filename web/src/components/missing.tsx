@@ -1,3 +1,4 @@
+import { isConsole } from "../api";
 import { sentence } from "../format";
 import type { Source, Summary } from "../rows";
 import { useAnswer } from "../use-answer";
@@ -47,7 +48,7 @@ export function Missing({ source }: { source: SourceName }) {
   const { data: summary } = useAnswer<Summary>("summary");
   const [title, remedy] = SOURCES[source];
   const status = summary?.sources.find(({ name }) => name === source);
-  const reason =
-    status && isUnasked(status) ? `Not asked for; add ${source} to -t` : status?.reason;
+  const asking = isConsole() ? `choose ${source} in a new profile` : `add ${source} to -t`;
+  const reason = status && isUnasked(status) ? `Not asked for; ${asking}` : status?.reason;
   return <Empty title={title}>{summary && (reason ? sentence(reason) : remedy)}</Empty>;
 }

@@ -51,6 +51,7 @@ function explain(error: Error): [string, ComponentChildren] {
         </>,
       ];
     case "token":
+      if (isConsole()) return ["Your session has ended", "Sign in again."];
       return [
         "The token is missing or wrong",
         <>
@@ -70,7 +71,7 @@ export function Failed({ error, retry }: { error: Error; retry?: () => void }) {
     <div class="state" role="alert">
       <h2>{title}</h2>
       <p>{remedy}</p>
-      {retry && error instanceof ApiError && error.failure === "unreachable" && (
+      {retry && error instanceof ApiError && (error.failure === "unreachable" || isConsole()) && (
         <button class="button" onClick={retry}>
           Try again
         </button>

@@ -58,7 +58,7 @@ export function ConsoleApp() {
 
   return (
     <>
-      <header class="bar">
+      <header class="bar console-bar">
         <Brand version={useSession().version} />
         <nav aria-label="Pages">
           {PAGES.filter((tab) => !tab.under && isOffered(tab)).map(({ id, title }) => (

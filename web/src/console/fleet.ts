@@ -14,6 +14,14 @@ const collator = new Intl.Collator("en", { numeric: true });
 export const byName = (a: { name: string }, b: { name: string }) =>
   collator.compare(a.name, b.name);
 
+/** Orders by the place of a row's state in `states`, and then by its name. */
+export function worstFirst<Row>(states: string[], of: (row: Row) => [state: string, name: string]) {
+  return (a: Row, b: Row) => {
+    const [[stateA, nameA], [stateB, nameB]] = [of(a), of(b)];
+    return states.indexOf(stateA) - states.indexOf(stateB) || collator.compare(nameA, nameB);
+  };
+}
+
 export const labelsText = (labels: Labels | null) =>
   Object.entries(labels ?? {})
     .map((pair) => pair.join("="))

@@ -18,6 +18,10 @@ export const hasReport = ({ status }: ConsoleRecord) => status === "completed";
 export const failedNodes = ({ nodes }: ConsoleRecord) =>
   nodes.filter(({ status }) => /failed$/.test(status));
 
+/** These gave data, but less than was asked for. */
+export const partialNodes = ({ nodes }: ConsoleRecord) =>
+  nodes.filter(({ status, reason }) => status === "completed" && reason);
+
 export const pollingOf = (records: ConsoleRecord[]) => (records.some(isActive) ? 500 : 5000);
 
 export const useRecord = (id: string) =>

@@ -7,8 +7,16 @@ import { App } from "../shell/app";
 import { consolePage, nodePage, recordPage } from "./links";
 import { Account } from "./parts/account";
 import { Badge } from "./parts/badge";
-import { failedNodes, hasReport, isActive, KINDS, targetOf, useRecord } from "./records";
-import type { ConsoleRecord } from "./rows";
+import {
+  failedNodes,
+  hasReport,
+  isActive,
+  KINDS,
+  partialNodes,
+  targetOf,
+  useRecord,
+} from "./records";
+import type { ConsoleRecord, RecordNode } from "./rows";
 
 const NAMED_FAILURES = 3;
 
@@ -41,7 +49,12 @@ export function RecordReport({ id }: { id: string }) {
           </span>
         )}
       </Trail>
-      {record && <MissingNodes record={record} />}
+      {record && hasReport(record) && (
+        <>
+          <MissingNodes record={record} nodes={failedNodes(record)} what="no data" />
+          <MissingNodes record={record} nodes={partialNodes(record)} what="partial data" />
+        </>
+      )}
       <Await answer={answer}>
         {(record) =>
           hasReport(record) ? (
@@ -59,20 +72,25 @@ export function RecordReport({ id }: { id: string }) {
   );
 }
 
-function MissingNodes({ record }: { record: ConsoleRecord }) {
-  const failed = failedNodes(record);
-  if (!failed.length) return null;
+interface MissingProps {
+  record: ConsoleRecord;
+  nodes: RecordNode[];
+  what: string;
+}
+
+function MissingNodes({ record, nodes, what }: MissingProps) {
+  if (!nodes.length) return null;
   return (
     <div class="missing-nodes" role="note">
       <b>
-        {failed.length} of {plural(record.nodes.length, "node")} gave no data.
+        {nodes.length} of {plural(record.nodes.length, "node")} gave {what}.
       </b>
-      {failed.slice(0, NAMED_FAILURES).map(({ name, status, reason }) => (
+      {nodes.slice(0, NAMED_FAILURES).map(({ name, status, reason }) => (
         <span key={name}>
           {name}: {sentence(reason ?? status)}
         </span>
       ))}
-      {failed.length > NAMED_FAILURES && <a href={recordPage(record.id)}>Show all</a>}
+      {nodes.length > NAMED_FAILURES && <a href={recordPage(record.id)}>Show all</a>}
     </div>
   );
 }

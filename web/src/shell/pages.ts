@@ -1,4 +1,5 @@
 import type { FunctionComponent } from "preact";
+import { isConsole } from "../api";
 import { DiagnosisPage } from "../pages/diagnosis/page";
 import { FlamePage } from "../pages/flame/page";
 import { HistoryPage } from "../pages/history/page";
@@ -50,7 +51,9 @@ const HISTORY: Page = { id: "history", title: "History", View: HistoryPage };
 
 /** The first is the one that a run opens with. */
 export function pagesOf(status: Status | undefined, run: Run | undefined): Page[] {
-  return status?.history ? [HISTORY, ...pagesOfRun(run)] : pagesOfRun(run);
+  if (!status?.history) return pagesOfRun(run);
+  // A console's history is read by the node's agent, which runs no SQL.
+  return [HISTORY, ...pagesOfRun(run).filter(({ id }) => id !== "sql" || !isConsole())];
 }
 
 function pagesOfRun(run: Run | undefined): Page[] {

@@ -2,7 +2,7 @@ import { Editor } from "../parts/editor";
 import { Checks, type Entries, EntryFields, entryIn, Field, Group } from "../parts/form";
 import type { Config } from "../rows";
 
-const TRIGGERS = { slow: "capture slow steps", hang: "diagnose a stalled job on all its nodes" };
+const TRIGGERS = { slow: "capture slow steps", hang: "diagnose stalled jobs" };
 
 /** `unit` is what one of the form's units is in the API's; `usual` is the server's default. */
 const FIGURES = {
@@ -11,7 +11,7 @@ const FIGURES = {
     label: "GPU overhead (%)",
     usual: 1,
     unit: 1,
-    hint: "What recording kernels may cost; 0 records none",
+    hint: "For recording kernels; 0 records none",
   },
   slowdown_percent: {
     label: "Slowdown (%)",
@@ -37,7 +37,7 @@ const FIGURES = {
     label: "Memory (MB)",
     usual: 300,
     unit: 1e6,
-    hint: "The agent's limit, up to 2000",
+    hint: "The agent's limit, 300 to 2000",
   },
 };
 

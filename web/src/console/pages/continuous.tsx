@@ -1,12 +1,14 @@
 import { type Column, figureColumn } from "../../components/columns";
+import { SearchBox } from "../../components/controls";
 import { Facts, Panel } from "../../components/panel";
 import { Empty } from "../../components/states";
 import { Table } from "../../components/table";
 import { formatAmount } from "../../format";
 import { formatLength, SECOND } from "../../pages/history/clock";
-import { href } from "../../router";
+import { href, setParams, useRoute } from "../../router";
+import { matcher } from "../../search";
 import { change, path, useWholeList } from "../calls";
-import { labelsText } from "../fleet";
+import { labelsText, worstFirst } from "../fleet";
 import { historyPage, nodePage } from "../links";
 import { Tally } from "../parts/badge";
 import {
@@ -36,11 +38,17 @@ const CONFIG_COLUMNS: Column<Config>[] = [
   figureColumn("memory_limit_bytes", "Memory", (bytes) => `${bytes! / 1e6} MB`),
 ];
 
+const IN_ORDER = worstFirst<Effect>(
+  ["failed", "offline", "pending", "running", "overridden"],
+  ({ status, node }) => [status, node],
+);
+
 const EFFECT_COLUMNS: Column<Effect>[] = [
   linkColumn(
     "Node",
     ({ node }) => node,
     ({ node }) => nodePage(node),
+    { width: 200 },
   ),
   badgeColumn("Status", ({ status }) => status),
   momentColumn("Since", ({ since_us }) => since_us),
@@ -64,6 +72,7 @@ export function ContinuousPage() {
   const actions = actionsColumn<Config>(110, ({ name }) => (
     <Changes kind="config" name={name} ask={ask} />
   ));
+  const { search = "" } = useRoute().params;
   const hasConfig = !!configs.data?.length;
   return (
     <div class="page">
@@ -71,18 +80,28 @@ export function ContinuousPage() {
         title="Plans"
         note="A plan applies a configuration to nodes, which then keep their jobs' history"
         tools={
-          operates &&
-          hasConfig && (
-            <a class="button primary" href={href("plan")}>
-              New plan
-            </a>
-          )
+          <>
+            {!!plans.data?.length && (
+              <SearchBox
+                label="Search nodes"
+                value={search}
+                onChange={(search) => setParams({ search })}
+              />
+            )}
+            {operates && hasConfig && (
+              <a class="button primary" href={href("plan")}>
+                New plan
+              </a>
+            )}
+          </>
         }
       >
         <Live answer={plans}>
           {(plans) =>
             plans.length ? (
-              plans.map((plan) => <PlanEffect key={plan.name} plan={plan} ask={ask} />)
+              plans.map((plan) => (
+                <PlanEffect key={plan.name} plan={plan} search={search} ask={ask} />
+              ))
             ) : (
               <Empty title="No node is profiled continuously">
                 {!operates
@@ -125,8 +144,9 @@ export function ContinuousPage() {
   );
 }
 
-function PlanEffect({ plan, ask }: { plan: Plan; ask: Ask }) {
+function PlanEffect({ plan, search, ask }: { plan: Plan; search: string; ask: Ask }) {
   const { name, effect } = plan;
+  const matches = matcher(search);
   return (
     <section class="plan" aria-label={`Plan ${name}`}>
       <header class="toolbar">
@@ -150,9 +170,9 @@ function PlanEffect({ plan, ask }: { plan: Plan; ask: Ask }) {
         <Table
           label={`Nodes of ${name}`}
           columns={EFFECT_COLUMNS}
-          rows={effect}
+          rows={effect.filter(({ node }) => matches(node)).sort(IN_ORDER)}
           maxRows={8}
-          subject=""
+          subject={search}
         />
       ) : (
         <p class="entries note">

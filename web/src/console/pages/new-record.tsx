@@ -139,6 +139,8 @@ export function NewDiagnosisPage() {
           required
           hint="0 to 60. No progress for this long is a hang, so exceed the job's longest normal pause."
         />
+      </Group>
+      <Group title="Steps">
         <EntryFields />
       </Group>
     </NewRecord>

@@ -43,7 +43,7 @@ const PROCESS_COLUMNS: Column<Process>[] = [
   textColumn("command", "Command", { grow: 4 }),
   textColumn("job", "Job"),
   textColumn("namespace", "Namespace"),
-  textColumn("pod", "Pod"),
+  textColumn("pod", "Pod", { grow: 3 }),
   textColumn("container", "Container"),
   { key: "gpus", title: "GPUs", value: ({ gpus }) => gpus?.join(", ") || null, width: 90 },
 ];

@@ -7,7 +7,7 @@ import { Table } from "../../components/table";
 import { useUrlSort } from "../../components/url-sort";
 import { href, setParams, useRoute } from "../../router";
 import { matcher } from "../../search";
-import { byName, labelsText, useNodes, useWorkloads } from "../fleet";
+import { labelsText, useNodes, useWorkloads, worstFirst } from "../fleet";
 import { nodePage } from "../links";
 import { stateName, Tally } from "../parts/badge";
 import { actionsColumn, badgeColumn, linkColumn, wordsColumn } from "../parts/columns";
@@ -21,7 +21,9 @@ const WORST_FIRST = ["fault", "warning", "offline", "healthy"];
 const distinct = (names: (string | null)[]) => [...new Set(names)].filter(Boolean).join(", ");
 
 const gpusOf = ({ gpus }: FleetNode) =>
-  gpus?.length ? `${gpus.length} × ${distinct(gpus.map(({ name }) => name))}` : "None";
+  gpus?.length
+    ? `${gpus.length} × ${distinct(gpus.map(({ name }) => name)).replace(/^NVIDIA /, "")}`
+    : "";
 
 type Row = FleetNode & { jobs: string; text: string };
 
@@ -30,7 +32,7 @@ const COLUMNS: Column<Row>[] = [
     "Node",
     ({ name }) => name,
     ({ name }) => nodePage(name),
-    { width: 160 },
+    { width: 200 },
   ),
   badgeColumn("Health", ({ health }) => health, 90),
   wordsColumn("Reason", ({ reasons }) => reasons?.join("; "), { grow: 2 }),
@@ -49,16 +51,19 @@ const ACTIONS = actionsColumn<Row>(
 function rowsOf(nodes: FleetNode[], workloads: Workload[]): Row[] {
   const running = new Map(nodes.map(({ name }) => [name, [] as Workload[]]));
   for (const workload of workloads) running.get(workload.node)?.push(workload);
-  const rank = ({ health }: FleetNode) => WORST_FIRST.indexOf(health);
   return nodes
-    .toSorted((a, b) => rank(a) - rank(b) || byName(a, b))
+    .toSorted(worstFirst(WORST_FIRST, ({ health, name }) => [health, name]))
     .map((node) => {
       const own = running.get(node.name)!;
       const words = own.map(({ namespace, name }) => `${namespace ?? ""}/${name}`);
       const text = [node.name, node.reasons, gpusOf(node), labelsText(node.labels), words].join(
         " ",
       );
-      return { ...node, jobs: distinct(own.map(({ name }) => name)), text };
+      return {
+        ...node,
+        jobs: distinct(own.map(({ name, has_processes }) => (has_processes ? name : null))),
+        text,
+      };
     });
 }
 

@@ -7,6 +7,7 @@ import { Some } from "../../pages/diagnosis/some";
 import { formatMoment } from "../../pages/history/clock";
 import { useRoute } from "../../router";
 import { useAction } from "../calls";
+import { worstFirst } from "../fleet";
 import { consolePage, fileLink, goTo, nodePage, reportPage } from "../links";
 import { Badge, Tally } from "../parts/badge";
 import { badgeColumn, linkColumn } from "../parts/columns";
@@ -14,8 +15,21 @@ import { useConfirmation } from "../parts/dialog";
 import { Live, Problem } from "../parts/problem";
 import { RecordActions } from "../parts/record-actions";
 import { StallPanels } from "../parts/stall";
-import { failedNodes, hasReport, KINDS, settingsOf, targetOf, useRecord } from "../records";
+import {
+  failedNodes,
+  hasReport,
+  KINDS,
+  partialNodes,
+  settingsOf,
+  targetOf,
+  useRecord,
+} from "../records";
 import type { ConsoleRecord, RecordNode } from "../rows";
+
+const IN_ORDER = worstFirst<RecordNode>(
+  ["failed", "pending", "running", "cancelled", "completed"],
+  ({ status, name }) => [status, name],
+);
 
 const NODE_COLUMNS: Column<RecordNode>[] = [
   linkColumn(
@@ -45,7 +59,6 @@ function RecordDetails({ record }: { record: ConsoleRecord }) {
   const { id, nodes, files, created_us, finished_us } = record;
   const { start, error } = useAction();
   const [confirmation, ask] = useConfirmation();
-  const failed = failedNodes(record);
   return (
     <>
       <section class="panel subject" aria-label="Record">
@@ -82,22 +95,17 @@ function RecordDetails({ record }: { record: ConsoleRecord }) {
         />
       </section>
       <StallPanels record={record} />
-      {failed.length > 0 && (
-        <Panel title="Nodes that failed">
-          <ul class="entries">
-            <Some items={failed} noun="node">
-              {({ name, reason }) => (
-                <li>
-                  <b>{name}</b> {sentence(reason ?? "It gave no reason")}
-                </li>
-              )}
-            </Some>
-          </ul>
-        </Panel>
-      )}
+      <Reasons title="Nodes that failed" nodes={failedNodes(record)} />
+      <Reasons title="Nodes whose data is partial" nodes={partialNodes(record)} />
       {nodes.length > 0 && (
         <Panel title="Nodes" note={<Tally states={nodes.map(({ status }) => status)} />}>
-          <Table label="Nodes" columns={NODE_COLUMNS} rows={nodes} maxRows={12} subject="" />
+          <Table
+            label="Nodes"
+            columns={NODE_COLUMNS}
+            rows={nodes.toSorted(IN_ORDER)}
+            maxRows={12}
+            subject=""
+          />
         </Panel>
       )}
       {files.length > 0 && (
@@ -118,5 +126,22 @@ function RecordDetails({ record }: { record: ConsoleRecord }) {
       )}
       {confirmation}
     </>
+  );
+}
+
+function Reasons({ title, nodes }: { title: string; nodes: RecordNode[] }) {
+  if (!nodes.length) return null;
+  return (
+    <Panel title={title}>
+      <ul class="entries">
+        <Some items={nodes} noun="node">
+          {({ name, reason }) => (
+            <li>
+              <b>{name}</b> {sentence(reason ?? "It gave no reason")}
+            </li>
+          )}
+        </Some>
+      </ul>
+    </Panel>
   );
 }

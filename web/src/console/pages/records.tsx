@@ -33,16 +33,16 @@ const COLUMNS: Column<ConsoleRecord>[] = [
     "ID",
     ({ id }) => id,
     ({ id }) => recordPage(id),
-    { width: 150, grow: 0 },
+    { width: 172, grow: 0 },
   ),
   momentColumn("Time", ({ created_us }) => created_us),
-  wordsColumn("Author", ({ author }) => author, { width: 80, grow: 0.3 }),
+  wordsColumn("Author", ({ author }) => author, { width: 70, grow: 0.3 }),
   wordsColumn("Kind", ({ kind }) => KINDS[kind], { width: 80, grow: 0 }),
   wordsColumn("Target", targetOf),
   wordsColumn("Parameters", settingsOf),
   badgeColumn("Status", ({ status }) => status, 130),
   wordsColumn("Outcome", outcomeOf, {
-    grow: 2,
+    grow: 4,
     render: (record) => (
       <>
         {record.verdict && <Badge of={record.verdict} />} {outcomeOf(record)}
@@ -57,7 +57,7 @@ export function RecordsPage() {
   const { operates } = useRights();
   const { start, error } = useAction();
   const [confirmation, ask] = useConfirmation();
-  const actions = actionsColumn<ConsoleRecord>(operates ? 236 : 140, (record) => (
+  const actions = actionsColumn<ConsoleRecord>(operates ? 228 : 140, (record) => (
     <RecordActions key={record.id} record={record} start={start} ask={ask} />
   ));
   return (

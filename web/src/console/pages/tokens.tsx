@@ -25,8 +25,12 @@ function stateOf({ revoked_us, expires_us }: Token): string {
   return expires_us && expires_us < Date.now() * 1000 ? "expired" : "active";
 }
 
-const scopeOf = ({ node, namespaces }: Token) =>
-  node ? `node ${node}` : namespaces?.length ? namespaces.join(", ") : "Everything";
+function scopeOf({ role, node, namespaces }: Token): string {
+  if (node) return `node ${node}`;
+  return role === "join" ? "New nodes" : namespaces?.join(", ") || "All namespaces";
+}
+
+const peopleFirst = (a: Token, b: Token) => Number(!!a.node) - Number(!!b.node);
 
 const COLUMNS: Column<Token>[] = [
   wordsColumn("Name", ({ name }) => name),
@@ -88,9 +92,9 @@ export function TokensPage() {
             <Table
               label="Tokens"
               columns={[...COLUMNS, actions]}
-              rows={tokens.filter((token) =>
-                matches(`${token.name} ${token.role} ${scopeOf(token)}`),
-              )}
+              rows={tokens
+                .toSorted(peopleFirst)
+                .filter((token) => matches(`${token.name} ${token.role} ${scopeOf(token)}`))}
               subject={search}
             />
           )}

@@ -17,9 +17,11 @@ export function Account() {
       <span class="clipped" title={`Signed in as ${name}`}>
         {name}
       </span>
-      <span class="bar-note" title={rights}>
-        {rights}
-      </span>
+      {rights !== name && (
+        <span class="bar-note" title={rights}>
+          {rights}
+        </span>
+      )}
       <button class="link" onClick={() => start(signOut)}>
         Sign out
       </button>

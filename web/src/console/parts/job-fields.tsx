@@ -7,11 +7,14 @@ import { Field } from "./form";
 const MOST_NAMED = 3;
 const MOST_SUGGESTED = 50;
 
-const distinctNames = (workloads: Workload[]) => [...new Set(workloads.map(({ name }) => name))];
+const distinct = (items: string[]) => [...new Set(items)];
+
+/** The pods of a job differ in their numbers. */
+const prefixOf = ({ kind, name }: Workload) => (kind === "pod" ? name.replace(/-\d+$/, "-") : name);
 
 function reachOf(found: Workload[]): string {
   if (!found.length) return "No node has reported such a job";
-  const names = distinctNames(found);
+  const names = distinct(found.map(({ name }) => name));
   const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
   const { size } = new Set(found.map(({ node }) => node));
   return `On ${plural(size, "node")}: ${names.slice(0, MOST_NAMED).join(", ")}${more}`;
@@ -25,7 +28,7 @@ export function JobFields({ initial, workloads }: { initial: string; workloads: 
     ({ name, namespace }) =>
       name.startsWith(prefix) && (!namespaces.length || namespaces.includes(namespace ?? "")),
   );
-  const busy = distinctNames(found.filter(({ has_processes }) => has_processes));
+  const busy = distinct(found.filter(({ has_processes }) => has_processes).map(prefixOf));
   return (
     <div class="fields">
       <Field

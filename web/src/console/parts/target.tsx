@@ -39,7 +39,9 @@ const podItems = (workloads: Workload[]): Item[] =>
 export function TargetGroups({ nodes }: { nodes: FleetNode[] }) {
   const { params } = useRoute();
   const { seesAll } = useRights();
-  const workloads = useWorkloads().data ?? [];
+  const { data, error } = useWorkloads();
+  const workloads = data ?? [];
+  const lackOfPods = data ? "No node reports a pod." : (error?.message ?? "Loading…");
   const given = KINDS.find(([kind]) => params[kind])?.[0];
   const [kind, setKind] = useState<Kind>(given ?? (seesAll ? "nodes" : "pods"));
   return (
@@ -54,7 +56,7 @@ export function TargetGroups({ nodes }: { nodes: FleetNode[] }) {
             name={kind}
             items={kind === "nodes" ? nodeItems(nodes) : podItems(workloads)}
             initial={listIn(params[kind] ?? "")}
-            lack={kind === "nodes" ? "No node has joined yet." : "No node reports a pod."}
+            lack={kind === "nodes" ? "No node has joined yet." : lackOfPods}
           />
         )}
       </Group>
