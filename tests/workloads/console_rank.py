@@ -23,7 +23,8 @@ def wait_for_storage():
         with (lock := threading.Lock()), lock:
             pass
     while fault == b"hang":
-        take_orders(None)
+        select.select([0], [], [])
+        take_orders(0)
 
 
 def decode_images():
