@@ -24,6 +24,7 @@ from typing import Any
 from fleet_agents import NODES_PER_JOB, Agent, Observed
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "e2e"))
+
 from console import Client, serving
 from console_records import profile, small_trace
 from console_stores import KINDS
@@ -129,6 +130,10 @@ class Run:
         show("all join and report at once", f"{time.monotonic() - start:.2f} s")
         for agent in self.agents:
             self.loops += map(asyncio.create_task, (agent.keep_reporting(), agent.keep_polling()))
+        await self.ask("POST", "configs", {"name": "usual"})
+        plan = {"name": "all", "config": "usual", "labels": {"pool": "train"}}
+        await self.ask("POST", "plans", plan)
+        await self.until(lambda: len(self.observed.arrivals.get("plan", [])) == len(self.agents))
         await asyncio.sleep(1)
         self.observed.report_seconds.clear()
 

@@ -29,7 +29,8 @@ def report_of(number: int) -> dict[str, Any]:
     return {
         "version": "0.1.0",
         "health": "healthy",
-        "labels": {f"example.org/label-{i}": f"value-{number % (i + 2)}" for i in range(12)},
+        "labels": {"pool": "train"}
+        | {f"example.org/label-{i}": f"value-{number % (i + 2)}" for i in range(12)},
         "gpus": [
             gpu
             | {"index": i, "uuid": f"GPU-{secrets.token_hex(18)}", "utilization": "BUSY"}
@@ -113,8 +114,8 @@ class Agent:
             request = f"GET tasks?wait={wait}&running={','.join(self.held)}"
             answer, wait = await self.poller.ask(self.token, request), POLL_S
             for task in answer["tasks"]:
-                self.held[task["id"]] = task["record"]
-                self.observed.arrivals.setdefault(task["record"], []).append(time.monotonic())
+                owner = self.held[task["id"]] = task.get("record", "plan")
+                self.observed.arrivals.setdefault(owner, []).append(time.monotonic())
             for task in answer["cancelled"]:
                 self.held.pop(task, None)
 

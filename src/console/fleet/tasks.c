@@ -53,13 +53,15 @@ static struct error *read_running(const struct request *query, json_t *running)
 }
 
 /** Marks those that the agent holds as true in `running`, and offers the others. */
-static struct error *offer_open(struct call *call, json_t *running, json_t *offered)
+static struct error *offer_open(struct call *call, json_t *running, json_t *offered,
+                                bool *has_lease)
 {
     SCOPED(json_t) json_t *open = NULL;
     struct error *error = db_rows(call->db, &open,
                                   "SELECT id, record, type, status, start_us, lease_us, spec_json"
                                   " FROM tasks WHERE node = $1 AND is_open = 1 ORDER BY id",
                                   "s", call->caller.node);
+    *has_lease = json_array_size(open);
     size_t i;
     json_t *task;
     json_array_foreach (open, i, task) {
@@ -112,9 +114,10 @@ struct error *handle_task_poll(struct call *call)
     SCOPED(json_t) json_t *cancelled = json_array();
     struct task_offer offer = {call->caller.node, running, tasks, cancelled};
     int64_t wait = 0;
+    bool has_lease = false;
     struct error *error = request_integer(call->query, "wait", 0, LONGEST_WAIT_S, &wait)
                               ?: read_running(call->query, running)
-                              ?: offer_open(call, running, tasks)
+                              ?: offer_open(call, running, tasks, &has_lease)
                               ?: list_cancelled(call, running, cancelled)
                               ?: plans_offer_tasks(call->console, call->db, &offer);
     if (error)
@@ -122,7 +125,7 @@ struct error *handle_task_poll(struct call *call)
 
     // Polls renew leases, so those of an agent that holds tasks must come often enough.
     int64_t patience = wait * SECOND;
-    if (json_object_size(running))
+    if (has_lease)
         patience = MIN(patience, call->console->options.lease / 4);
     char key[POLL_KEY_SIZE];
     snprintf(key, sizeof(key), POLL_KEY, call->caller.node);

@@ -1,10 +1,13 @@
 // The database in PostgreSQL, made to behave as SQLite does.
+#include <inttypes.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "console/store/postgres_dialect.h"
 #include "console/store/postgres_pool.h"
 
 #define MOST_PARAMETERS 64
+#define MOST_PREPARED 512
 #define MIGRATION_PATIENCE (3600 * SECOND)
 
 // From pg_type, which only the server's headers have.
@@ -48,6 +51,7 @@ static struct error *refusal(struct postgres_db *db, const PGresult *result)
         return postgres_lost(db->connection);
     db->db.has_conflict = STATE_IS(state, "40001", "40P01");
     db->is_spoilt |= STATE_IS(state, "25006"); // it has become a standby
+    db->is_spoilt |= STATE_IS(state, "0A000"); // a migration has outdated a prepared statement
     if (STATE_IS(state, "23"))
         return error_new(ERROR_UNSUPPORTED, "that conflicts with what is stored (%s)", why);
     if (STATE_IS(state, "08", "25", "40", "53", "55", "57", "58"))
@@ -68,7 +72,7 @@ static json_t *cell_value(const PGresult *result, int row, int column)
         return json_real(strtod(text, NULL));
     if (type == INT2 || type == INT4 || type == INT8 || type == NUMERIC)
         return json_integer(strtoll(text, NULL, 10));
-    return json_string(text);
+    return json_string_nocheck(text); // the connection's encoding is UTF-8
 }
 
 static struct error *append_rows(const PGresult *result, json_t *rows)
@@ -83,10 +87,11 @@ static struct error *append_rows(const PGresult *result, json_t *rows)
     return error;
 }
 
-static bool send_statement(PGconn *connection, const char *sql, const json_t *parameters)
+static PGresult *run(PGconn *connection, const char *sql, const json_t *parameters,
+                     int64_t patience)
 {
     if (!parameters)
-        return PQ(sendQuery, connection, sql);
+        return PQ(sendQuery, connection, sql) ? postgres_await(connection, patience) : NULL;
     Oid types[MOST_PARAMETERS];
     const char *values[MOST_PARAMETERS];
     char numbers[MOST_PARAMETERS][32];
@@ -100,7 +105,28 @@ static bool send_statement(PGconn *connection, const char *sql, const json_t *pa
         else if (types[i] == FLOAT8)
             snprintf(numbers[i], sizeof(*numbers), "%.17g", json_real_value(value));
     }
-    return PQ(sendQueryParams, connection, sql, count, types, values, NULL, NULL, 0);
+
+    // Planning costs more than running. The empty name lasts for one statement.
+    char name[20];
+    json_t *prepared = postgres_prepared(connection);
+    snprintf(name, sizeof(name), "%" PRIx64,
+             XXH3_64bits_withSeed(sql, strlen(sql), XXH3_64bits(types, count * sizeof(*types))));
+    if (!json_object_get(prepared, name)) {
+        if (json_object_size(prepared) == MOST_PREPARED ||
+            json_object_set_new(prepared, name, json_true()))
+            *name = '\0';
+        PGresult *result = PQ(sendPrepare, connection, name, sql, count, types)
+                               ? postgres_await(connection, patience)
+                               : NULL;
+        if (PQ(resultStatus, result) != PGRES_COMMAND_OK) {
+            json_object_del(prepared, name);
+            return result;
+        }
+        PQ(clear, result);
+    }
+    return PQ(sendQueryPrepared, connection, name, count, values, NULL, NULL, 0)
+               ? postgres_await(connection, patience)
+               : NULL;
 }
 
 static struct error *ask(struct postgres_db *db, struct statement *statement)
@@ -111,9 +137,7 @@ static struct error *ask(struct postgres_db *db, struct statement *statement)
     if (sql.failed)
         return error_no_memory();
     int64_t patience = db->is_migrating ? MIGRATION_PATIENCE : store_patience() * SECOND;
-    PGresult *result = send_statement(db->connection, text, statement->parameters)
-                           ? postgres_await(db->connection, patience)
-                           : NULL;
+    PGresult *result = run(db->connection, text, statement->parameters, patience);
     db->is_spoilt |= !result;
     if (!result)
         return postgres_lost(db->connection);

@@ -92,6 +92,21 @@ static void ignore_notice(void *context, const char *message)
     (void)context, (void)message;
 }
 
+static int keep_prepared(PGEventId event, void *details, void *unused)
+{
+    (void)unused;
+    if (event == PGEVT_REGISTER)
+        PQ(setInstanceData, ((PGEventRegister *)details)->conn, keep_prepared, json_object());
+    if (event == PGEVT_CONNDESTROY)
+        json_decref(postgres_prepared(((PGEventConnDestroy *)details)->conn));
+    return true;
+}
+
+json_t *postgres_prepared(PGconn *connection)
+{
+    return PQ(instanceData, connection, keep_prepared);
+}
+
 static struct error *connect_to(const char *url, PGconn **out)
 {
     char seconds[16], settings[sizeof(SETTINGS) + 16];
@@ -110,6 +125,7 @@ static struct error *connect_to(const char *url, PGconn **out)
     PGconn *connection = PQ(connectdbParams, names, values, true);
     PGresult *result = NULL;
     PQ(setNoticeProcessor, connection, ignore_notice, NULL);
+    PQ(registerEventProc, connection, keep_prepared, "gputap", NULL);
     if (PQ(status, connection) == CONNECTION_OK && PQ(setnonblocking, connection, true) == 0 &&
         PQ(sendQuery, connection, settings))
         result = postgres_await(connection, store_patience() * SECOND);
