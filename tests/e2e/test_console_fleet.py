@@ -11,6 +11,7 @@ from console_records import await_end, diagnosis, profile, shares, small_trace
 from console_stores import KINDS
 from harness import wait_until
 
+# ruff: noqa: F811
 MOST_BYTES = 9 << 20
 SERVER_FLAGS = ("--lease", "600s", "--max-upload", str(MOST_BYTES))
 TICK = "SELECT value FROM fleet_counters WHERE name = 'tick'"
