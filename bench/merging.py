@@ -23,7 +23,7 @@ def run(*words: str) -> tuple[float, float]:
     """The CPU seconds and the peak megabytes of a gputap command."""
     server, reader = socket.socketpair()
     with server, reader:
-        child = subprocess.Popen([BUILD / "gputap", *words], stdin=reader)
+        child = subprocess.Popen([str(BUILD / "gputap"), *words], stdin=reader.fileno())
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"gputap {' '.join(words)} failed")

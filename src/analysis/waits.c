@@ -96,7 +96,9 @@ static struct error *find_on_node(const struct trace *trace, struct trace_node n
 struct error *find_driving_threads(const struct trace *trace, bool *drives_job)
 {
     SCOPED(memory) struct thread_use *uses = calloc(trace->tracks.count + 1, sizeof(*uses));
-    struct error *error = uses ? NULL : error_no_memory();
+    if (!uses)
+        return error_no_memory();
+    struct error *error = NULL;
     for (uint32_t process = 0; !error && process < trace->processes.count;) {
         struct trace_node node = trace_node_of(trace, process);
         error = find_on_node(trace, node, uses, drives_job);

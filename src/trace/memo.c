@@ -118,12 +118,11 @@ void memo_track(struct memo *memo, uint32_t *track)
 
 void memo_text(struct memo *memo, const char **text)
 {
-    if (!carry(memo, *text != NULL, false, true))
-        *text = NULL;
-    else if (memo->is_writing)
+    bool is_there = carry(memo, *text != NULL, false, true);
+    if (!memo->is_writing)
+        *text = is_there ? scan_text(&memo->in) : NULL;
+    else if (*text)
         buffer_append(&memo->out, *text, strlen(*text) + 1);
-    else
-        *text = scan_text(&memo->in);
 }
 
 void memo_cell(struct memo *memo, struct cell *cell)

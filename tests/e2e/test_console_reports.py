@@ -393,7 +393,8 @@ def test_limits_on_memory_and_cache_fail_only_what_exceeds_them(tmp_path):
     empty_frame = bytes([3, 2, 0, 0])
     greedy = tap_spec.encode_chunk(header, {0: empty_frame * 4_000_000})
     files[1].write_bytes(ordinary + greedy)
-    with Server(LocalStores(tmp_path), "--reader-memory", "50MB", "--cache-size", "20MB") as running:
+    limits = "--reader-memory", "50MB", "--cache-size", "20MB"
+    with Server(LocalStores(tmp_path), *limits) as running:
         small = Fleet(running)
         record = small.collect(files)
         assert "over 50 MB of memory" in record.failures()["node-1"]

@@ -38,7 +38,7 @@ static void write_rank(struct trace_writer *writer, int rank)
     uint32_t launch = trace_writer_symbol(writer, &(struct symbol){.name = "cudaLaunchKernel"});
     uint32_t reduce = trace_writer_symbol(
         writer, &(struct symbol){.name = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"});
-    int64_t arrival = rank ? STEP_TIME * 0.9 : STEP_TIME / 2;
+    int64_t arrival = STEP_TIME / 10 * (rank ? 9 : 5);
     for (int64_t step = 0, start = 0; step < STEPS; step++, start += STEP_TIME) {
         struct event events[] = {
             {start, arrival - 2000, .track = thread, .kind = rank ? EVENT_GC : EVENT_PYTHON},
