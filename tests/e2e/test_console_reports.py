@@ -321,6 +321,9 @@ def test_viewers_are_few_come_back_and_go_with_their_records(fleet):
     for record in records:
         assert record.get_at("trace/findings") is not None
     readers, cache = readers_of(fleet.server), fleet.server.stores.data / "cache"
+    for folder in cache.iterdir():  # what a killed replica left goes once it is old
+        with contextlib.suppress(FileNotFoundError):
+            os.utime(folder, (0, 0))
     wait_until(lambda: len(os.listdir(cache)) == 4)
     assert len(readers) == fleet.server.metrics()["gputap_viewers"] == 4
     for reader in readers:
