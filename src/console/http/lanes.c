@@ -2,10 +2,14 @@
 
 #include <errno.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/lock.h"
 #include "console/http/metrics.h"
 #include "console/http/threads.h"
+
+#define AGENTS_NICENESS 10
 
 const char *const lane_names[] = {"people", "people_slow", "agents", "agents_slow"};
 
@@ -65,6 +69,9 @@ static bool is_first_done(struct exchange *exchange)
 
 static void work(struct db *db, void *queue)
 {
+    // A thousand agents that answer at once must not starve the loop, or people's workers.
+    if (queue == &queues[LANE_AGENTS] || queue == &queues[LANE_AGENTS_SLOW])
+        setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, 0) + AGENTS_NICENESS);
     for (;;) {
         struct exchange *exchange = take_next(queue);
         exchange_work(exchange, db);
