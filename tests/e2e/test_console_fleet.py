@@ -74,6 +74,15 @@ def test_a_node_shows_its_last_report(server, join):
     assert "healthy" in server.viewer.get("nodes", 400, health="fine")["error"]
 
 
+def test_a_long_list_of_nodes_is_whole(server):
+    wanted = [f"n{number:03}" for number in range(300)]
+    rows = ", ".join(f"('{name}', 1, 1)" for name in wanted)
+    server.stores.sql(f"INSERT INTO nodes (name, joined_us, offline_us) VALUES {rows}")
+    listed, page = server.viewer.get("nodes"), server.viewer.get("nodes", after="n009", limit=200)
+    server.stores.sql("DELETE FROM nodes")
+    assert (names(listed), names(page)) == (wanted, wanted[10:210])
+
+
 def test_a_report_stays_text_and_within_limits(server, join):
     text = "'\"}]; DROP TABLE nodes --\\ é"
     process = {"pid": "one", "command": text, "job": "a\tb\nc", "namespace": "red", "gpus": [9, {}]}

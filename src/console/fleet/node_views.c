@@ -10,6 +10,8 @@
 #define PAGE                                                                                       \
     " FROM nodes WHERE name > $1 AND $2 IN ('', " HEALTH_AT("$3") ") ORDER BY name LIMIT $4"
 
+#define HEALTHS "healthy warning fault offline"
+#define ROWS_AT_ONCE 128 // so that the same memory serves for all of a long list
 #define MOST_LISTED 20000
 #define MOST_LISTED_IN_DETAIL 2000
 
@@ -140,30 +142,31 @@ struct error *handle_nodes(struct call *call)
 {
     bool has_details = strcmp(request_text(call->query, "details") ?: "", "true") == 0;
     int64_t most = has_details ? MOST_LISTED_IN_DETAIL : MOST_LISTED, limit = most;
-    SCOPED(json_t) json_t *rows = NULL;
     const char *health = "";
-    struct error *error =
-        request_integer(call->query, "limit", 1, most, &limit)
-            ?: query_choice(call, "health", "healthy warning fault offline", &health);
-    if (!error)
-        error = db_rows(call->db, &rows, has_details ? ALL_COLUMNS PAGE : LIGHT_COLUMNS PAGE,
-                        "ssII", request_text(call->query, "after") ?: "", health, db_now(),
-                        (json_int_t)(is_limited(&call->caller) ? MOST_LISTED : limit));
-    if (error)
-        return error;
-
+    struct error *error = request_integer(call->query, "limit", 1, most, &limit)
+                              ?: query_choice(call, "health", HEALTHS, &health);
     SCOPED(buffer) struct buffer text = {0};
     buffer_text(&text, "[");
-    for (size_t i = 0; i < json_array_size(rows) && limit > 0; i++) {
-        struct share share = share_of(json_array_get(rows, i), &call->caller);
-        if (!share.is_visible)
-            continue;
-        buffer_text(&text, text.size > 1 ? "," : "");
-        write_node(&text, json_array_get(rows, i), &call->caller, &share);
-        limit--;
+    char after[POLL_KEY_SIZE];
+    snprintf(after, sizeof(after), "%s", request_text(call->query, "after") ?: "");
+    for (bool has_more = true; !error && has_more && limit > 0;) {
+        SCOPED(json_t) json_t *rows = NULL;
+        error = db_rows(call->db, &rows, has_details ? ALL_COLUMNS PAGE : LIGHT_COLUMNS PAGE,
+                        "ssIi", after, health, db_now(), ROWS_AT_ONCE);
+        has_more = json_array_size(rows) == ROWS_AT_ONCE;
+        for (size_t i = 0; i < json_array_size(rows) && limit > 0; i++) {
+            const json_t *row = json_array_get(rows, i);
+            snprintf(after, sizeof(after), "%s", json_text(row, "name"));
+            struct share share = share_of(row, &call->caller);
+            if (!share.is_visible)
+                continue;
+            buffer_text(&text, text.size > 1 ? "," : "");
+            write_node(&text, row, &call->caller, &share);
+            limit--;
+        }
     }
     buffer_text(&text, "]");
-    return answer_text(call, &text);
+    return error ?: answer_text(call, &text);
 }
 
 struct error *no_such_node(const char *name)
