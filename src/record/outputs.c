@@ -94,6 +94,8 @@ struct error *outputs_check(const struct output_request *request)
     if (exists && !S_ISREG(status.st_mode))
         return NULL;
     SCOPED(memory) char *place = exists ? realpath(name, NULL) : strdup(name);
+    if (exists && !place) // it is in no folder, like the watch's memfd, and is written in place
+        return NULL;
     return place && faccessat(AT_FDCWD, dirname(place), W_OK | X_OK, AT_EACCESS) == 0
                ? NULL
                : error_os(errno, "cannot create '%s'", name);

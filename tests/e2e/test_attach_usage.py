@@ -48,6 +48,14 @@ def test_with_no_options_it_records_two_seconds_and_prints_the_summary(start):
     assert report(trace)["note"] is None
 
 
+def test_the_output_may_be_a_file_in_no_folder_as_that_of_watch_is(start):
+    job = start_calls(start, "3.12")
+    with open(os.memfd_create("trace")) as file:
+        path = f"/proc/{os.getpid()}/fd/{file.fileno()}"
+        gputap("attach", job.pid, "-d", "100ms", "-fo", path)
+        assert report(path)["complete"]
+
+
 def test_nothing_is_overwritten_without_force(start):
     job = start_calls(start, "3.12")
     Path("old.tap").write_text("precious")
