@@ -54,7 +54,7 @@ const EFFECT_COLUMNS: Column<Effect>[] = [
   momentColumn("Since", ({ since_us }) => since_us),
   wordsColumn("Reason", ({ reason }) => reason, { grow: 3 }),
   actionsColumn(
-    220,
+    196,
     ({ node, status }) =>
       status !== "offline" && (
         <span class="actions">

@@ -37,9 +37,9 @@ const COLUMNS: Column<ConsoleRecord>[] = [
   ),
   momentColumn("Time", ({ created_us }) => created_us),
   wordsColumn("Author", ({ author }) => author, { width: 70, grow: 0.3 }),
-  wordsColumn("Kind", ({ kind }) => KINDS[kind], { width: 80, grow: 0 }),
-  wordsColumn("Target", targetOf),
-  wordsColumn("Parameters", settingsOf),
+  wordsColumn("Kind", ({ kind }) => KINDS[kind], { width: 76, grow: 0 }),
+  wordsColumn("Target", targetOf, { width: 100 }),
+  wordsColumn("Parameters", settingsOf, { width: 90 }),
   badgeColumn("Status", ({ status }) => status, 130),
   wordsColumn("Outcome", outcomeOf, {
     grow: 4,
