@@ -1,4 +1,4 @@
-"""The server and its stores: retention, backups, upgrades and stores that do not belong together."""
+"""The server and its stores: retention, backups, upgrades, and stores of another console."""
 
 import contextlib
 import re
@@ -77,7 +77,8 @@ def test_only_what_is_old_and_over_is_deleted(stores):
         for record, time_us in ((expired, old), (kept, recent)):
             stores.sql(f"""
                 INSERT INTO stalls (record, node, created_us, job, time_us, end_us, report_json,
-                    members_json) VALUES ('{record}', 'online', {time_us}, '', 0, 0, '{{}}', '{{}}');
+                    members_json)
+                    VALUES ('{record}', 'online', {time_us}, '', 0, 0, '{{}}', '{{}}');
                 INSERT INTO stall_reports (node, incident, record, received_us, title)
                     VALUES ('online', '{record}', '{record}', {time_us}, '');
                 INSERT INTO webhooks (record, created_us, body, status, due_us)
