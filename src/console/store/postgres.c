@@ -171,8 +171,8 @@ static struct error *begin(struct db *db, enum transaction_kind kind)
             "BEGIN ISOLATION LEVEL SERIALIZABLE; LOCK schema_versions IN ROW SHARE MODE",
         [TRANSACTION_ALONE] =
             "BEGIN ISOLATION LEVEL SERIALIZABLE; LOCK schema_versions IN EXCLUSIVE MODE",
-        [TRANSACTION_MIGRATION] = "BEGIN; SET LOCAL statement_timeout = 0;"
-                                  "SELECT pg_advisory_xact_lock(hashtext('gputap schema'))",
+        [TRANSACTION_MIGRATION] = ("BEGIN; SET LOCAL statement_timeout = 0;"
+                                   "SELECT pg_advisory_xact_lock(hashtext('gputap schema'))"),
     };
     struct error *error = postgres_borrow(own(db)->url, &own(db)->connection);
     if (error)
