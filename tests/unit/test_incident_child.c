@@ -21,7 +21,7 @@ static void a_child_that_has_had_enough_time_keeps_its_result(void **state)
     (void)state;
     _Atomic bool is_cancelled = false;
     struct child child = {WORDS("attach"), {-1, -1},      60 * SECOND,
-                          1 << 20,         &is_cancelled, 3 * SECOND};
+                          1 << 20,         &is_cancelled, .enough = 3 * SECOND};
     SCOPED(json_t) json_t *output = NULL;
     assert_null(child_run(&child, &output));
     assert_string_equal(json_string_value(json_array_get(output, 0)), "saved");
