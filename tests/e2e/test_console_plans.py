@@ -289,6 +289,17 @@ def test_stacks_and_exit_reasons_outlive_the_pods(server, receiver, evidence, em
     assert "wait_for_storage" in json.dumps(server.viewer.get(f"{path}/report"))
 
 
+def test_a_node_that_reports_late_still_adds_its_stacks(server, evidence):
+    early, late = join(server, "early"), join(server, "late")
+    path = f"records/{stall(early, 'straggling')['record']}"
+    early.fail(early.take(), "it broke")
+    assert server.viewer.get(path)["status"] == "collection_failed"
+    stall(late, "straggling", evidence)
+    wait_until(lambda: server.viewer.get(path)["status"] == "completed")
+    assert names(server.viewer.get(path)) == ["early", "late"]
+    assert "wait_for_storage" in json.dumps(server.viewer.get(f"{path}/report"))
+
+
 def test_a_node_that_never_answers_does_not_hold_up_the_webhook(server, receiver):
     record = stall(join(server, "mute"), "unanswered")["record"]
     server.stores.sql(

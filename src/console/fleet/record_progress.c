@@ -72,7 +72,7 @@ struct error *record_claim(struct db *db, const char *kind, int64_t lease, json_
         struct error *error =
             db_row(db, &row,
                    "SELECT id, revision, claims FROM records WHERE status ="
-                   " 'analyzing' AND claimed_us < $1 AND kind = $2 ORDER BY id LIMIT 1",
+                   " 'analyzing' AND claimed_us < $1 AND kind = $2 ORDER BY claimed_us, id LIMIT 1",
                    "Is", now, kind);
         if (error || !row)
             return error;

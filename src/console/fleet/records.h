@@ -46,8 +46,8 @@ struct error *record_add_fallback(struct console *console, struct db *db, const 
 // Analysis.
 
 /**
- * Takes a record of that kind that is `analyzing` for `lease`; NULL if there is none. It fails one
- * that has been claimed three times in vain.
+ * Takes a record of that kind that is `analyzing` for `lease`; NULL if there is none. One that was
+ * given back goes last. It fails one that has been claimed three times in vain.
  */
 struct error *record_claim(struct db *db, const char *kind, int64_t lease, json_t **record);
 
