@@ -247,6 +247,13 @@ def test_which_reports_are_one_stall(server):
     one.ask("POST", "stalls", b"not JSON", 400)
 
 
+def test_a_hosts_stall_is_not_shown_to_a_pod_with_a_like_name(server):
+    agent = join(server, "sublet", **hosting("rivals/secret-0"))
+    path = f"records/{stall(agent, 'secret', ago=5)['record']}"
+    assert server.viewer.get(path)["namespaces"] == []
+    server.client("viewer", ["rivals"]).get(path, 404)
+
+
 def test_a_job_without_a_shared_name_is_known_by_its_pods_owner(server):
     agents = []
     for name, owner in [("jax-0", "Job/jax"), ("jax-1", "Job/jax"), ("jax-2", "Job/other")]:

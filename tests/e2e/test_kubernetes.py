@@ -12,7 +12,7 @@ from console import Client
 from console_history import await_steps
 from console_nodes import STEP_ENTRY, NodeJob
 from console_records import shares
-from harness import GPUTAP, gputap, needs_root, stats
+from harness import GPUTAP, WORKLOADS, gputap, needs_root, python, stats
 from kube_cluster import API, Kubernetes
 from kube_images import PRODUCT, TAG
 
@@ -354,6 +354,32 @@ def test_a_stall_under_a_plan_outlives_its_pod(kube, admin):
     culprit = admin.get(f"{path}/report")["culprits"][0]
     assert culprit["host"] == "south" and "wait_for_storage" in culprit["location"]
     admin.delete("plans/pool")
+
+
+def test_a_pod_that_joins_a_hosts_job_does_not_get_its_stall(kube, admin):
+    env = {"TORCHELASTIC_RUN_ID": "copied", "WORLD_SIZE": "2"}
+    kube.start_pod("rivals", "copycat", "north", *RANK, env=env | {"RANK": "0"})
+    pod = await_row(kube, admin, "north", "processes", pod="copycat")
+    north = kube.nodes["north"]
+    command = python("3.12"), WORKLOADS / "console_rank.py", "--plain"
+    own = NodeJob(north, command, env | {"RANK": "1"})
+    try:
+        config = {"name": "copied", "job": "copied", "silence_s": 2, "triggers": ["hang"]}
+        admin.post("configs", config | STEP_ENTRY)
+        admin.post("plans", {"name": "north", "config": "copied", "nodes": ["north"]})
+        kube.wait_until(lambda: admin.ask("GET", "nodes/north/trace/history").status == 200, "a watch")
+        for pid in (pod["pid"], own.pid):
+            await_steps(SimpleNamespace(viewer=admin), north, SimpleNamespace(pid=pid))
+        own.plant("hang")
+        north.run("sh", "-c", f"echo deadlock >/proc/{pod['pid']}/fd/0")
+
+        def stalls():
+            return [it for it in admin.get("records") if it.get("stall", {}).get("job") == "copied"]
+
+        assert kube.wait_until(stalls, "a diagnosis")[0]["namespaces"] == []
+        admin.delete("plans/north")
+    finally:
+        own.kill()
 
 
 def test_the_agent_works_through_a_restart_of_the_api_server(kube, admin):

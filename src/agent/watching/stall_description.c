@@ -1,7 +1,10 @@
 // Which job an incident is of, in terms by which the server finds the job's other nodes.
+#include <fcntl.h>
+
 #include "agent/kube/kube.h"
 #include "agent/watching/parts.h"
 #include "analysis/words.h"
+#include "base/proc.h"
 #include "base/utf8.h"
 #include "console/task_spec.h"
 
@@ -31,6 +34,16 @@ static struct kube_place place_of(struct agent *agent, const json_t *processes, 
     }
     kube_place_of(agent_kube(agent), (pid_t)pid, &place);
     return place;
+}
+
+/** A worker that ended earlier has no place any more, and is not in the evidence either. */
+static bool is_known(const json_t *processes, const json_t *pid)
+{
+    for (size_t i = 0; i < json_array_size(processes); i++)
+        if (json_equal(json_object_get(json_array_get(processes, i), "pid"), pid))
+            return true;
+    SCOPED(fd) int program = proc_open(O_PATH, "/proc/%lld/exe", json_integer_value(pid));
+    return program >= 0;
 }
 
 /** Not one whose pods are replicas, each with a job of its own. */
@@ -69,7 +82,8 @@ json_t *stall_describe(struct agent *agent, const json_t *incident)
     json_t *pid;
     json_array_foreach (json_object_get(incident, "pids"), i, pid) {
         struct kube_place place = place_of(agent, processes, json_integer_value(pid));
-        is_mixed |= *place.namespace && strcmp(place.namespace, first.namespace) != 0;
+        is_mixed |= *place.namespace ? strcmp(place.namespace, first.namespace) != 0
+                                     : *first.namespace && is_known(processes, pid);
         if (i < SPEC_MOST_PROCESSES)
             json_array_append(pids, pid);
         if (*place.namespace)

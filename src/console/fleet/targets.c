@@ -92,11 +92,12 @@ static json_t *match_node(struct matching *matching, const json_t *row)
         else
             is_node_wide = !has_limit;
     }
+    // The stall of a job outside any namespace is not for a pod with a like name to see.
+    is_node_wide |= search->takes_all_named && !has_limit;
     if (!is_node_wide && json_object_size(namespaces) == 0) {
         if (!search->takes_all_named || !matching->nodes || is_limited(search->caller))
             return NULL;
         json_object_update(namespaces, matching->namespaces);
-        is_node_wide = !has_limit;
     }
     json_object_update(matching->found, pods);
     json_object_set_new(matching->found, name, json_true());
