@@ -20,6 +20,7 @@
 
 #define FIRST_RETRY (200 * MILLISECOND)
 #define LONGEST_RETRY (4 * SECOND) // far below a lease
+#define LONGEST_RETRY_FOR_ADMIN (120 * SECOND)
 #define NAP (50 * MILLISECOND)
 
 const char *agent_node(const struct agent *agent)
@@ -64,7 +65,8 @@ int64_t retry_note(struct retry *retry, const struct agent *agent, const char *w
     if (strcmp(gist, retry->said) != 0 && !agent->is_ending)
         agent_say(agent, "cannot %s yet: %s", what, failure->message);
     memcpy(retry->said, gist, sizeof(gist));
-    retry->wait = MIN(2 * retry->wait ?: FIRST_RETRY, LONGEST_RETRY);
+    retry->wait = MIN(2 * retry->wait ?: FIRST_RETRY,
+                      retry->awaits_admin ? LONGEST_RETRY_FOR_ADMIN : LONGEST_RETRY);
     // A fleet that lost its server at one moment does not come back at one.
     return retry->wait / 2 + clock_now() % (retry->wait / 2);
 }

@@ -13,8 +13,7 @@
 
 #define LAST_CHANCE (3 * SECOND)
 #define IDLE_REST (60 * SECOND)
-#define HTTP_BAD_REQUEST 400
-#define HTTP_CONFLICT 409
+#define HTTP_NO_CONTENT 204
 #define HTTP_TOO_LARGE 413
 
 struct courier {
@@ -34,7 +33,10 @@ static struct error *exchange_about(struct courier *courier, const char *id, con
     exchange.is_cancelled = &courier->agent->is_closing;
     struct error *error = uplink_exchange(courier->agent->uplink, &exchange, NULL);
     *status = exchange.status;
-    return error;
+    if (*status / 100 != 2 || *status == HTTP_NO_CONTENT)
+        return error;
+    error_free(error); // such as a proxy's page for signing in, or of maintenance
+    return error_new(ERROR_BUSY, "the answer is not the console's; check what lies between");
 }
 
 /** ERROR_FORMAT if the trace cannot be read. */
@@ -76,7 +78,7 @@ static struct error *deliver(struct courier *courier, const char *id, json_t *re
                                   &status);
     if (status == HTTP_CONFLICT)
         json_object_del(courier->parts_sent, id);
-    bool is_hopeless = error && (error->code == ERROR_FORMAT || status == HTTP_BAD_REQUEST ||
+    bool is_hopeless = error && (error->code == ERROR_FORMAT || error->code == ERROR_USAGE ||
                                  status == HTTP_TOO_LARGE);
     if (is_hopeless && result_has_trace(result)) {
         char reason[1024];

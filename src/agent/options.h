@@ -11,7 +11,7 @@
 #define AGENT_MOST_MEMORY (2048 * (UINT64_C(1) << 20))
 
 struct agent_options {
-    const char *server, *token_file, *ca_file; // as for a console_client
+    const char *server, *token_file, *given_token, *ca_file; // as for a console_client
     bool allows_http;
     const char *node, *data;
     json_t *labels;

@@ -22,6 +22,7 @@ struct agent {
 /** For a loop that tries again after each failure. Zeroed to begin with. */
 struct retry {
     int64_t wait;
+    bool awaits_admin; // tries are then rarer, as each is an entry in the audit log
     char said[256];
 };
 

@@ -188,12 +188,13 @@ struct error *tasks_serve(struct agent *agent)
         bool joins = must_join;
         has_waited = !joins && (!has_waited || !uplink_wants_time(agent->uplink));
         SCOPED(error)
-        struct error *error =
-            joins ? uplink_join(agent) : poll_once(agent, has_waited ? POLL_WAIT_S : 0, &status);
+        struct error *error = joins ? uplink_join(agent, &status)
+                                    : poll_once(agent, has_waited ? POLL_WAIT_S : 0, &status);
         if (*agent->options->ending)
             break;
         if (joins && error && error->code != ERROR_BUSY)
             return TAKE(error);
+        retry.awaits_admin = joins && status == HTTP_CONFLICT;
         must_join = joins ? error != NULL : status == HTTP_UNAUTHORIZED;
         if (error) {
             rest_unless(agent->options->ending,

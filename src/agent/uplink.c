@@ -25,6 +25,7 @@ static struct console_client client_of(const struct agent_options *options)
 {
     return (struct console_client){.server = options->server,
                                    .token_file = options->token_file,
+                                   .given_token = options->given_token,
                                    .ca_file = options->ca_file,
                                    .allows_http = options->allows_http,
                                    .patience = PATIENCE};
@@ -123,7 +124,7 @@ static struct error *find_offer(const struct agent *agent, json_t **offer)
     return durable_write(agent_data(agent), OFFER_FILE, *offer);
 }
 
-struct error *uplink_join(struct agent *agent)
+struct error *uplink_join(struct agent *agent, long *status)
 {
     SCOPED(console_client) struct console_client joiner = client_of(agent->options);
     joiner.is_cancelled = agent->options->ending;
@@ -134,6 +135,7 @@ struct error *uplink_join(struct agent *agent)
     if ((error = find_offer(agent, &offer)))
         return TAKE(error);
     error = console_ask(&joiner, "POST", "agent/join", offer, NULL);
+    *status = joiner.status;
     if (joiner.status == HTTP_UNAUTHORIZED || joiner.status == HTTP_FORBIDDEN)
         return error_new(ERROR_PERMISSION,
                          "the server refuses the join token (%s); give the agent a live token of "

@@ -4,6 +4,7 @@
 #include "agent/state.h"
 
 #define HTTP_UNAUTHORIZED 401
+#define HTTP_CONFLICT 409
 
 /** Checks the options, and contacts nobody. */
 struct error *uplink_open(struct agent *agent);
@@ -17,7 +18,7 @@ struct error *uplink_find_token(struct agent *agent);
 bool uplink_has_token(struct uplink *uplink);
 
 /** One try at getting a new token. ERROR_BUSY if a later one may succeed. */
-struct error *uplink_join(struct agent *agent);
+struct error *uplink_join(struct agent *agent, long *status);
 
 struct exchange {
     const char *method, *path;

@@ -110,6 +110,8 @@ static void set_request(CURL *curl, const struct http_request *request)
     SET(USERAGENT, "gputap/" GPUTAP_VERSION);
     SET(SSLCERT, request->certificate_file);
     SET(SSLKEY, request->key_file);
+    if (request->is_direct)
+        SET(PROXY, "");
     if (request->ca_file) {
         SET(CAINFO, request->ca_file);
         SET(CAPATH, NULL);

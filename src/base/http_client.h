@@ -13,6 +13,7 @@ struct http_request {
     const char *const *headers; // "Name: value", ending with NULL; may be NULL
     const char *bearer;         // a token; may be NULL, as may the files
     const char *ca_file, *certificate_file, *key_file;
+    bool is_direct; // whatever http_proxy says
     const void *body;
     size_t size;
     int64_t patience;                 // for the next byte; 0 for 30 s

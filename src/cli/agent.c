@@ -183,6 +183,10 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
     struct error *error = labels ? parse_request(argc, argv, &asked) : error_no_memory();
     if (error)
         return error;
+    // The join token is the whole fleet's, and the children read what jobs give them.
+    SCOPED(memory) char *token = strdup(getenv("GPUTAP_TOKEN") ?: "");
+    asked.given_token = token;
+    unsetenv("GPUTAP_TOKEN");
     cli_catch_signals(&interrupted);
     return agent_run(&asked);
 }

@@ -18,7 +18,7 @@ struct error *console_client_read_token(struct console_client *client)
         if (!fgets(line, sizeof(line), file))
             *line = '\0';
     } else {
-        snprintf(line, sizeof(line), "%s", getenv("GPUTAP_TOKEN") ?: "");
+        snprintf(line, sizeof(line), "%s", client->given_token ?: getenv("GPUTAP_TOKEN") ?: "");
     }
     const char *token = line + strspn(line, " \t\xef\xbb\xbf");
     buffer_append(&client->token, token, strcspn(token, " \t\r\n"));
@@ -85,8 +85,12 @@ static struct error *refusal(struct http_answer *answer)
                            : answer->status == 400                          ? ERROR_USAGE
                            : answer->status >= 502 || answer->status == 429 ? ERROR_BUSY
                                                                             : ERROR_FAILED;
+    if (!words && code == ERROR_BUSY)
+        return error_new(code,
+                         "a proxy answers with status %ld; check that the server behind it runs",
+                         answer->status);
     return words ? error_new(code, "%s", words)
-                 : error_new(code == ERROR_BUSY ? code : ERROR_FAILED,
+                 : error_new(ERROR_FAILED,
                              "the server answers with status %ld; check that --server names a "
                              "gputap console",
                              answer->status);
@@ -97,9 +101,12 @@ struct error *console_send(struct console_client *client, const char *path,
 {
     SCOPED(buffer) struct buffer url = {0};
     buffer_printf(&url, "%s/api/v1/%s", buffer_string(&client->base), path);
+    if (url.failed)
+        return error_no_memory();
     request.url = buffer_string(&url);
     request.bearer = buffer_string(&client->token);
     request.ca_file = client->ca_file;
+    request.is_direct = is_on_loopback(strstr(request.url, "://") + 3);
     request.patience = client->patience ?: ANSWER_PATIENCE;
     request.is_cancelled = client->is_cancelled;
     struct error *error = http_ask(client->http, &request, answer);

@@ -6,6 +6,7 @@
 
 struct console_client {
     const char *server, *token_file, *ca_file; // as given; each may be NULL
+    const char *given_token;                   // in place of GPUTAP_TOKEN; may be NULL
     bool allows_http;
     int64_t patience;                 // for an answer; 0 for two minutes
     const _Atomic bool *is_cancelled; // may be NULL

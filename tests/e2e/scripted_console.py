@@ -57,7 +57,7 @@ class ScriptedConsole(ThreadingHTTPServer):
             with self._news:
                 self.open.pop(name, None)
             self.results[name] = json.loads(body)
-        return 200, {}
+        return 204, b""
 
     def _news_for(self, held):
         tasks = [task for name, task in self.open.items() if name not in held]

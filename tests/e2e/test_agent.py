@@ -160,8 +160,11 @@ def test_failure_of_the_capture_is_the_records_reason(server, ranks):
     assert "absent" in record["nodes"][0]["reason"]
 
 
-def test_cancelling_ends_the_capture(server, nodes, ranks):
+def test_a_capture_lacks_the_join_token_and_ends_when_cancelled(server, nodes, ranks):
     record = begin_long_capture(server, nodes.north)
+    (pid,) = [pid for pid, line in nodes.north.host.commands().items() if " attach " in line]
+    environment = Path(f"/proc/{nodes.north.host.pid}/root/proc/{pid}/environ").read_text()
+    assert "PATH=" in environment and server.join_token not in environment
     server.operator.post(f"records/{record}/cancel")
     nodes.north.await_log("it was cancelled")
     wait_until(lambda: not spooled(nodes.north), "the trace to go")
@@ -212,7 +215,7 @@ def test_joining(server, nodes):
     assert "reporting as" not in desk.log()
 
     desk.relay.loses_answer_to = b"/join "
-    desk.start_agent()
+    desk.start_agent(env={"no_proxy": "", "NO_PROXY": "", "http_proxy": "http://127.0.0.1:1"})
     first = (desk.data / "token.json").read_text()
     second = desk.start(*desk.agent_command(), stderr=subprocess.STDOUT)
     assert second.expect("gputap: another agent uses") and second.wait() == 1

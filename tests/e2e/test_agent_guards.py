@@ -122,7 +122,9 @@ def test_profiles_cannot_crowd_out_a_diagnosis(console, north):
     ("name", "refusals", "fate"),
     [
         ("proxy-lost", [(404, b"<html>"), (503, b"")], "completed"),
-        ("part-lost", [(200, {}), (409, {"error": "part 0 has not come"})], "completed"),
+        ("proxy-page", [(200, b"<html>"), (200, b"<html>"), (200, b"")], "completed"),
+        ("proxy-confused", [(400, b"<html>")] * 2, "completed"),
+        ("part-lost", [(204, b""), (409, {"error": "part 0 has not come"})], "completed"),
         ("too-large", [(413, {"error": "over its limit"})], "over its limit"),
         ("proxy-limit", [(413, b"<html>")], "a proxy refuses"),
         ("deleted", [(404, {"error": "no such task"})], None),
