@@ -405,6 +405,20 @@ def test_limits_on_memory_and_cache_fail_only_what_exceeds_them(tmp_path):
         assert "--cache-size" in small.upload("big.tap", ordinary + 2 * greedy)["reason"]
 
 
+def test_a_record_that_the_store_cannot_give_holds_up_no_other(tmp_path):
+    data = late_job().write()[0].read_bytes()
+    with Server(LocalStores(tmp_path)) as running:
+        troubled = Fleet(running)
+        first = troubled.user.post("uploads", {"name": "first.tap", "bytes": len(data)})
+        troubled.user.put(f"uploads/{first['id']}/parts/0", data)
+        (part,) = [Path(running.stores.blobs, key) for key in running.stores.blob_keys()]
+        part.unlink()
+        part.symlink_to(part)
+        troubled.user.post(f"uploads/{first['id']}/finish", {"parts": 1})
+        assert troubled.upload("second.tap", data)["status"] == "completed"
+        assert troubled.user.get(f"records/{first['id']}")["status"] == "analyzing"
+
+
 def test_a_long_analysis_delays_no_verdict_and_never_stays_pending(tmp_path):
     endless = gzip.compress(b'{"traceEvents": [') + gzip.compress(b" " * (16 << 20)) * 500
     with Server(LocalStores(tmp_path), "--lease", "3s") as running:
