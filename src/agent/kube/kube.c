@@ -29,7 +29,6 @@ struct kube {
     struct pods pods;
     json_t *labels;
     bool has_node;
-    uint64_t changes;
 };
 
 /** NULL for none. */
@@ -37,7 +36,6 @@ static void set_trouble(void *context, const char *why)
 {
     struct subject *subject = context;
     HOLD(&subject->kube->lock);
-    subject->kube->changes += !why != !subject->trouble;
     free(subject->trouble);
     subject->trouble = why ? strdup(why) : NULL;
     subject->has_answered = true;
@@ -85,7 +83,6 @@ static void put_node(void *subject, const json_t *object, bool is_deleted)
     struct kube *kube = kube_of(subject);
     json_t *labels = labels_of(object);
     pthread_mutex_lock(&kube->lock);
-    kube->changes += !json_equal(labels, kube->labels);
     json_decref(kube->labels);
     kube->labels = labels;
     pthread_mutex_unlock(&kube->lock);
@@ -245,12 +242,4 @@ char *kube_trouble(struct kube *kube)
                                                  : "no answer yet";
     char *text = NULL;
     return why && asprintf(&text, "Kubernetes's API server: %s", why) >= 0 ? text : NULL;
-}
-
-uint64_t kube_changes(struct kube *kube)
-{
-    if (!kube)
-        return 0;
-    HOLD(&kube->lock);
-    return kube->changes + kube->pods.changes;
 }

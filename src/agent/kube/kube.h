@@ -52,6 +52,3 @@ json_t *kube_node_labels(struct kube *kube);
 
 /** Why the above may be out of date, for the caller to free; or NULL. */
 char *kube_trouble(struct kube *kube);
-
-/** Grows whenever the answer of one of the three above changes. */
-uint64_t kube_changes(struct kube *kube);

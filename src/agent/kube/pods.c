@@ -78,25 +78,22 @@ static void drop(struct pods *pods, struct pod *pod)
     json_decref(pod->row);
     json_decref(pod->containers);
     memmove(pod, pod + 1, (pods->all.items + --pods->all.count - pod) * sizeof(*pod));
-    pods->changes++;
 }
 
-static void note_ending(struct pods *pods, struct pod *pod, struct ending ending)
+static void note_ending(struct pod *pod, struct ending ending)
 {
     if (!ending.weight || ending.weight < pod->ending.weight)
         return;
     bool is_same = strcmp(ending.reason, pod->ending.reason) == 0;
     if (!ending.time_us)
         ending.time_us = is_same ? pod->ending.time_us : clock_read(CLOCK_REALTIME) / MICROSECOND;
-    pods->changes += !is_same || ending.time_us != pod->ending.time_us;
     pod->ending = ending;
 }
 
-static void note_gone(struct pods *pods, struct pod *pod)
+static void note_gone(struct pod *pod)
 {
-    note_ending(pods, pod, (struct ending){ENDING_DELETED, "Deleted", 0});
+    note_ending(pod, (struct ending){ENDING_DELETED, "Deleted", 0});
     pod->gone_since = clock_now();
-    pods->changes++;
 }
 
 static struct pod *find(const struct pods *pods, const char *uid)
@@ -120,7 +117,6 @@ static struct pod *add(struct pods *pods, const json_t *metadata, json_t *row)
     char name[NAME_MAX + 1];
     name_file(pod, name);
     mknodat(pods->folder, name, S_IFREG | S_IRUSR, 0);
-    pods->changes++;
     return pod;
 }
 
@@ -141,8 +137,6 @@ void pods_put(struct pods *pods, const json_t *object, bool is_deleted)
     if (!pod)
         return;
     json_t *containers = containers_of(status);
-    pods->changes +=
-        !json_equal(row, pod->row) || pod->gone_since || !json_equal(containers, pod->containers);
     json_decref(pod->row);
     json_decref(pod->containers);
     pod->row = TAKE(row);
@@ -151,9 +145,9 @@ void pods_put(struct pods *pods, const json_t *object, bool is_deleted)
     if (pod->gone_since) // a cache that lagged had left it out of a list
         pod->ending = (struct ending){0};
     pod->gone_since = 0;
-    note_ending(pods, pod, ending_of(object));
+    note_ending(pod, ending_of(object));
     if (is_deleted) {
-        note_gone(pods, pod);
+        note_gone(pod);
         pods_expire(pods, clock_now());
     }
 }
@@ -168,7 +162,7 @@ void pods_end_list(struct pods *pods)
 {
     VECTOR_EACH (pod, &pods->all)
         if (!pod->is_listed && !pod->gone_since)
-            note_gone(pods, pod);
+            note_gone(pod);
     pods_expire(pods, clock_now());
 }
 

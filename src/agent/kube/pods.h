@@ -19,7 +19,6 @@ struct pod {
 struct pods {
     int folder; // gets an empty file NAMESPACE_POD_UID for each pod; may be -1
     VECTOR(struct pod) all;
-    uint64_t changes;
 };
 
 void pods_begin_list(struct pods *pods);

@@ -195,16 +195,6 @@ struct error *handle_node(struct call *call)
     return write_named(call->db, &call->caller, call->ids[0], &text) ?: answer_text(call, &text);
 }
 
-struct error *node_find(struct db *db, const struct caller *caller, const char *name, json_t **node)
-{
-    SCOPED(buffer) struct buffer text = {0};
-    struct error *error = write_named(db, caller, name, &text);
-    if (error)
-        return error;
-    *node = json_loads(buffer_string(&text), 0, NULL);
-    return *node ? NULL : error_no_memory();
-}
-
 #define LABELLED                                                                                   \
     "SELECT name, " HEALTH_AT("$1") " AS health, own_labels, admin_labels, watch AS watch_json"    \
                                     " FROM nodes"

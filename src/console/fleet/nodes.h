@@ -3,10 +3,6 @@
 
 #include "console/http/call.h"
 
-/** With only what the caller may see of it; ERROR_NOT_FOUND if that is nothing. NULL sees all. */
-struct error *node_find(struct db *db, const struct caller *caller, const char *name,
-                        json_t **node);
-
 /** [{name, health, labels, watch}] of one node, or of all if `name` is NULL. */
 struct error *nodes_labelled(struct db *db, const char *name, json_t **nodes);
 
