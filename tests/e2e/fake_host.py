@@ -13,6 +13,7 @@ MOUNTS = (
     " && mount --bind host/bus /sys/bus && mount --bind host/class /sys/class"
     ' && mount --bind host/driver /proc/driver && exec "$@"'
 )
+ON_FAKE_HOST = ("unshare", "-m", "sh", "-c", MOUNTS, "-")
 LIVE_CONFIG = bytes.fromhex("de10302306041000a1000203")
 
 
@@ -73,7 +74,7 @@ class FakeHost:
         done = gputap(
             *("diagnose", job.pid, "-d", duration, "--no-probe", "--json", *options),
             *("--kernel-log", "boot.log"),
-            prefix=("unshare", "-m", "sh", "-c", MOUNTS, "-", *within),
+            prefix=(*ON_FAKE_HOST, *within),
             env=self.gpus.env,
             status=None,
         )

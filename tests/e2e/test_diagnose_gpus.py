@@ -14,6 +14,7 @@ from types import SimpleNamespace
 import pytest
 from fake_gpus import BUSY_GPU
 from fake_host import (
+    ON_FAKE_HOST,
     FakeHost,
     address,
     alarms,
@@ -23,8 +24,9 @@ from fake_host import (
     links,
     statuses,
 )
-from harness import GPUTAP, ROOT, gputap, needs_root, public_data, python, wait_until
+from harness import GPUTAP, ROOT, WORKLOADS, gputap, needs_root, public_data, python, wait_until
 from smi_files import gpus_in
+from watching import watching
 
 pytestmark = needs_root
 
@@ -287,13 +289,19 @@ def test_xid_event_reaches_the_gpus_status(job):
     assert statuses(report) == ["ok", "XID 48"] and report["verdict"] == "gpu-fault"
 
 
-@pytest.mark.parametrize("entry_size", [24, 32])
-def test_processes(start, job, entry_size):
-    host = FakeHost(healthy_gpu(0, process_size=entry_size), healthy_gpu(1))
+@pytest.fixture
+def other(start):
+    """A process of another pod, with a GPU open."""
     hold = "mount -t tmpfs none /dev && touch /dev/nvidia0 && exec 3</dev/nvidia0 && echo ready"
     pod = {"KUBERNETES_SERVICE_HOST": "kubernetes.invalid", "HOSTNAME": "neighbour-0"}
     other = start("unshare", "-m", "sh", "-c", f"{hold} && read line", env=pod)
     other.expect("ready")
+    return other
+
+
+@pytest.mark.parametrize("entry_size", [24, 32])
+def test_processes(job, other, entry_size):
+    host = FakeHost(healthy_gpu(0, process_size=entry_size), healthy_gpu(1))
     os.kill(other.pid, signal.SIGSTOP)
     wait_until(lambda: "(stopped)" in Path(f"/proc/{other.pid}/status").read_text())
     host.gpus.set(0, {"processes": f"{job.pid} 100 {other.pid} -1"})
@@ -307,6 +315,36 @@ def test_processes(start, job, entry_size):
     ]
     assert rows[0]["command"].endswith("read line") and rows[0]["pod"] == "neighbour-0"
     assert rows[1]["resident_bytes"] > MIB
+
+
+def assert_hidden(evidence, other):
+    rows = json.loads(gputap("diagnose", evidence, "--json", status=None).stdout)["processes"]
+    (row,) = (row for row in rows if row["pid"] == other.pid)
+    assert (row["gpu_memory_bytes"], row["command"], row["pod"]) == (5 * MIB, None, None)
+    assert all(row["command"] for row in rows if row["pid"] != other.pid)
+
+
+def test_diagnose_hides_bystanders(job, other):
+    host = FakeHost(healthy_gpu(0, processes=f"{job.pid} 100 {other.pid} 5"))
+    assert "neighbour-0" in str(host.diagnose(job))
+    assert "neighbour-0" not in str(host.diagnose(job, "--hide-bystanders", "-o", "evidence.tap"))
+    assert_hidden("evidence.tap", other)
+
+
+def test_watch_hides_bystanders_in_a_hangs_evidence(start, other):
+    job = start(python("3.12"), WORKLOADS / "console_rank.py", "--plain")
+    job.expect("ready")
+    host = FakeHost(healthy_gpu(0, processes=f"{job.pid} 100 {other.pid} 5"))
+    options = ("--triggers", "hang", "--silence", "1s", "--step-entry", "console_rank:step")
+    place = {"prefix": ON_FAKE_HOST, "env": os.environ | host.gpus.env}
+    with watching(job.pid, *options, "--hide-bystanders", **place) as watch:
+        steps = ("stats", "store", "-r", "steps", "--json")
+        wait_until(lambda: gputap(*steps, status=None).stdout.count("duration_us") > 1)
+        job.send("deadlock")
+        watch.expect("No step for")
+    (incident,) = Path("store/incidents").iterdir()
+    assert "neighbour-0" not in (incident / "incident.json").read_text()
+    assert_hidden(incident / "evidence.tap", other)
 
 
 def test_pids_of_the_host_mean_nothing_in_a_container():
