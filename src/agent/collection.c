@@ -245,6 +245,7 @@ struct error *collection_run(struct collection *collection)
     struct error *error = spool_reserve(agent->spool, collection->id, &collection->most_bytes)
                               ?: spool_note(agent->spool, collection->id, result_of_failure(killed))
                               ?: gather(collection, path, &flaw);
+    collection->has_let_go = true;
     int64_t offset = agent_clock_offset(agent);
     if (error || (offset && (error = trace_note_wall_lead(path, -offset))))
         return error;

@@ -12,6 +12,7 @@ struct collection {
     int64_t start; // by the server's clock
     uint64_t most_bytes;
     _Atomic bool is_cancelled;
+    _Atomic bool has_let_go; // of its processes
 };
 
 /** Unless there is an error, the spool has noted the trace as its result. */

@@ -137,6 +137,7 @@ static void choose(struct resident *resident, const struct kube_place *place,
                    struct choice_of_processes *out)
 {
     resident->is_named = true;
+    out->targets.failed |= !vector_push(&out->pids, resident->pid);
     json_object_set_new(out->pods, key_of(place->namespace, place->pod).text, json_true());
     // Descendants come with their parent, and keep the roles that they then get.
     for (const struct resident *above = resident->parent; above; above = above->parent)
@@ -174,8 +175,19 @@ struct error *processes_choose(const struct task_spec *spec, struct kube *kube,
     return out->targets.failed ? error_no_memory() : NULL;
 }
 
+pid_t processes_in_common(const struct choice_of_processes *one,
+                          const struct choice_of_processes *other)
+{
+    VECTOR_EACH (pid, &one->pids)
+        VECTOR_EACH (candidate, &other->pids)
+            if (*pid == *candidate)
+                return *pid;
+    return 0;
+}
+
 void scoped_choice_of_processes(struct choice_of_processes *choice)
 {
+    vector_free(&choice->pids);
     buffer_free(&choice->targets);
     json_decref(choice->pods);
 }

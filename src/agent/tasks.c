@@ -2,6 +2,7 @@
 
 #include "agent/collection.h"
 #include "agent/courier.h"
+#include "agent/processes.h"
 #include "agent/uplink.h"
 #include "agent/watching/watching.h"
 #include "base/errand.h"
@@ -11,9 +12,12 @@
 #define POLL_WAIT_S 25
 #define MOST_OF_A_KIND 4 // so that profiles cannot crowd out the diagnosis of a stall
 #define REST_IN_VAIN (200 * MILLISECOND)
+#define TIME_TO_LET_GO (5 * SECOND) // well within a lease, as nothing polls meanwhile
 
 struct running {
     struct collection collection;
+    struct choice_of_processes choice; // when it came
+    char record[LONGEST_TASK_ID + 1];
     struct errand *errand;
 };
 
@@ -45,8 +49,10 @@ static void carry_out(void *context)
 
 static void free_running(struct running *running)
 {
-    if (running)
-        scoped_task_spec(&running->collection.spec);
+    if (!running)
+        return;
+    scoped_task_spec(&running->collection.spec);
+    scoped_choice_of_processes(&running->choice);
     free(running);
 }
 DEFINE_SCOPED(running, free_running)
@@ -70,6 +76,29 @@ static struct error *check_room(const struct tasks *tasks, bool is_diagnosis)
                ? NULL
                : error_new(ERROR_BUSY, "this node runs %d %s, which is its limit; rerun later",
                            MOST_OF_A_KIND, is_diagnosis ? "diagnoses" : "profiles");
+}
+
+/**
+ * A process takes one recording at a time. Tasks come to all nodes in one order, so deciding here
+ * keeps two records from each winning half of a job. A diagnosis can do without recording.
+ */
+static struct error *check_turn(struct agent *agent, struct running *newcomer)
+{
+    error_free(processes_choose(&newcomer->collection.spec, agent->kube, &newcomer->choice));
+    int64_t deadline = clock_now() + TIME_TO_LET_GO;
+    VECTOR_EACH (running, &agent->tasks->running) {
+        const struct collection *earlier = &(*running)->collection;
+        pid_t pid = processes_in_common(&(*running)->choice, &newcomer->choice);
+        if (pid && earlier->is_cancelled)
+            rest_unless(&earlier->has_let_go, deadline - clock_now());
+        else if (pid && !earlier->has_let_go && !newcomer->collection.spec.is_diagnosis)
+            return error_new(ERROR_BUSY,
+                             "process %d is taken by the %s of record %s; read that record, or "
+                             "rerun when it has ended",
+                             pid, earlier->spec.is_diagnosis ? "diagnosis" : "profile",
+                             (*running)->record);
+    }
+    return NULL;
 }
 
 static struct error *read_task(const json_t *task, const char *type, struct collection *out)
@@ -98,11 +127,13 @@ static struct error *start(struct agent *agent, const char *id, const char *type
     struct collection *collection = &running->collection;
     collection->agent = agent;
     snprintf(collection->id, sizeof(collection->id), "%s", id);
-    struct error *error =
-        read_task(task, type, collection) ?: check_room(tasks, collection->spec.is_diagnosis);
+    snprintf(running->record, sizeof(running->record), "%s", json_text(task, "record") ?: "?");
+    struct error *error = read_task(task, type, collection)
+                              ?: check_room(tasks, collection->spec.is_diagnosis)
+                              ?: check_turn(agent, running);
     if (error)
         return error;
-    agent_say(agent, "task %s: %s, for record %.64s", id, type, json_text(task, "record") ?: "?");
+    agent_say(agent, "task %s: %s, for record %s", id, type, running->record);
     if (!(running->errand = errand_start(carry_out, collection)))
         return error_no_memory();
     tasks->running.items[tasks->running.count++] = TAKE(running);

@@ -30,8 +30,8 @@ struct error *sharing_claim(struct channel *channel)
         return errno != EAGAIN && errno != EACCES
                    ? error_os(errno, "cannot lock the probe of process %d", channel->pid)
                    : error_new(ERROR_BUSY,
-                               "a capture is already running in process %d; wait for the other "
-                               "gputap to finish, or end it with Ctrl-C or 'gputap stop'",
+                               "a capture is already running in process %d; wait for it, or end it "
+                               "with Ctrl-C, 'gputap stop' or the console's Cancel",
                                channel->pid);
     channel->shared->light.knocks++;
     futex_wake(&channel->shared->light.knocks);

@@ -131,6 +131,20 @@ def test_steps_of_a_named_process(server, nodes, ranks):
     assert "left to the server" not in nodes.south.log()
 
 
+def test_the_first_of_two_profiles_gets_the_whole_job(server, nodes, ranks):
+    first = begin(server, target={"job": "llama"}, duration_s=30)
+    second = outcome(server, begin(server, target={"job": "llama"}, sources=["pystack", "cpu"]))
+    assert [f"profile of record {first}" in node["reason"] for node in second["nodes"]] == [
+        True
+    ] * 2
+
+    traces = (nodes.north.data / "results").glob
+    wait_until(lambda: any(path.stat().st_size > 1000 for path in traces("*.tap")), "the capture")
+    server.operator.post(f"records/{first}/cancel")
+    again = outcome(server, begin(server, target={"job": "llama"}))
+    assert (again["status"], again["reason"]) == ("completed", None)
+
+
 def test_diagnosis_has_the_stacks_of_all_nodes(server, nodes, ranks):
     ranks[1].plant("hang")
     record = outcome(server, begin(server, "diagnosis", target={"job": "llama"}, duration_s=0))

@@ -108,7 +108,7 @@ def test_a_namespaces_diagnosis_has_nothing_of_other_processes(console, rank):
 def test_profiles_cannot_crowd_out_a_diagnosis(console, north):
     later = time.time_ns() // 1000 + 100 * 10**6
     for number in range(5):
-        console.offer(f"many-{number}", profile(), start_us=later)
+        console.offer(f"many-{number}", profile(target={**HERE, "names": ["x"]}), start_us=later)
     assert "runs 4 profiles" in console.result("many-4")["reason"]
     console.offer("urgent", BRIEF_DIAGNOSIS)
     assert console.result("urgent")["status"] == "completed"
