@@ -14,14 +14,15 @@ static const char help[] =
     "      -t SOURCES, -d TIME (1 to 30s; default 2s), --steps N, --skip N, --step-entry "
     "MODULE:FUNCTION\n"
     "  diagnose WHERE [-d TIME]      one verdict across nodes; the exit status is 3 for a fault\n"
-    "      WHERE is --node NODE,...  --pod NAMESPACE/NAME,...  or --job PREFIX\n"
+    "      WHERE is --node NODE,...  --pod NAMESPACE/NAME,...  or --job PREFIX,\n"
+    "      which --namespace NS,... narrows\n"
     "      -o FILE [-f] also downloads the trace; --no-wait returns at once\n"
     "  upload FILE                   make a record of a trace that you have\n"
     "  records [ID] [--limit N]      all records, or one\n"
     "  records report|rerun|cancel|delete ID\n"
     "  records download ID [FILE] [-o FILE] [-f]\n"
     "  configs [NAME]                configurations of continuous profiling\n"
-    "  configs set NAME [FIELD=VALUE...]   such as rate_hz=20 triggers=slow,hang\n"
+    "  configs set NAME [FIELD=VALUE...]   such as rate_hz=20 triggers=slow,hang max_age_s=7d\n"
     "  plans [NAME]                  plans, and where each took effect\n"
     "  plans set NAME config=CONFIG [nodes=NODE,...] [labels.KEY=VALUE...] [all_nodes=true]\n"
     "  configs|plans delete NAME\n"
@@ -86,7 +87,7 @@ static const struct option options[] = {
 };
 
 #define FOLLOWS " output force no-wait "
-#define FINDS " node pod job duration step-entry" FOLLOWS
+#define FINDS " node pod job namespace duration step-entry" FOLLOWS
 
 // Those of two words come first.
 static const struct subcommand {
@@ -113,7 +114,7 @@ static const struct subcommand {
     {"profile", NULL, 0, SIZE_MAX, " trace steps skip" FINDS, console_profile},
     {"attach", NULL, 0, SIZE_MAX, " trace steps skip" FINDS, console_profile},
     {"diagnose", NULL, 0, SIZE_MAX, FINDS, console_diagnose},
-    {"upload", NULL, 1, 1, " no-wait ", console_upload},
+    {"upload", NULL, 1, SIZE_MAX, " no-wait ", console_upload},
     {"records", NULL, 0, 1, " limit ", console_records},
     {"configs", NULL, 0, 1, "", console_configs},
     {"plans", NULL, 0, 1, "", console_plans},

@@ -1,8 +1,10 @@
 // `gputap console` on nodes, continuous profiling and access.
 #include "analysis/words.h"
+#include "base/clock.h"
 #include "cli/console_command.h"
 #include "cli/console_show.h"
 #include "cli/traces.h"
+#include "cli/values.h"
 
 static const struct column config_columns[] = {{"name", "Configuration"},
                                                {"rate_hz", "Hz"},
@@ -66,7 +68,7 @@ struct error *console_nodes(struct console_command *command)
         return error ?: console_show_json(node);
     return console_show(NULL, node, columns)
         ?: console_show("GPUs", json_object_get(node, "gpus"), COLUMNS({"index", "GPU"}, {"name", "Name"}, {"utilization", "Busy %"}, {"memory_used_bytes", "Used"}, {"memory_bytes", "Memory"}))
-        ?: console_show("Processes", json_object_get(node, "processes"), COLUMNS({"pid", "PID"}, {"rank", "Rank"}, {"namespace", "Namespace"}, {"pod", "Pod"}, {"gpus", "GPUs"}, {"command", "Command"}))
+        ?: console_show("Processes", json_object_get(node, "processes"), COLUMNS({"pid", "PID"}, {"rank", "Rank"}, {"job", "Job"}, {"namespace", "Namespace"}, {"pod", "Pod"}, {"gpus", "GPUs"}, {"command", "Command"}))
         ?: console_show("Pods", json_object_get(node, "pods"), COLUMNS({"namespace", "Namespace"}, {"name", "Pod"}, {"phase", "Phase"}, {"exit_reason", "Exit"}));
 }
 
@@ -83,6 +85,21 @@ static bool is_one_of(const char *word, const char *words)
     return is_listed(word, strlen(word), words);
 }
 
+/** Such as 10s or 5GB; NULL if it is none. */
+static json_t *value_with_unit(const char *key, const char *text)
+{
+    int64_t time = 0;
+    size_t size = 0;
+    if (ends_with(key, "_s"))
+        error_free(parse_time(key, text, &time));
+    if (ends_with(key, "_bytes"))
+        error_free(parse_size(key, text, INT32_MAX, &size));
+    return time % SECOND ? json_real((double)time / SECOND)
+           : time        ? json_integer(time / SECOND)
+           : size        ? json_integer((json_int_t)size)
+                         : NULL;
+}
+
 /** A field's name tells its type. */
 static struct error *set_field(json_t *object, const char *key, const char *text)
 {
@@ -92,7 +109,8 @@ static struct error *set_field(json_t *object, const char *key, const char *text
         return json_object_del(object, key), NULL;
     // The server says what is wrong with a value of the wrong type.
     bool is_literal = is_one_of(strrchr(key, '_') ?: key, "_hz _percent _s _bytes _nodes");
-    json_t *value = is_literal ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
+    json_t *value =
+        is_literal ? json_loads(text, JSON_DECODE_ANY, NULL) ?: value_with_unit(key, text) : NULL;
     return json_object_set_new(object, key, value ?: json_string(text)) == 0
                ? NULL
                : error_new(ERROR_USAGE, "a field must be text in UTF-8");

@@ -15,10 +15,16 @@
 #define OUTAGE_PATIENCE (60 * SECOND)
 #define MERGED_FILE "all.tap"
 
-static const struct column record_columns[] = {
-    {"id", "Record"},   {"created_us", "Time"}, {"author", "Author"},
-    {"kind", "Kind"},   {"status", "Status"},   {"verdict", "Verdict"},
-    {"title", "Title"}, {"reason", "Why"},      {0}};
+static const struct column record_columns[] = {{"id", "Record"},
+                                               {"created_us", "Time"},
+                                               {"author", "Author"},
+                                               {"kind", "Kind"},
+                                               {"parameters.target", "Target"},
+                                               {"status", "Status"},
+                                               {"verdict", "Verdict"},
+                                               {"title", "Title"},
+                                               {"reason", "Why"},
+                                               {0}};
 
 static struct error *fetch(struct console_command *command, const char *pattern, const char *id,
                            json_t **out)
@@ -70,16 +76,33 @@ static struct error *show_findings(const json_t *findings)
         const json_t *finding = json_array_get(findings, i);
         buffer_text(&text, i ? "  " : "\nFindings\n  ");
         print_visible(&text, json_text(finding, "severity") ?: "info");
-        const char *const parts[] = {"title", "location", "advice"};
+        const char *const parts[] = {"title", "evidence", "location", "advice"};
         for (size_t part = 0; part < COUNT_OF(parts); part++) {
             if (!json_text(finding, parts[part]))
                 continue;
             buffer_text(&text, part ? "\n    " : ": ");
             print_visible(&text, json_text(finding, parts[part]));
+            if (!part && json_text(finding, "ranks")) {
+                buffer_text(&text, " (rank ");
+                print_visible(&text, json_text(finding, "ranks"));
+                buffer_text(&text, ")");
+            }
         }
         buffer_text(&text, "\n");
     }
     return cli_print(&text);
+}
+
+static struct error *show_missing_sources(const json_t *report)
+{
+    SCOPED(json_t) json_t *missing = json_array();
+    size_t i;
+    json_t *source;
+    json_array_foreach (json_object_get(report, "sources"), i, source)
+        if (!has_status(source, "recorded") && !has_status(source, "off"))
+            json_array_append(missing, source);
+    return console_show("Missing", missing,
+                        COLUMNS({"name", "Source"}, {"status", "Status"}, {"reason", "Why"}));
 }
 
 static struct error *show_report(struct console_command *command, const char *id,
@@ -96,7 +119,9 @@ static struct error *show_report(struct console_command *command, const char *id
         COLUMNS({"host", "Node"}, {"pid", "PID"}, {"rank", "Rank"}, {"command", "Command"});
     error = show_record(record)
         ?: console_show(verdict ? "To blame" : "Processes", json_object_get(report, verdict ? "culprits" : "processes"), processes)
-        ?: show_findings(json_object_get(report, "findings"));
+        ?: show_findings(json_object_get(report, "findings"))
+        ?: console_show("Not examined", json_object_get(report, "unexamined"), COLUMNS({"subject", "What"}, {"host", "Node"}, {"pid", "PID"}, {"reason", "Why"}))
+        ?: show_missing_sources(report);
     putchar('\n');
     fflush(stdout);
     cli_say("The whole report: %s/records/%s/", buffer_string(&command->client.base), id);
@@ -183,6 +208,10 @@ static struct error *add_processes(json_t *target, const char *list)
 
 static struct error *create(struct console_command *command, const char *kind)
 {
+    if (!json_object_size(command->target))
+        return error_new(ERROR_USAGE, "say where the processes are, with --node, --pod or --job");
+    json_object_set(command->target, "namespaces", json_object_get(command->body, "namespaces"));
+    json_object_del(command->body, "namespaces");
     struct error *error = NULL;
     for (size_t i = 0; i < command->word_count && !error; i++)
         error = add_processes(command->target, command->words[i]);
@@ -225,6 +254,7 @@ struct error *console_records(struct console_command *command)
     if (error || command->is_json)
         return error ?: console_show_json(record);
     return show_record(record)
+               ?: console_show("Parameters", json_object_get(record, "parameters"), COLUMNS({"sources", "Sources"}, {"duration_s", "Seconds"}, {"steps", "Steps"}, {"skip", "Skip"}, {"entry_module", "Module"}, {"entry_function", "Function"}))
                ?: console_show("Files", json_object_get(record, "files"),
                                COLUMNS({"name", "File"}, {"bytes", "Size"}));
 }
@@ -265,6 +295,9 @@ static struct error *send_parts(struct console_command *command, FILE *file, con
 struct error *console_upload(struct console_command *command)
 {
     const char *name = command->words[0];
+    if (command->word_count > 1)
+        return error_new(ERROR_USAGE, "a record takes one file; join yours with 'gputap import "
+                                      "FILE... -o run.tap'");
     SCOPED(file) FILE *file = fopen(name, "re");
     struct stat status;
     if (!file || fstat(fileno(file), &status) != 0)

@@ -2,17 +2,12 @@
 
 #include <time.h>
 
+#include "analysis/words.h"
 #include "base/print.h"
 #include "base/render.h"
 #include "cli/traces.h"
 
 #define MOST_COLUMNS 12
-
-static bool ends_with(const char *text, const char *ending)
-{
-    size_t size = strlen(text), tail = strlen(ending);
-    return size >= tail && strcmp(text + size - tail, ending) == 0;
-}
 
 static void print_instant(struct buffer *out, json_int_t microseconds)
 {
@@ -54,12 +49,23 @@ static struct cell cell_of(const char *name, const json_t *value, struct buffer 
     } else if (json_is_object(value)) {
         json_object_foreach ((json_t *)value, key, item) {
             buffer_printf(text, "%s%s=", text->size ? ", " : "", key);
-            print_item(text, item);
+            for (size_t i = 0; i < MAX(json_array_size(item), 1); i++) {
+                buffer_text(text, i ? "," : "");
+                print_item(text, json_array_get(item, i) ?: item);
+            }
         }
     } else if (value && !json_is_null(value)) {
         print_item(text, value);
     }
     return cell_text(buffer_string(text));
+}
+
+/** A name such as a.b is that of a member's member. */
+static const json_t *member(const json_t *row, const char *name)
+{
+    const char *dot = strchr(name, '.');
+    return dot ? json_object_get(json_object_getn(row, name, dot - name), dot + 1)
+               : json_object_get(row, name);
 }
 
 static void add_row(struct table *table, const json_t *row)
@@ -68,7 +74,7 @@ static void add_row(struct table *table, const json_t *row)
     struct buffer texts[MOST_COLUMNS] = {0};
     for (size_t i = 0; i < table->column_count; i++) {
         const char *name = table->columns[i].name;
-        cells[i] = cell_of(name, json_object_get(row, name), &texts[i]);
+        cells[i] = cell_of(name, member(row, name), &texts[i]);
     }
     table_add(table, cells);
     for (size_t i = 0; i < table->column_count; i++)

@@ -10,7 +10,7 @@ import pytest
 from console import serving
 from console_agents import SimulatedAgent, hosting
 from harness import ROOT, gputap, report
-from traces import training
+from traces import Trace, training
 
 
 @pytest.fixture(scope="module")
@@ -62,19 +62,23 @@ def test_nodes_and_their_labels(run, agent):
 def test_a_profile_is_awaited_shown_and_saved(run, agent):
     trace = Path(training()).read_bytes()
     words = ("100,python", "--job", "train", "-t", "torch", "--steps", "3", "--skip", "1")
-    words += ("--step-entry", "train:Loop.step", "-o", "run.tap")
+    words += ("--step-entry", "train:Loop.step", "-o", "run.tap", "--namespace", "lab")
     spec, done = answering(agent, trace, lambda: run("profile", *words))
     target = spec.pop("target")
     assert (target["job"], target["pids"], target["names"]) == ("train", [100], ["python"])
+    assert target["namespaces"] == ["lab"]
     assert spec == {"kind": "profile", "sources": ["torch"], "steps": 3, "skip": 1} | {
         "entry_module": "train",
         "entry_function": "Loop.step",
     }
     assert report("run.tap")["events"] == report("test.tap")["events"]
-    assert report("run.tap")["findings"][0]["title"] in done.stdout
+    finding = report("run.tap")["findings"][0]
+    assert f"{finding['title']} (rank 0)\n    {finding['evidence']}" in done.stdout
     (record,) = re.findall(r"^The whole report: http://.*/records/(\w+)/$", done.stderr, re.M)
     assert "-f" in run("profile", *words, status=1).stderr and not agent.poll()["tasks"]
 
+    assert "job=train, namespaces=lab, pids=100" in run("records").stdout
+    assert re.search(r"torch +3 +1 +train +Loop.step", run("records", record).stdout)
     assert value(run, "records", "report", record)["processes"][0]["host"] == "gpu-1"
     name = value(run, "records", record)["files"][0]["name"]
     run("records", "download", record, name)
@@ -104,12 +108,25 @@ def test_an_uploaded_fault_sets_the_exit_status(run):
     assert "gputap import" in run("upload", ".", status=2).stderr
 
 
+def test_a_report_says_which_sources_are_missing(run):
+    trace = Trace()
+    process = trace.process()
+    process.source("gpu", "unavailable", "no driver")
+    process.source("torch")
+    process.thread(100).add("operator", "aten::mm", 0, 10)
+    assert re.search(
+        r"Missing\n.*\n +gpu +unavailable +no driver\n\n", run("upload", trace.write()).stdout
+    )
+
+
 def test_configurations_and_plans(run, agent):
     run("configs", "set", "light", "rate_hz=20", "triggers=hang", "job=7")
     config = value(run, "configs", "set", "light", "silence_s=2.5")
     assert [config[key] for key in ("rate_hz", "triggers", "job", "silence_s")] == [
         *(20, ["hang"], "7", 2.5)
     ]
+    config = value(run, "configs", "set", "light", "max_age_s=2d", "max_size_bytes=5GB")
+    assert (config["max_age_s"], config["max_size_bytes"]) == (172_800, 5 * 10**9)
     assert "whole number" in run("configs", "set", "light", "rate_hz=fast", status=2).stderr
     shown = run("plans", "set", "all", "config=light", "labels.pool=a").stdout
     assert re.search(r"gpu-1 +pending", shown)
@@ -140,7 +157,8 @@ def test_tokens_and_the_audit_log(run):
     [
         ((), "name a command"),
         (("frobnicate",), "unknown command"),
-        (("profile",), "give nodes, pods or job"),
+        (("profile",), "--node, --pod or --job"),
+        (("upload", "rank0.json", "rank1.json"), "gputap import"),
         (("profile", "--node", "gpu-1", "-d", "31"), "1 to 30 seconds"),
         (("nodes", "--steps", "3"), "does not go with"),
         (("records", "cancel"), "too few"),
