@@ -168,9 +168,14 @@ void suspensions_sum_up(const struct table *rows, struct buffer *out)
 {
     size_t chosen = most_telling(rows), told = 0;
     long long tid = integer_at(rows, chosen, "tid"), pid = integer_at(rows, chosen, "pid");
-    buffer_printf(out, "%s %lld waited: ", tid == pid ? "the main thread of PID" : "thread", tid);
+    struct cell rank = table_cell(rows, chosen, "rank"); // nodes may have the same PIDs
+    buffer_printf(out, "%s %lld", tid == pid ? "the main thread of PID" : "thread", tid);
+    if (rank.type != CELL_NULL)
+        buffer_printf(out, " (rank %lld)", (long long)rank.integer);
+    buffer_text(out, " waited: ");
     for (size_t row = 0; row < rows->rows.count && told < TOLD_REASONS; row++) {
-        if (integer_at(rows, row, "tid") != tid || integer_at(rows, row, "pid") != pid)
+        if (integer_at(rows, row, "tid") != tid || integer_at(rows, row, "pid") != pid ||
+            integer_at(rows, row, "rank") != rank.integer)
             continue;
         struct cell reason = table_cell(rows, row, "reason"),
                     place = table_cell(rows, row, "location");

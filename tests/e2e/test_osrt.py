@@ -15,6 +15,7 @@ from harness import CACHE, PYTHONS, WORKLOADS, gputap, python, report, stats, wa
 from launching import compiled, profile, profiling, script
 from loading import old_sysroot
 from ranging import ending, series
+from traces import Trace
 
 JEMALLOC = Path(f"/usr/lib/{platform.machine()}-linux-gnu/libjemalloc.so.2")
 EVERY_CALL = ("--osrt-threshold=0", "--osrt-backtrace-threshold=0")
@@ -102,6 +103,17 @@ def test_reports(contended):
     (sleep,) = [row for row in rows if row["reason"] == "sleep"]
     assert (sleep["tid"], sleep["total_us"]) == (sleep["pid"], usleep["total_us"])
     assert "main thread of PID" in " ".join(gputap("report", contended).stdout.split())
+
+
+def test_the_summary_tells_apart_ranks_with_one_pid():
+    for rank, host in enumerate(("north", "south")):
+        trace = Trace(host)
+        process = trace.process(pid=7, rank=rank)
+        process.source("osrt")
+        process.thread(7).add("os_call", "poll", 0, 1000 * (rank + 1), {"reason": "poll"})
+        trace.write(f"{host}.tap")
+    summary = gputap("report", "north.tap", "south.tap").stdout
+    assert "PID 7 (rank 1) waited: poll 2.00 ms\n" in summary
 
 
 def test_a_chrome_export_reads_back(contended):

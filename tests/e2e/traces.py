@@ -10,7 +10,7 @@ from harness import BUILD
 KINDS = [
     *("python", "c_call", "module", "gc", "operator", "range", "step", "runtime", "driver"),
     *("kernel", "copy", "set", "sync", "collective", "mark", "counter", "flow", "sample"),
-    *("observed", "allocation", "gap"),
+    *("observed", "allocation", "gap", "snapshot", "frame", "os_call"),
 ]
 STATUSES = ["recorded", "off", "unavailable"]
 OPEN_START, OPEN_END, BACKWARD, REAL_VALUE, FLOW_END = 1, 2, 4, 8, 16
