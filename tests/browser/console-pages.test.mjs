@@ -66,6 +66,7 @@ test("a record keeps one node's data if another fails, and is rerun, cancelled, 
   await field(page, "Process names").fill("python, torchrun");
   await page.getByLabel(/^pystack/).uncheck();
   await page.getByLabel(/^memory/).check();
+  await page.getByLabel(/^cpu_samples/).check();
   await button(page, "By steps").click();
   await field(page, "Entry module").fill("serve");
   await field(page, "Entry function").fill("Engine.generate");
@@ -77,7 +78,7 @@ test("a record keeps one node's data if another fails, and is rerun, cancelled, 
     [
       ["vision/resnet-1"],
       ["python", "torchrun"],
-      ["gpu", "torch", "memory"],
+      ["gpu", "torch", "memory", "cpu_samples"],
       10,
       "serve",
       "Engine.generate",

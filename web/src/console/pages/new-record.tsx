@@ -23,8 +23,12 @@ const SOURCES = {
   dcgm: "GPU counters",
   rdma: "port counters",
   net: "TCP",
-  cpu: "samples and waits",
+  cpu: "threads' scheduling",
   osrt: "blocking calls",
+  cpu_samples: "native stacks",
+  python_samples: "Python stacks",
+  heap: "malloc by stack",
+  host_memory: "resident memory",
 };
 const USUAL_SOURCES = ["gpu", "torch", "pystack"];
 
