@@ -30,7 +30,7 @@ static void list_unexamined_ranks(struct hang_case *hang)
                   job->workers.items[0]->is_dump
                       ? "there is no dump of %s; copy the dumps of all hosts into one folder"
                       : "there is no evidence of %s; run gputap diagnose -o HOST.tap on each host, "
-                        "then gputap diagnose *.tap",
+                        "then gputap diagnose *.tap; in the console, choose the whole job",
                   phrase_of_ranks(&missing).text);
     diagnosis_gap(hang->diagnosis, NO_PROCESS, GAP_MATTERS, "ranks", buffer_string(&reason));
 }
