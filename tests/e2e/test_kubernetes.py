@@ -367,7 +367,8 @@ def test_a_pod_that_joins_a_hosts_job_does_not_get_its_stall(kube, admin):
         config = {"name": "copied", "job": "copied", "silence_s": 2, "triggers": ["hang"]}
         admin.post("configs", config | STEP_ENTRY)
         admin.post("plans", {"name": "north", "config": "copied", "nodes": ["north"]})
-        kube.wait_until(lambda: admin.ask("GET", "nodes/north/trace/history").status == 200, "a watch")
+        history = "nodes/north/trace/history"
+        kube.wait_until(lambda: admin.ask("GET", history).status == 200, "a watch")
         for pid in (pod["pid"], own.pid):
             await_steps(SimpleNamespace(viewer=admin), north, SimpleNamespace(pid=pid))
         own.plant("hang")
