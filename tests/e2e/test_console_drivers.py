@@ -150,6 +150,16 @@ def test_transactions_of_many_threads_and_replicas_are_serial(ask, either):
     ]
 
 
+def test_a_replica_runs_on_when_another_adds_a_column(ask, either):
+    either.sql("CREATE TABLE growing (a BIGINT); INSERT INTO growing VALUES (1)")
+    read = ["rows", "SELECT * FROM growing WHERE a = $1", 1]
+    assert ask(*read) == [{"a": 1}]
+    either.sql("ALTER TABLE growing ADD COLUMN b BIGINT")
+    assert ask(*read) == [{"a": 1, "b": None}]
+    either.sql("ALTER TABLE growing ADD COLUMN c BIGINT")
+    ask("transaction", read)
+
+
 def test_blobs_come_back_as_they_went_in(ask, either):
     for key, text in {
         "data/empty": "",

@@ -8,11 +8,10 @@ import time
 from pathlib import Path
 
 import pytest
+from console import Server
 from console_agents import SimulatedAgent, hosting
 from console_stores import KINDS, LocalStores, SharedStores, open_stores
 from harness import ROOT, gputap, wait_until
-
-from console import Server
 
 FROZEN = ROOT / "tests/fixtures/console"
 DAY = 86400 * 10**6

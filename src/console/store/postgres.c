@@ -49,7 +49,7 @@ static struct error *refusal(struct postgres_db *db, const PGresult *result)
     const char *why = PQ(resultErrorField, result, PG_DIAG_MESSAGE_PRIMARY);
     if (!state || !why)
         return postgres_lost(db->connection);
-    db->db.has_conflict = STATE_IS(state, "40001", "40P01");
+    db->db.has_conflict = STATE_IS(state, "40001", "40P01", "0A000");
     db->is_spoilt |= STATE_IS(state, "25006"); // it has become a standby
     db->is_spoilt |= STATE_IS(state, "0A000"); // a migration has outdated a prepared statement
     if (STATE_IS(state, "23"))

@@ -142,7 +142,9 @@ static struct error *remove_folder(struct blobs *blobs, const char *folder)
 static struct error *open_s3(const char *url, struct blobs **out)
 {
     SCOPED(memory) struct s3 *s3 = calloc(1, sizeof(*s3));
-    struct error *error = s3 ? bucket_open(url, &s3->bucket) : error_no_memory();
+    if (!s3)
+        return error_no_memory();
+    struct error *error = bucket_open(url, &s3->bucket);
     if (error)
         return error;
     s3->blobs.driver = &s3_driver;

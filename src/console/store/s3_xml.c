@@ -11,9 +11,9 @@ static char next_character(const char **text)
     if (*start != '&')
         return *start;
     for (size_t i = 0; i < COUNT_OF(entities); i++) {
-        size_t length = strlen(entities[i] + 1);
-        if (strncmp(start, entities[i] + 1, length) == 0) {
-            *text = start + length;
+        const char *entity = entities[i] + 1;
+        if (strncmp(start, entity, strlen(entity)) == 0) {
+            *text = start + strlen(entity);
             return entities[i][0];
         }
     }

@@ -203,9 +203,10 @@ static struct error *open_file(const char *path, struct db **out)
     // SQLite would let everyone read it. Opening it here would drop other connections' locks.
     if (mknod(path, S_IFREG | 0600, 0) && errno != EEXIST)
         return error_os(errno, "cannot make the database '%s'", path);
-    SCOPED(db) struct db *db = calloc(1, sizeof(struct sqlite_db));
-    if (!db)
+    struct sqlite_db *whole = calloc(1, sizeof(*whole));
+    if (!whole)
         return error_no_memory();
+    SCOPED(db) struct db *db = &whole->db;
     db->driver = &sqlite_driver;
     sqlite3 **handle = &own(db)->handle;
     if (sqlite3_open_v2(path, handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ||
