@@ -56,7 +56,8 @@ set_source_files_properties(src/console/openapi/area.c PROPERTIES
   OBJECT_DEPENDS "${openapi}/components.json;${openapi}/operations.json")
 if(GPUTAP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-  target_compile_options(core PUBLIC ${sanitizers})
+  # Optimising sanitized code takes longer than it saves in the tests.
+  target_compile_options(core PUBLIC ${sanitizers} -O0 -g1)
   target_link_options(core PUBLIC ${sanitizers})
 endif()
 

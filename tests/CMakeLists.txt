@@ -1,13 +1,17 @@
 find_library(CMOCKA cmocka REQUIRED)
 
-# Each file in unit/ is a cmocka program.
+# Each file in unit/ is a cmocka program. Without sanitizers, it is built only when asked for.
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_include_directories(${name} PRIVATE .)
   target_link_libraries(${name} PRIVATE core ${CMOCKA})
-  add_test(NAME ${name} COMMAND ${name})
+  if(GPUTAP_SANITIZE)
+    add_test(NAME ${name} COMMAND ${name})
+  else()
+    set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
 endforeach()
 
 # Each file in fuzz/ is a libFuzzer target; they need clang.
