@@ -82,9 +82,10 @@ static struct error *show_findings(const json_t *findings)
                 continue;
             buffer_text(&text, part ? "\n    " : ": ");
             print_visible(&text, json_text(finding, parts[part]));
-            if (!part && json_text(finding, "ranks")) {
-                buffer_text(&text, " (rank ");
-                print_visible(&text, json_text(finding, "ranks"));
+            const char *ranks = json_text(finding, "ranks");
+            if (!part && ranks) {
+                buffer_text(&text, strpbrk(ranks, ",-") ? " (ranks " : " (rank ");
+                print_visible(&text, ranks);
                 buffer_text(&text, ")");
             }
         }
@@ -105,6 +106,18 @@ static struct error *show_missing_sources(const json_t *report)
                         COLUMNS({"name", "Source"}, {"status", "Status"}, {"reason", "Why"}));
 }
 
+/** Such as that the job ended in the middle. */
+static struct error *show_note(const json_t *report)
+{
+    SCOPED(buffer) struct buffer text = {0};
+    if (*(json_text(report, "note") ?: "")) {
+        buffer_text(&text, "\nNote: ");
+        print_visible(&text, json_text(report, "note"));
+        buffer_text(&text, "\n");
+    }
+    return cli_print(&text);
+}
+
 static struct error *show_report(struct console_command *command, const char *id,
                                  const json_t *record)
 {
@@ -121,7 +134,7 @@ static struct error *show_report(struct console_command *command, const char *id
         ?: console_show(verdict ? "To blame" : "Processes", json_object_get(report, verdict ? "culprits" : "processes"), processes)
         ?: show_findings(json_object_get(report, "findings"))
         ?: console_show("Not examined", json_object_get(report, "unexamined"), COLUMNS({"subject", "What"}, {"host", "Node"}, {"pid", "PID"}, {"reason", "Why"}))
-        ?: show_missing_sources(report);
+        ?: show_missing_sources(report) ?: show_note(report);
     putchar('\n');
     fflush(stdout);
     cli_say("The whole report: %s/records/%s/", buffer_string(&command->client.base), id);

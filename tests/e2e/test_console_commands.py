@@ -108,14 +108,16 @@ def test_an_uploaded_fault_sets_the_exit_status(run):
     assert "gputap import" in run("upload", ".", status=2).stderr
 
 
-def test_a_report_says_which_sources_are_missing(run):
+def test_a_report_says_what_is_missing(run):
     trace = Trace()
     process = trace.process()
     process.source("gpu", "unavailable", "no driver")
     process.source("torch")
     process.thread(100).add("operator", "aten::mm", 0, 10)
+    trace.window(0, 10, "process 100 exited")
+    shown = run("upload", trace.write()).stdout
     assert re.search(
-        r"Missing\n.*\n +gpu +unavailable +no driver\n\n", run("upload", trace.write()).stdout
+        r"Missing\n.*\n +gpu +unavailable +no driver\n\nNote: process 100 exited", shown
     )
 
 
