@@ -141,9 +141,7 @@ def test_no_route_crosses_a_namespace(server):
         real = real.replace("files/{}", "files/all.tap").replace("{}", "0")
         answer = outsider.ask(method, real, None if method == "GET" else bodies.get(path))
         seen = (method, real, answer.status, answer.body[:300])
-        if path == "uploads" or (
-            method == "GET" and ("{}" not in path or area in ("configs", "plans"))
-        ):
+        if method == "GET" and ("{}" not in path or area in ("configs", "plans")):
             assert b"secret" not in answer.body and b"theirs" not in answer.body, seen
         else:
             assert answer.status in (403, 404), seen

@@ -111,7 +111,10 @@ def readers_of(running):
     found = []
     for thread in Path(f"/proc/{running.job.pid}/task").iterdir():
         with contextlib.suppress(OSError):
-            found += map(int, (thread / "children").read_text().split())
+            for pid in (thread / "children").read_text().split():
+                # Stopped before its exec, a child would hold up the thread that starts it.
+                if "\0reader\0" in Path(f"/proc/{pid}/cmdline").read_text():
+                    found.append(int(pid))
     return found
 
 
