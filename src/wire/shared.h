@@ -128,17 +128,26 @@ struct wire_block {
 
 #define WIRE_BLOCK_SEALED (UINT32_C(1) << 31)
 
+#define WIRE_HEAD_SIZE (192 << 10)
+
 struct wire_shared {
-    struct wire_request request;
-    _Alignas(64) struct wire_reply reply;
-    // A bit per block: set by the probe to claim it, cleared by the recorder once it is read.
-    _Alignas(64) _Atomic uint64_t claimed[WIRE_BLOCK_COUNT / 64];
-    _Alignas(64) struct wire_light light;
-    _Alignas(64) struct wire_range range;
-    // Aligned for any page size, so that both can be given back to the system after a capture.
-    _Alignas(65536) unsigned char dictionary[WIRE_DICTIONARY_SIZE];
+    union {
+        struct {
+            struct wire_request request;
+            _Alignas(64) struct wire_reply reply;
+            // A bit per block: set by the probe to claim it, cleared by the recorder once read.
+            _Alignas(64) _Atomic uint64_t claimed[WIRE_BLOCK_COUNT / 64];
+            _Alignas(64) struct wire_light light;
+            _Alignas(64) struct wire_range range;
+        };
+        // Whole pages of any size, so that the rest can be given back to the system.
+        unsigned char head[WIRE_HEAD_SIZE];
+    };
+    unsigned char dictionary[WIRE_DICTIONARY_SIZE];
     struct wire_block blocks[WIRE_BLOCK_COUNT];
 };
+
+_Static_assert(offsetof(struct wire_shared, dictionary) == WIRE_HEAD_SIZE, "the head is too small");
 
 /** Gives the dictionary and the blocks back to the system. */
 static inline void wire_release_pages(struct wire_shared *shared)
