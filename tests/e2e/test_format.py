@@ -30,7 +30,7 @@ def test_the_first_file_of_version_1_reads_as_specified():
         events = [event for event in found["event"] if event["kind"] == KINDS.index(kind)]
         return sorted(tuple(event[field] for field in fields) for event in events)
 
-    assert {event["kind"] for event in found["event"]} == set(range(len(KINDS)))
+    assert {event["kind"] for event in found["event"]} == set(range(KINDS.index("gap") + 1))
     assert of("counter", "value", "flags") == [(-(2**63), 0), (0x3FF8 << 48, 8)]
     assert of("flow", "link", "flags") == [(2**64 - 1, 0), (2**64 - 1, 16)]
     assert of("sample", "stack", "value") == [(2, 20_000_000)]

@@ -57,7 +57,8 @@ def stacks_of_kernels():
 
 def check_replays_are_tied_to_operators_and_lines():
     gpu_time = {row["name"]: row["gpu_us"] for row in stats("gpu.tap", "ops")}
-    assert gpu_time["fake::encode"] == gpu_time["fake::decode"] == pytest.approx(10, abs=0.1)
+    assert gpu_time["fake::encode"] == pytest.approx(10, abs=0.1)
+    assert gpu_time["fake::decode"] == pytest.approx(10, abs=0.1)
     assert gpu_time["AttentionBackward"] == pytest.approx(10, abs=0.1)
     assert gpu_time["replaying"] == pytest.approx(20, abs=0.1)
     stacks = stacks_of_kernels()
