@@ -5,15 +5,15 @@
 #include "console/store/db.h"
 
 struct console_options {
-    const char *data;     // a folder: the stores unless they are named, and caches
-    const char *database; // as for db_open
-    const char *blobs;    // as for blobs_open
-    const char *webhook;  // may be NULL
+    const char *data;                   // a folder: the stores unless they are named, and caches
+    const char *database;               // as for db_open
+    const char *blobs;                  // as for blobs_open
+    const char *webhook;                // may be NULL
     int64_t retention, audit_retention; // 0 keeps all
-    int64_t lease;            // for how long a silent agent or replica keeps its work
-    uint64_t most_file_bytes; // of an upload, or of one node's result
-    uint64_t cache_bytes;     // of local copies of records; 0 for the default
-    uint64_t reader_bytes;    // of memory, for each child that reads a record; 0 for the default
+    int64_t lease;                      // for how long a silent agent or replica keeps its work
+    uint64_t most_file_bytes;           // of an upload, or of one node's result
+    uint64_t cache_bytes;               // of local copies of records; 0 for the default
+    uint64_t reader_bytes; // of memory, for each child that reads a record; 0 for the default
 };
 
 struct console {

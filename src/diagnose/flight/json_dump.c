@@ -47,12 +47,13 @@ static bool convert_items(struct pickle *pickle, json_t *json, int depth, struct
         return false;
     const char *key;
     json_t *item;
-    json_array_foreach(json, index, item) if (!(out->items[out->count++] =
-                                                    convert(pickle, item, depth + 1))) return false;
-    json_object_foreach(
-        json, key,
-        item) if (!(out->items[out->count++] = text_value(pickle, key, strlen(key))) ||
-                  !(out->items[out->count++] = convert(pickle, item, depth + 1))) return false;
+    json_array_foreach (json, index, item)
+        if (!(out->items[out->count++] = convert(pickle, item, depth + 1)))
+            return false;
+    json_object_foreach (json, key, item)
+        if (!(out->items[out->count++] = text_value(pickle, key, strlen(key))) ||
+            !(out->items[out->count++] = convert(pickle, item, depth + 1)))
+            return false;
     return true;
 }
 

@@ -71,8 +71,9 @@ static struct ras_member member_of_json(const json_t *rank)
         snprintf(member.host, sizeof(member.host), "%s", host);
 
     json_t *counts = json_object_get(rank, "collective_counts"), *count;
-    json_object_foreach(counts, operation, count) member.launched =
-        MIN(MAX(member.launched, 0) + MAX(json_count(counts, operation, MAX_COUNT), 0), MAX_COUNT);
+    json_object_foreach (counts, operation, count)
+        member.launched = MIN(
+            MAX(member.launched, 0) + MAX(json_count(counts, operation, MAX_COUNT), 0), MAX_COUNT);
 
     const json_t *status = json_object_get(rank, "status");
     const char *error = error_name(json_count(status, "async_error", INT32_MAX))

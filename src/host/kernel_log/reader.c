@@ -48,7 +48,7 @@ static bool add_json(struct log_reader *reader, const char *text)
         return false;
     struct log_line entry = blank_entry;
     const char *name;
-    json_object_foreach(object, name, value)
+    json_object_foreach (object, name, value)
         set_field(&entry, name, json_string_value(value) ?: "");
     char bytes[LONGEST_LOG_LINE]; // what is not printable is written as an array of numbers
     size_t size = MIN(json_array_size(message), sizeof(bytes) - 1);
