@@ -68,6 +68,15 @@ static struct error *watch_from_outside(struct examination *examination,
     return error || all_move ? error : find_moving_jobs(examination, path, moving, &all_move);
 }
 
+static const char *obstacle_to_recording(const struct examine_request *request)
+{
+    if (request->stays_outside)
+        return "comparing ranks and steps takes the probe; leave out --no-probe";
+    if (!request->duration)
+        return "comparing ranks and steps takes time; give a duration above 0";
+    return *request->interrupted ? "the examination was interrupted; run it again" : NULL;
+}
+
 static struct error *examine_host(struct examination *examination,
                                   const struct examine_request *request, const char *path)
 {
@@ -82,15 +91,14 @@ static struct error *examine_host(struct examination *examination,
     request->announce("Looking from outside");
     if ((error = watch_from_outside(examination, request, path, &moving)))
         return error;
-    if (moving.count && !request->stays_outside && !*request->interrupted) {
+    const char *obstacle = obstacle_to_recording(request);
+    if (moving.count && !obstacle) {
         request->announce("Recording, as there is progress");
         moving_jobs_record(examination, moving.items, moving.count, request->duration,
                            request->step_entry);
     } else if (moving.count) {
         examination_gap(examination, examination->host_process, GAP_MATTERS, "speed", "%s",
-                        request->stays_outside
-                            ? "comparing ranks and steps takes the probe; leave out --no-probe"
-                            : "the examination was interrupted; run it again");
+                        obstacle);
     }
     gpu_check_conclude(gpus);
     if (!request->kernel_logs.count)

@@ -157,6 +157,8 @@ def test_duration_out_of_range_is_refused(duration):
 def test_one_glance_claims_neither_hang_nor_health(stage):
     with stage.planted(Run("training", 0, DDP)) as job:
         diagnosis, status, _ = diagnose(job.target(), "-d", 0)
+        for pid in job.target().split(","):
+            assert "memfd:gputap" not in Path(f"/proc/{pid}/maps").read_text()
     assert (diagnosis["verdict"], diagnosis["culprits"], status) == ("unknown", [], 0)
     assert diagnosis["stacks"]
 
