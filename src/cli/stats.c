@@ -193,6 +193,8 @@ const struct verb stats_verb = {
         "        idle      idle time by cause\n"
         "        cpu       CPU time by layer\n"
         "        ranks     least, median and most across ranks\n"
+        "        collectives  bandwidth and waiting by group, operation and size; also\n"
+        "                  collective_ranks (who waits for whom) and collective_calls\n"
         "        counters  each sampled counter's least, mean and most\n"
         "        dcgm      each GPU's utilization, memory, power, clock, throttling and links\n"
         "        rdma      each RDMA port's traffic, requests, errors and congestion\n"

@@ -19,7 +19,7 @@
     "  --ranks LIST            such as 0-3,7\n"                                                    \
     "  --pid LIST              such as 4242,4250\n"                                                \
     "  --without SOURCES       any of gpu, torch, pystack, steps, nvtx, memory, dcgm, rdma,\n"     \
-    "                          net, cpu, shapes\n"                                                 \
+    "                          net, cpu, shapes, snapshot, comm, osrt, heap, host_memory\n"        \
     "each GPU's peaks, for MFU and the roofline, in place of those that gputap knows:\n"           \
     "  --peak-tflops N, --peak-gbps N\n\n"
 
