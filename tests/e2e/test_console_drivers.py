@@ -327,14 +327,15 @@ def test_a_replica_that_hangs_loses_its_locks(shared):
 
 
 def test_a_passing_failure_of_s3_is_tried_again(shared):
-    statuses = [503, 500, 200, *[503] * 4]
+    statuses = [503, 400, 500, 200, *[503] * 4]
 
     class Overloaded(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             assert self.headers["x-amz-security-token"] == "hush"
+            code = b"RequestTimeout" if statuses[0] == 400 else b"SlowDown"
             self.send_response(statuses.pop(0))
             self.end_headers()
-            self.wfile.write(b"<Code>SlowDown</Code><Message>hush</Message>")
+            self.wfile.write(b"<Code>%s</Code><Message>hush</Message>" % code)
 
     with http.server.HTTPServer(("127.0.0.1", 0), Overloaded) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()

@@ -31,6 +31,8 @@ TEST(a_url_is_a_bucket_and_a_prefix)
         {"https://s3.eu-west-1.amazonaws.com/bucket/a/b", "a/b/"},
         {"https://bucket.s3.eu-west-1.amazonaws.com", ""},
         {"https://bucket.s3.eu-west-1.amazonaws.com/a/", "a/"},
+        {"https://bucket.vpce-1a2b-3c4d.s3.us-east-1.vpce.amazonaws.com/traces/a", "a/"},
+        {"https://traces.bucket.vpce-1a2b-3c4d.s3.us-east-1.vpce.amazonaws.com/a", "a/"},
     };
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         struct bucket *bucket;

@@ -31,7 +31,9 @@ static bool split_url(const char *url, struct bucket *bucket)
 {
     const char *host = strstr(url, "://") + 3, *path = strchrnul(host, '/');
     size_t length = path - host;
+    // The address of a PrivateLink endpoint begins with the very word.
     bool host_names_bucket = memmem(host, length, ".amazonaws.com", 14) &&
+                             strncmp(host, "bucket.vpce-", 12) != 0 &&
                              (memmem(host, length, ".s3.", 4) || memmem(host, length, ".s3-", 4));
     const char *rest = host_names_bucket || !*path || !path[1] ? path : strchrnul(path + 1, '/');
     buffer_append(&bucket->url, url, rest - url);
@@ -124,6 +126,8 @@ static const char *remedy_for(const char *code, long status)
         {"InvalidToken", "correct AWS_SESSION_TOKEN"},
         {"AuthorizationHeaderMalformed", "set AWS_REGION to the bucket's region"},
         {"PermanentRedirect", "name the bucket's own region in the URL and in AWS_REGION"},
+        {"TemporaryRedirect", "name the bucket's own region in the URL and in AWS_REGION"},
+        {"RequestTimeout", "try again"},
         {"RequestTimeTooSkewed", "set this machine's clock"},
         {"AccessDenied", "let the key list the bucket, and get, put and delete its objects"},
     };
@@ -148,13 +152,22 @@ static struct error *refusal(const struct bucket *bucket, const struct bucket_re
                      length ? " " : "", length, code, remedy_for(code, answer->status));
 }
 
+// Amazon answers 400, not 408, when a body has stalled.
+static bool may_pass(struct http_answer *answer)
+{
+    SCOPED(buffer) struct buffer code = {0};
+    return answer->status >= 500 || answer->status == 429 || answer->status == 408 ||
+           (answer->status == 400 &&
+            strcmp(xml_text(buffer_string(&answer->body), "Code", &code), "RequestTimeout") == 0);
+}
+
 static struct error *ask_patiently(struct http_client *client, const struct http_request *request,
                                    struct http_answer *answer)
 {
     int64_t start = clock_now();
     for (int attempt = 1;; attempt++) {
         SCOPED(error) struct error *error = http_ask(client, request, answer);
-        if (!error && answer->status < 500 && answer->status != 429 && answer->status != 408)
+        if (!error && !may_pass(answer))
             return NULL;
         if (attempt == MOST_ATTEMPTS || clock_now() - start > request->patience)
             return error ? error_new(ERROR_BUSY, "S3: %s; check that it runs, and its URL",
