@@ -15,6 +15,8 @@
 #define ML_GPU_LOST 15
 #define ML_RESET_REQUIRED 16
 #define ML_NO_DATA 21
+#define ML_OTHER_VERSION 25 // of a structure
+#define ML_DEPRECATED 26
 #define ML_TEXT_SIZE 96 // of a name or UUID
 #define ML_CLOCK_SM 1
 #define ML_CLOCK_MEMORY 2

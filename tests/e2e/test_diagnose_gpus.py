@@ -165,7 +165,7 @@ def test_fault(job, status):
 
 def test_what_only_looks_like_a_fault(job):
     harmless = [
-        {"reasons": 0x1 | 0x2 | 0x4},
+        {"reasons": 0x1 | 0x2 | 0x4, "celsius.error": 26},  # a deprecated call
         {"reasons": 0x8, "reasons.next": 0},
         {"utilization": 0, "pstate": 8, "generation": 1},
         {"corrected": 900, "lifetime_uncorrected": 3, "remapped_rows": 2, "replays": 80},

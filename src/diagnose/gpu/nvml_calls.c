@@ -14,6 +14,8 @@ bool nvml_answered(struct gpu_survey *gpu, int status)
     case ML_TOO_SMALL:
     case ML_NO_FUNCTION:
     case ML_NO_DATA:
+    case ML_OTHER_VERSION:
+    case ML_DEPRECATED:
         if (gpu->is_open)
             return false;
     }
