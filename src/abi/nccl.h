@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define NCCL_SUCCESS 0
+#define NCCL_IN_PROGRESS 7 // how a communicator that does not block accepts a call
 
 typedef int nccl_all_reduce(const void *send, void *receive, size_t count, int type, int op,
                             void *comm, void *stream);
@@ -19,7 +20,7 @@ struct nccl_api {
     nccl_all_reduce *all_reduce, *reduce_scatter, *broadcast; // whose `op` is its root
     nccl_reduce *reduce;
     nccl_all_gather *all_gather, *all_to_all;
-    nccl_send *send, *recv;
+    nccl_send *send, *recv, *broadcast_in_place; // whose `peer` is its root
     int (*count_ranks)(void *comm, int *count);
 };
 

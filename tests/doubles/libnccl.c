@@ -3,9 +3,13 @@
 #include <nccl.h>
 #include <stdlib.h>
 
+#include "abi/nccl.h"
 #include "fake_gpu.h"
 #include "fake_nccl.h"
 
+_Static_assert(NCCL_SUCCESS == ncclSuccess && NCCL_IN_PROGRESS == ncclInProgress, "results");
+
+static bool is_busy;
 static int group_depth;
 static const char *queued_kernel;
 
@@ -44,9 +48,26 @@ ncclResult_t ncclGroupEnd(void)
 // NOLINTBEGIN(misc-misplaced-const,readability-inconsistent-declaration-parameter-name)
 ncclResult_t ncclCommCount(const ncclComm_t comm, int *count)
 {
-    require(comm == FAKE_COMM);
+    require(comm == FAKE_COMM && !is_busy);
     *count = FAKE_RANKS;
     return ncclSuccess;
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state)
+{
+    require(comm == FAKE_COMM);
+    is_busy = false;
+    *state = ncclSuccess;
+    return ncclSuccess;
+}
+
+/** Answers as a communicator that does not block. */
+ncclResult_t ncclBcast(void *buffer, size_t count, ncclDataType_t type, int root, ncclComm_t comm,
+                       cudaStream_t stream)
+{
+    require(count == FAKE_COUNT && type < ncclNumTypes);
+    is_busy = true;
+    return enqueue("ncclDevKernel_Broadcast_RING_LL", buffer, comm, stream, root) ?: ncclInProgress;
 }
 
 ncclResult_t ncclAllReduce(const void *from, void *to, size_t count, ncclDataType_t type,

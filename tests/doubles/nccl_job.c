@@ -11,11 +11,14 @@
 
 static int communicate(void)
 {
+    ncclResult_t state;
     return ncclAllReduce(BUFFERS, FAKE_COUNT, ncclInt8, ncclMax, NULL, FAKE_STREAM) !=
                ncclInvalidArgument ||
            ncclAllReduce(BUFFERS, FAKE_COUNT, ncclFloat32, ncclMax, QUEUE) ||
            ncclReduceScatter(BUFFERS, FAKE_COUNT, ncclBfloat16, ncclMax, QUEUE) ||
            ncclBroadcast(BUFFERS, FAKE_COUNT, ncclInt64, FAKE_PEER, QUEUE) ||
+           ncclBcast(FAKE_BUFFER, FAKE_COUNT, ncclInt32, FAKE_PEER, QUEUE) != ncclInProgress ||
+           ncclCommGetAsyncError(FAKE_COMM, &state) ||
            ncclReduce(BUFFERS, FAKE_COUNT, ncclFloat64, ncclMax, FAKE_PEER, QUEUE) ||
            ncclAlltoAll(BUFFERS, FAKE_COUNT, ncclFloat8e4m3, QUEUE) || ncclGroupStart() ||
            ncclAllGather(BUFFERS, FAKE_COUNT, ncclFloat16, QUEUE) || ncclGroupEnd() ||

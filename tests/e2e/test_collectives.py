@@ -203,6 +203,7 @@ def test_a_program_that_calls_nccl_itself(start, has_stand_in):
         ("all_reduce", "fp32", 400, 100),
         ("reduce_scatter", "bf16", 800, 100),
         ("broadcast", "int64", 800, 100),
+        ("broadcast", "int32", 400, 100),
         *([] if has_stand_in else [("reduce", "fp64", 800, 100)]),
         ("all_to_all", "fp8_e4m3", 400, 100),
         ("all_gather", "fp16", 800, 200),

@@ -27,16 +27,26 @@ struct request {
     size_t count;
     enum counted counted;
     int type;
-    void *comm;
+    int ranks; // 0 if the call is not to be recorded
     int64_t start;
 };
 
-/** Only a call that worked shows that its communicator is sound. Returns `result`. */
-static int note(struct request request, int result)
+// The communicator is asked first, when the call needs it ready anyway. Afterwards it may be busy,
+// or have been freed by a watchdog's ncclCommAbort.
+static struct request begin(const char *name, size_t count, enum counted counted, int type,
+                            void *comm)
 {
     int ranks;
-    if (result != NCCL_SUCCESS || !probe_recording() ||
-        nccl.count_ranks(request.comm, &ranks) != NCCL_SUCCESS)
+    if (!comm || !probe_recording() || nccl.count_ranks(comm, &ranks) != NCCL_SUCCESS)
+        ranks = 0;
+    return (struct request){name, count, counted, type, ranks, wire_now()};
+}
+
+/** Returns `result`. */
+static int note(struct request request, int result)
+{
+    int ranks = request.ranks;
+    if (!ranks || (result != NCCL_SUCCESS && result != NCCL_IN_PROGRESS) || !probe_recording())
         return result;
     const struct torch_type *type = torch_type_of(nccl_torch_type(request.type));
     size_t count = request.count * (request.counted == COUNTS_EACH_PEERS ? ranks : 1);
@@ -63,68 +73,81 @@ static int note(struct request request, int result)
 static int all_reduce(const void *from, void *to, size_t count, int type, int op, void *comm,
                       void *stream)
 {
-    struct request request = {"all_reduce", count, COUNTS_INPUT, type, comm, wire_now()};
+    struct request request = begin("all_reduce", count, COUNTS_INPUT, type, comm);
     return note(request, nccl.all_reduce(from, to, count, type, op, comm, stream));
 }
 
 static int reduce_scatter(const void *from, void *to, size_t count, int type, int op, void *comm,
                           void *stream)
 {
-    struct request request = {"reduce_scatter", count, COUNTS_OUTPUT, type, comm, wire_now()};
+    struct request request = begin("reduce_scatter", count, COUNTS_OUTPUT, type, comm);
     return note(request, nccl.reduce_scatter(from, to, count, type, op, comm, stream));
 }
 
 static int broadcast(const void *from, void *to, size_t count, int type, int root, void *comm,
                      void *stream)
 {
-    struct request request = {"broadcast", count, COUNTS_INPUT, type, comm, wire_now()};
+    struct request request = begin("broadcast", count, COUNTS_INPUT, type, comm);
     return note(request, nccl.broadcast(from, to, count, type, root, comm, stream));
+}
+
+static int broadcast_in_place(void *buffer, size_t count, int type, int root, void *comm,
+                              void *stream)
+{
+    struct request request = begin("broadcast", count, COUNTS_INPUT, type, comm);
+    return note(request, nccl.broadcast_in_place(buffer, count, type, root, comm, stream));
 }
 
 static int reduce(const void *from, void *to, size_t count, int type, int op, int root, void *comm,
                   void *stream)
 {
-    struct request request = {"reduce", count, COUNTS_INPUT, type, comm, wire_now()};
+    struct request request = begin("reduce", count, COUNTS_INPUT, type, comm);
     return note(request, nccl.reduce(from, to, count, type, op, root, comm, stream));
 }
 
 static int all_gather(const void *from, void *to, size_t count, int type, void *comm, void *stream)
 {
-    struct request request = {"all_gather", count, COUNTS_INPUT, type, comm, wire_now()};
+    struct request request = begin("all_gather", count, COUNTS_INPUT, type, comm);
     return note(request, nccl.all_gather(from, to, count, type, comm, stream));
 }
 
 static int all_to_all(const void *from, void *to, size_t count, int type, void *comm, void *stream)
 {
-    struct request request = {"all_to_all", count, COUNTS_EACH_PEERS, type, comm, wire_now()};
+    struct request request = begin("all_to_all", count, COUNTS_EACH_PEERS, type, comm);
     return note(request, nccl.all_to_all(from, to, count, type, comm, stream));
 }
 
 static int send_to(void *buffer, size_t count, int type, int peer, void *comm, void *stream)
 {
-    struct request request = {"send", count, COUNTS_INPUT, type, comm, wire_now()};
+    struct request request = begin("send", count, COUNTS_INPUT, type, comm);
     return note(request, nccl.send(buffer, count, type, peer, comm, stream));
 }
 
 static int receive(void *buffer, size_t count, int type, int peer, void *comm, void *stream)
 {
-    struct request request = {"recv", count, COUNTS_INPUT, type, comm, wire_now()};
+    struct request request = begin("recv", count, COUNTS_INPUT, type, comm);
     return note(request, nccl.recv(buffer, count, type, peer, comm, stream));
 }
 
 static const struct import_redirect redirects[] = {
-    {"ncclAllReduce", all_reduce}, {"ncclReduceScatter", reduce_scatter},
-    {"ncclBroadcast", broadcast},  {"ncclReduce", reduce},
-    {"ncclAllGather", all_gather}, {"ncclAlltoAll", all_to_all},
-    {"ncclSend", send_to},         {"ncclRecv", receive},
+    {"ncclAllReduce", all_reduce},
+    {"ncclReduceScatter", reduce_scatter},
+    {"ncclBroadcast", broadcast},
+    {"ncclReduce", reduce},
+    {"ncclAllGather", all_gather},
+    {"ncclAlltoAll", all_to_all},
+    {"ncclSend", send_to},
+    {"ncclRecv", receive},
+    {"ncclBcast", broadcast_in_place},
 };
 
 #define REDIRECT_COUNT (sizeof(redirects) / sizeof(*redirects))
 
 // In the same order.
 static void *const originals[REDIRECT_COUNT] = {
-    &nccl.all_reduce, &nccl.reduce_scatter, &nccl.broadcast, &nccl.reduce,
-    &nccl.all_gather, &nccl.all_to_all,     &nccl.send,      &nccl.recv,
+    &nccl.all_reduce, &nccl.reduce_scatter, &nccl.broadcast,
+    &nccl.reduce,     &nccl.all_gather,     &nccl.all_to_all,
+    &nccl.send,       &nccl.recv,           &nccl.broadcast_in_place,
 };
 
 /** A job may hold two builds of NCCL, or a stand-in for it: no call may change its destination. */
