@@ -20,6 +20,7 @@ from host_metrics import gpu_metrics_equal_nvidia_smis, rdma_lies_within_sysfs_c
 from launch_case import launched_job_is_recorded_from_its_start
 from memory_case import memory_equals_torchs_totals
 from range_case import capture_ranges_hold_their_own_kernels
+from residue_case import what_a_capture_leaves_behind
 from rig import HERE, Event, Process, Rig, Skip, require
 from snapshots import snapshot_equals_torchs_statistics
 from watch_case import watch_estimates_kernel_time
@@ -316,7 +317,7 @@ def overhead(rig: Rig) -> Figures:
         at_attach = job.ask("take_longest_step()")
         host_during, device_during = job.ask("memory()")
     at_stop = job.ask("take_longest_step(), stop_training()")[0]
-    steps = {"after_capture": job.ask(timing)}
+    steps = {}
     for sources in ("gpu", "gpu,torch,pystack") if rig.on_gpu else ("torch,pystack",):
         with rig.capture(job, "scratch.tap", sources):
             steps[sources] = job.ask(timing)
@@ -337,6 +338,7 @@ def overhead(rig: Rig) -> Figures:
 CASES: list[Callable[[Rig], Figures]] = [
     kernels_equal_torch_profilers,
     overhead,
+    what_a_capture_leaves_behind,
     torch_profiler_keeps_working,
     watch_estimates_kernel_time,
     steps_carry_their_loss,

@@ -129,14 +129,21 @@ class Job:
         if path:
             self.profiler.export_chrome_trace(path)
 
-    def median_step(self, steps: int) -> float:
+    def median_time(self, action: Callable[[], Any], repeats: int) -> float:
         durations = []
-        for _ in range(steps):
+        for _ in range(repeats):
             began = time.perf_counter()
-            self.step()
+            action()
             durations.append(time.perf_counter() - began)
         self.synchronize()
         return statistics.median(durations)
+
+    def median_step(self, steps: int) -> float:
+        return self.median_time(self.step, steps)
+
+    def median_launch(self, batches: int) -> float:
+        """Of about the smallest operator that there is."""
+        return self.median_time(lambda: [self.counter.zero_() for _ in range(100)], batches) / 100
 
     def start_training(self) -> None:
         def run() -> None:

@@ -54,6 +54,16 @@ def test_unfit_host_is_refused(interpreter, remedy):
     assert done.returncode == 1 and remedy in done.stderr and "Traceback" not in done.stderr
 
 
+def test_slowdown_after_a_capture_is_told_from_noise(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts" / "gpu_check")
+    from residue_case import change
+
+    before = [1.18, 1.22] * 10  # two processes need not be equally fast
+    same, slower = change(before, before), change(before, [1.03 * ratio for ratio in before])
+    assert 0.98 < same["low"] < 1 < same["high"] < 1.02
+    assert 1.01 < slower["low"] < slower["ratio"] == pytest.approx(1.03)
+
+
 def test_kernel_comparison_accepts_a_real_trace_and_rejects_spoiled_ones(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts" / "gpu_check")
     import cases
