@@ -12,12 +12,15 @@
 #define CUDA_REGISTER_DEVICE_MAP 2
 #define CUDA_LAST_SPECIAL_STREAM 2 // 0 to 2 name default streams of the current context
 #define CUDA_UUID_SIZE 16
+#define CUDA_CAPABILITY_MAJOR 75
+#define CUDA_CAPABILITY_MINOR 76
 
 // X(name, parameters); each returns CUDA_OK or an error. Contexts and streams are void *.
 #define CUDA_FUNCTIONS(X)                                                                          \
     X(cuDriverGetVersion, (int *))                                                                 \
     X(cuDeviceGetCount, (int *))                                                                   \
     X(cuDeviceGet, (int *, int))                                                                   \
+    X(cuDeviceGetAttribute, (int *, uint32_t, int))                                                \
     X(cuDeviceGetName, (char *, int, int))                                                         \
     X(cuDeviceGetUuid_v2, (void *, int))                                                           \
     X(cuDeviceTotalMem_v2, (size_t *, int))                                                        \

@@ -3,6 +3,7 @@
 
 #define CUDA_OLDEST_MAJOR 12
 #define CUDA_NEWEST_MAJOR 13
+#define CUDA_13_OLDEST_CAPABILITY 75 // Turing; Pascal and Volta end with CUDA 12
 
 // clang-format off
 /** These carry the toolkit's major version in their names. */

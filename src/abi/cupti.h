@@ -9,12 +9,16 @@
 
 // What cuptiGetVersion gives. From 13.0 on it is 10000 * major + 100 * minor + patch.
 #define CUPTI_VERSION_12_0 18
+#define CUPTI_VERSION_12_2 20
 #define CUPTI_VERSION_12_9 27
 #define CUPTI_VERSION_13_0 130000
+#define CUPTI_VERSION_13_2 130200
 
 enum cupti_result {
     CUPTI_OK = 0,
     CUPTI_INVALID_PARAMETER = 1,
+    CUPTI_NOT_INITIALIZED = 15,
+    CUPTI_INVALID_KIND = 21,
     CUPTI_SUBSCRIBER_TAKEN = 39,
 };
 
@@ -34,10 +38,13 @@ enum cupti_domain {
     CUPTI_DOMAIN_DRIVER = 1,
     CUPTI_DOMAIN_RUNTIME = 2,
     CUPTI_DOMAIN_RESOURCE = 3,
+    CUPTI_DOMAIN_STATE = 6, // from 12.2
 };
 
 #define CUPTI_NODE_CREATED 13
 #define CUPTI_NODE_CLONED 20
+#define CUPTI_STATE_FATAL 1
+#define CUPTI_ATTRIBUTE_CUSTOM_RECORDS 11 // from 13.2; a uint8_t
 
 // Calls that libraries make around every launch, and that say nothing.
 enum cupti_call_id {
@@ -217,6 +224,12 @@ struct cupti_resource {
     const struct cupti_graph *descriptor;
 };
 
+/** What a callback gets when CUPTI's state changes. */
+struct cupti_notice {
+    uint32_t result;
+    const char *message; // or NULL
+};
+
 /** By a function's name, as cuptiGetCallbackName spells it. */
 static inline bool cupti_launches_kernels(const char *function)
 {
@@ -244,6 +257,7 @@ typedef uint64_t cupti_clock(void);
     X(cuptiFinalize, (void))                                                                       \
     X(cuptiActivityRegisterCallbacks, (cupti_buffer_request *, cupti_buffer_return *))             \
     X(cuptiActivityRegisterTimestampCallback, (cupti_clock *))                                     \
+    X(cuptiActivityGetAttribute, (uint32_t, size_t *, void *))                                     \
     X(cuptiActivitySetAttribute, (uint32_t, size_t *, void *))                                     \
     X(cuptiActivityEnable, (uint32_t))                                                             \
     X(cuptiActivityDisable, (uint32_t))                                                            \

@@ -311,6 +311,18 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal)
     return ordinal >= 0 && ordinal < DEVICE_COUNT ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
+CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
+{
+    TRACED;
+    (void)dev;
+    int capability = (int)strtol(getenv("FAKE_CAPABILITY") ?: "90", NULL, 10);
+    bool is_major = attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
+    fake_gpu_require(is_major || attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+                     "only the compute capability is modelled");
+    *pi = is_major ? capability / 10 : capability % 10;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
 {
     TRACED;

@@ -3,6 +3,11 @@
 //   FAKE_CUPTI_LAUNCH_COST  in each launch while kernels are traced, between its callbacks
 //   FAKE_CUPTI_HIDDEN_COST  the same, before them
 //   FAKE_CUPTI_SWITCH_COST  to enable or disable kernels, during which launches wait
+// And these give it faults:
+//   FAKE_CUPTI_OUT_OF_MEMORY   kernels cannot be enabled
+//   FAKE_CUPTI_DEAF            they can, but have no records
+//   FAKE_CUPTI_CUSTOM_RECORDS  an earlier client has left its own layouts switched on
+//   FAKE_CUPTI_VERSION         in place of the release's last
 #include <cupti_version.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -36,7 +41,7 @@ static CUpti_BuffersCallbackRequestFunc request_buffer;
 static CUpti_BuffersCallbackCompleteFunc complete_buffer;
 static CUpti_ActivityThreadIdType thread_ids;
 static CUpti_TimestampCallbackFunc read_clock;
-static bool subscribed, has_traced, clock_jumped;
+static bool subscribed, has_traced, clock_jumped, tells_of_failure, has_failed, spoils_next;
 static pid_t used_in;
 static CUpti_CallbackFunc call_back;
 static void *callback_user;
@@ -63,6 +68,11 @@ static int take_lock(void)
 }
 
 #define LOCKED __attribute__((cleanup(unlock), unused)) const int locked = take_lock()
+
+// Not for flushing, which another thread may have begun as CUPTI failed.
+#define LOCKED_AND_ALIVE                                                                           \
+    LOCKED;                                                                                        \
+    fake_gpu_require(!has_failed, "CUPTI was used after a fatal error had finalised it")
 
 static struct clock_pair compare_clocks(void)
 {
@@ -157,7 +167,8 @@ static void observe(const struct fake_activity *activity)
     union record record;
     bool system_ids = thread_ids == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
     record_fill(&record, activity, system_ids ? (uint32_t)gettid() : (uint32_t)pthread_self());
-    if (!(kinds >> record.any.kind & 1))
+    if (!(kinds >> record.any.kind & 1) ||
+        (activity->kind == FAKE_KERNEL && getenv("FAKE_CUPTI_DEAF")))
         return;
     struct record_shape shape = record_shape(record.any.kind);
     struct buffer *buffer = find_room(shape.size);
@@ -167,6 +178,9 @@ static void observe(const struct fake_activity *activity)
     }
     uint8_t *place = memcpy(buffer->bytes + buffer->used, &record, shape.size);
     buffer->used += shape.size;
+    if (spoils_next)
+        ((CUpti_Activity *)place)->kind = CUPTI_ACTIVITY_KIND_INVALID;
+    spoils_next = false;
     uint64_t *timestamps = (uint64_t *)(place + shape.start_offset);
     if (activity->kind == FAKE_MEMORY || activity->kind == FAKE_POOL) {
         uint64_t instant[2];
@@ -272,6 +286,30 @@ uint64_t fake_cupti_sessions(void)
     return session_count;
 }
 
+/** Leaves the next record incomplete. From 13.2 on. */
+void fake_cupti_spoil(void);
+void fake_cupti_spoil(void)
+{
+    LOCKED;
+    spoils_next = true;
+}
+
+#if CUPTI_API_VERSION >= 20
+/** A fatal error: CUPTI tells a subscriber that has asked for that, and finalises itself. */
+void fake_cupti_fail(const char *message);
+void fake_cupti_fail(const char *message)
+{
+    CUpti_StateData state = {.notification = {CUPTI_ERROR_OUT_OF_MEMORY, message}};
+    if (tells_of_failure)
+        call_back(callback_user, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &state);
+    LOCKED;
+    has_failed = true;
+    subscribed = false;
+    call_back = NULL;
+    kinds = 0;
+}
+#endif
+
 /** What clients have left in CUPTI, as JSON. */
 const char *fake_cupti_state(void);
 const char *fake_cupti_state(void)
@@ -288,7 +326,8 @@ const char *fake_cupti_state(void)
 
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
-    *version = CUPTI_API_VERSION;
+    const char *chosen = getenv("FAKE_CUPTI_VERSION");
+    *version = chosen ? strtoul(chosen, NULL, 10) : CUPTI_API_VERSION;
     return CUPTI_SUCCESS;
 }
 
@@ -310,6 +349,8 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBy
     uint8_t *next = *record ? (uint8_t *)*record + record_shape((*record)->kind).size : buffer;
     if (next >= buffer + validBufferSizeBytes)
         return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    if (((CUpti_Activity *)next)->kind == CUPTI_ACTIVITY_KIND_INVALID)
+        return CUPTI_ERROR_INVALID_KIND;
     *record = (CUpti_Activity *)next;
     return CUPTI_SUCCESS;
 }
@@ -357,9 +398,10 @@ CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type)
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
                            void *userdata)
 {
-    LOCKED;
+    LOCKED_AND_ALIVE;
     if (subscribed)
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    fake_gpu_require(!tells_of_failure, "callbacks were left enabled");
     for (size_t id = 0; id < MAX_CALLS; id++)
         fake_gpu_require(!callbacks[0][id] && !callbacks[1][id] && !callbacks[2][id],
                          "callbacks were left enabled");
@@ -374,7 +416,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
 {
-    LOCKED;
+    LOCKED_AND_ALIVE;
     fake_gpu_require(subscribed && (void *)subscriber == &subscribed, "not the subscriber");
     subscribed = false;
     call_back = NULL;
@@ -384,11 +426,16 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
 {
-    LOCKED;
+    LOCKED_AND_ALIVE;
     if (!subscribed || (void *)subscriber != &subscribed || cbid >= MAX_CALLS)
         return CUPTI_ERROR_INVALID_PARAMETER;
     if (domain >= CUPTI_CB_DOMAIN_DRIVER_API && domain <= CUPTI_CB_DOMAIN_RESOURCE)
         callbacks[domain - CUPTI_CB_DOMAIN_DRIVER_API][cbid] = enable;
+#if CUPTI_API_VERSION >= 20
+    if (domain == CUPTI_CB_DOMAIN_STATE && cbid == CUPTI_CBID_STATE_FATAL_ERROR)
+        tells_of_failure = enable;
+#endif
+    fake_gpu_require(domain < CUPTI_CB_DOMAIN_SIZE, "this release has no such domain");
     return CUPTI_SUCCESS;
 }
 
@@ -413,7 +460,8 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc func
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
-    LOCKED;
+    LOCKED_AND_ALIVE;
+    fake_gpu_require(!getenv("FAKE_CUPTI_CUSTOM_RECORDS"), "records would have other layouts");
     fake_gpu_require(kind != CUPTI_ACTIVITY_KIND_KERNEL, "this kind serialises the job's kernels");
     fake_gpu_require(request_buffer, "a kind was enabled before there were buffers");
     fake_gpu_check_unsafe_call();
@@ -432,7 +480,7 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
-    LOCKED;
+    LOCKED_AND_ALIVE;
     kinds &= ~(UINT64_C(1) << kind);
     if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
         spend("FAKE_CUPTI_SWITCH_COST");
@@ -456,6 +504,16 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
     LOCKED;
     *dropped = context || streamId ? 0 : drop_count;
     drop_count -= *dropped;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetAttribute(CUpti_ActivityAttribute attr, size_t *valueSize, void *value)
+{
+    LOCKED;
+    // The number of CUPTI_ACTIVITY_ATTR_USER_DEFINED_RECORDS, which older headers lack.
+    fake_gpu_require(CUPTI_API_VERSION >= 130200 && attr == 11 && *valueSize == sizeof(uint8_t),
+                     "only the attribute of custom records is modelled");
+    *(uint8_t *)value = getenv("FAKE_CUPTI_CUSTOM_RECORDS") != NULL;
     return CUPTI_SUCCESS;
 }
 

@@ -94,6 +94,18 @@ def test_native_program_with_a_static_runtime(start):
     assert [call["tid"] for call in spans(*CALLS)] == [job.pid]
 
 
+@pytest.mark.parametrize(("capability", "major"), [("61", 12), ("70", 12), ("75", 13)])
+def test_static_runtime_gets_a_cupti_that_knows_its_gpu(start, capability, major):
+    path = f"{DOUBLES / '12.9'}:{DOUBLES / '13.0'}"
+    env = {"LD_LIBRARY_PATH": path, "FAKE_DRIVER_VERSION": "13000", "FAKE_CAPABILITY": capability}
+    job = start(DOUBLES / "native_gpu_job", env=env)
+    job.expect("ready")
+    with capture(job):
+        pass
+    maps = Path(f"/proc/{job.pid}/maps").read_text()
+    assert f"libcupti.so.{major}" in maps and f"libcupti.so.{25 - major}" not in maps
+
+
 @pytest.mark.parametrize(
     ("runtime", "cupti", "release"),
     [
@@ -156,14 +168,45 @@ def test_real_cupti_that_cannot_reach_the_driver(start, release):
         ([real_library("13.2", "libcupti")], {"FAKE_DRIVER_VERSION": "12080"}, "upgrade the NVI"),
         ([], {"FAKE_DRIVER_VERSION": "11080"}, "driver belongs to CUDA 11"),
         ([cupti_double("12.4")], {"FAKE_CUPTI_OUT_OF_MEMORY": "1"}, "CUPTI_ERROR_OUT_OF_MEMORY"),
+        ([cupti_double("13.2")], {"FAKE_CUPTI_CUSTOM_RECORDS": "1"}, "records of its own design"),
     ],
 )
 def test_unusable_cuda_is_explained(start, libraries, env, reason):
     job = start_gpu_job(start, DRIVER, *libraries, env=env)
     ask(job, "use_devices(0)")
     assert reason in why_unavailable(job)
-    if "FAKE_CUPTI_OUT_OF_MEMORY" in env:
+    if "FAKE_DRIVER_VERSION" not in env:
         assert_cupti_left_alone(job)
+
+
+@pytest.mark.parametrize("release", ["12.2", RELEASES[-1]])
+def test_cupti_that_fails_for_good_is_named_and_never_called_again(start, release):
+    job = start_on_gpu(start, release)
+    with capture(job):
+        ask(job, "launch('before')")
+        wait_until(lambda: ask(job, "cupti_state()")["buffers"] == 0)
+        ask(job, "launch('second flush')")
+        wait_until(lambda: ask(job, "cupti_state()")["buffers"] == 0)
+        ask(job, "process.fake_cupti_fail(b'no room'), launch('after')")
+    assert names("kernel")[0] == "before"
+    assert "end early: CUPTI failed for good (code 8: no room)" in gpu_source()["reason"]
+    assert "restart the job" in why_unavailable(job)
+    assert ask(job, "1 + 1") == 2
+
+
+def test_cupti_that_keeps_silent_about_kernels_is_named(start):
+    job = start_on_gpu(start, env={"FAKE_CUPTI_DEAF": "1"})
+    with capture(job):
+        ask(job, "launch('unseen')")
+    assert "kernels were launched, but CUPTI reported none" in gpu_source()["reason"]
+
+
+def test_incomplete_record_counts_as_a_drop(start):
+    job = start_on_gpu(start, RELEASES[-1])
+    with capture(job):
+        ask(job, "launch('whole'), process.fake_cupti_spoil(), launch('spoiled')")
+    assert names("kernel") == ["whole"]
+    assert report("gpu.tap")["dropped"] == 1
 
 
 @pytest.mark.skipif(any(Path("/usr/local").glob("cuda*")), reason="this host has a toolkit")
@@ -247,6 +290,8 @@ def test_each_capture_holds_its_own_work(start):
         with capture(job):
             ask(job, f"launch('kernel {number}')")
         assert (names("kernel"), names(*CALLS)) == ([f"kernel {number}"], ["cudaLaunchKernel"])
+        assert gpu_source()["reason"] is None
+    assert ask(job, "process.fake_cupti_sessions()") <= 4  # one rehearsal at most
 
 
 def test_fork_and_exit_during_a_capture(start):

@@ -189,7 +189,14 @@ def without_budget(stage):
     return stage.ask("truth()")["sessions"]
 
 
+def on_fragile_cupti(stage):
+    stage.start(FAKE_CUPTI_VERSION="130000")
+    stage.run("half_busy")
+    return stage.refusal(), stage.ask("truth()")["sessions"]
+
+
 SCENES = {
+    "fragile": (on_fragile_cupti,),
     "no budget": (without_budget,),
     "torch-oldest": (with_torch, "torch-oldest", "12.1"),
     "torch-newest": (with_torch, "torch-newest", "13.2"),
@@ -320,6 +327,11 @@ def test_profiler_takes_over_a_burst_and_the_watch_resumes(played, interpreter):
     assert stage.source()["status"] == "recorded"
     later = [stack for stack in stage.stacks() if stack[-1] == "stage_forward_kernel"]
     assert later and all("given_gradient" in functions(stack) for stack in later)
+
+
+def test_cupti_that_can_deadlock_at_a_switch_is_never_switched(played):
+    _, (refusal, sessions) = played("fragile")
+    assert "upgrade CUPTI to 13.0 Update 1" in refusal and sessions == 0
 
 
 def test_no_budget_leaves_cupti_untouched(played):

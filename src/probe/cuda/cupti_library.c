@@ -11,7 +11,9 @@
 
 #define HIGHEST_MINOR 9
 
-struct cupti_functions cupti;
+struct cupti_functions cupti, cupti_for_others;
+
+static const char *_Atomic failure;
 
 /** A library of the CUDA toolkit that the job has loaded. */
 struct toolkit {
@@ -75,7 +77,7 @@ static bool refuse_version(const char *part, int major)
     return false;
 }
 
-static bool open_for_job(int driver_major, void **library)
+static bool open_for_job(int driver_major, int newest_major, void **library)
 {
     struct toolkit toolkit;
     find_toolkit(&toolkit);
@@ -85,7 +87,7 @@ static bool open_for_job(int driver_major, void **library)
         return refuse_version("driver", driver_major);
 
     // A static runtime does not show its version, but is no newer than the driver.
-    int highest = driver_major < CUDA_NEWEST_MAJOR ? driver_major : CUDA_NEWEST_MAJOR;
+    int highest = driver_major < newest_major ? driver_major : newest_major;
     int lowest = CUDA_OLDEST_MAJOR;
     if (toolkit.major)
         highest = lowest = toolkit.major;
@@ -138,10 +140,41 @@ static bool resolve(void *library)
     if (major < CUDA_OLDEST_MAJOR || major > CUDA_NEWEST_MAJOR)
         return refuse_version("CUPTI", major);
     cupti.version = version;
+    cupti_for_others = cupti;
     return true;
 }
 
-bool cupti_load(void)
+static int refuse(void)
+{
+    return CUPTI_NOT_INITIALIZED;
+}
+
+void cupti_abandon(const struct cupti_notice *notice)
+{
+    static char text[96];
+    snprintf(text, sizeof(text), "code %u: %s", notice->result, notice->message ?: "no reason");
+#define REFUSE(name, parameters) *(void *volatile *)&cupti.name = refuse;
+    CUPTI_FUNCTIONS(REFUSE)
+    CUPTI_NEWER_FUNCTIONS(REFUSE)
+    failure = text;
+}
+
+const char *cupti_failure(void)
+{
+    return failure;
+}
+
+static bool has_failed(void)
+{
+    if (failure)
+        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                     "CUPTI has failed for good in this process (%s); restart the job to trace "
+                     "its GPU",
+                     failure);
+    return failure;
+}
+
+bool cupti_load(int newest_major)
 {
     int driver = 0;
     cuda.cuDriverGetVersion(&driver);
@@ -149,17 +182,19 @@ bool cupti_load(void)
     snprintf(text, sizeof(text), "%d.%d", driver / 1000, driver % 1000 / 10);
     probe_report_version(WIRE_SOURCE_GPU, text);
     if (cupti.version)
-        return true;
+        return !has_failed();
     // Two copies of CUPTI in one process would fight over the driver.
     void *library = library_find("libcupti");
-    return (library || open_for_job(driver / 1000, &library)) && suits_driver(driver / 1000) &&
-           resolve(library);
+    return (library || open_for_job(driver / 1000, newest_major, &library)) &&
+           suits_driver(driver / 1000) && resolve(library);
 }
 
 bool cupti_succeeded(int result, const char *action)
 {
     if (result == CUPTI_OK)
         return true;
+    if (has_failed())
+        return false;
     const char *name = NULL;
     cupti.cuptiGetResultString(result, &name);
     probe_report(

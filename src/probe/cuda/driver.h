@@ -17,4 +17,7 @@ bool driver_find(void);
 /** 0 unless the job has initialised CUDA, which we never do for it. */
 int driver_device_count(void);
 
+/** The newest major version of CUDA that runs on all the job's GPUs. Not from within cuInit. */
+int driver_newest_toolkit(void);
+
 bool driver_has_context(int device);

@@ -31,7 +31,7 @@ static struct {
     uint32_t first_late_call, last_launch, last_work;
     int64_t last_arrival;
     uint32_t own_copies[OWN_COPIES], own_copy_count;
-    bool met_unseen_graph;
+    bool met_unseen_graph, met_kernel_launch, met_work;
 } capture;
 
 static bool is_after(uint32_t correlation, uint32_t other)
@@ -152,8 +152,10 @@ static void copy_call(const union cupti_record *record)
             capture.own_copies[capture.own_copy_count++ % OWN_COPIES] = call->correlation;
         return;
     }
-    if (function.launches && call->result == CUDA_OK)
+    if (function.launches && call->result == CUDA_OK) {
         raise_to(&capture.last_launch, call->correlation);
+        capture.met_kernel_launch |= function.launches_kernels;
+    }
 
     uint8_t type = call->kind == CUPTI_KIND_RUNTIME ? WIRE_GPU_RUNTIME_CALL : WIRE_GPU_DRIVER_CALL;
     if (cuda_in_burst()) {
@@ -200,6 +202,8 @@ static uint32_t origin_of_node(uint64_t node)
 /** `work` still has CUPTI's timestamps. NULL if the record is not to be written. */
 static void *begin_work(uint8_t type, size_t size, struct wire_gpu_work work)
 {
+    // A graph's launch need not have a kernel.
+    capture.met_work |= type == WIRE_GPU_KERNEL || work.graph;
     if (is_late(work.correlation))
         return NULL;
     // Still running at a forced flush, or CUPTI had no device memory to time it.
@@ -322,12 +326,15 @@ static void copy_activity(const union cupti_record *record)
     }
 }
 
-static void visit_records(const struct buffer *buffer, void (*visit)(const union cupti_record *))
+/** False if a record is incomplete, which hides those behind it. */
+static bool visit_records(const struct buffer *buffer, void (*visit)(const union cupti_record *))
 {
     union cupti_record *record = NULL;
-    while (buffer->used &&
-           cupti.cuptiActivityGetNextRecord(buffer->bytes, buffer->used, &record) == CUPTI_OK)
+    int result = CUPTI_OK;
+    while (buffer->used && (result = cupti.cuptiActivityGetNextRecord(buffer->bytes, buffer->used,
+                                                                      &record)) == CUPTI_OK)
         visit(record);
+    return result != CUPTI_INVALID_KIND;
 }
 
 void records_drain(void)
@@ -341,7 +348,8 @@ void records_drain(void)
     for (size_t i = 0; i < count; i++)
         visit_records(&filled[i], copy_call);
     for (size_t i = 0; i < count; i++) {
-        visit_records(&filled[i], copy_activity);
+        if (!visit_records(&filled[i], copy_activity))
+            probe_report_dropped(WIRE_SOURCE_GPU, 1);
         buffers_recycle(&filled[i]);
     }
     if (!capture.last_arrival)
@@ -349,6 +357,11 @@ void records_drain(void)
     size_t dropped = 0;
     if (cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped) == CUPTI_OK)
         probe_report_dropped(WIRE_SOURCE_GPU, dropped);
+}
+
+bool records_lack_kernels(void)
+{
+    return capture.met_kernel_launch && !capture.met_work;
 }
 
 bool records_caught_up(int64_t quiet)

@@ -24,5 +24,8 @@ void records_reopen_window(void);
 /** Empties the buffers that CUPTI has returned. */
 void records_drain(void);
 
+/** Whether kernels were launched, and not one has had a record. */
+bool records_lack_kernels(void);
+
 /** Whether the window's last launch has run, and none of its work has arrived for `quiet` ns. */
 bool records_caught_up(int64_t quiet);

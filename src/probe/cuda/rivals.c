@@ -33,37 +33,37 @@ const char *rivals_find(void)
 static int rival_subscribes(void **subscriber, cupti_callback *callback, void *user)
 {
     give_way_to_rival();
-    return cupti.cuptiSubscribe(subscriber, callback, user);
+    return cupti_for_others.cuptiSubscribe(subscriber, callback, user);
 }
 
 static int rival_sets_clock(cupti_clock *clock)
 {
     give_way_to_rival();
-    return cupti.cuptiActivityRegisterTimestampCallback(clock);
+    return cupti_for_others.cuptiActivityRegisterTimestampCallback(clock);
 }
 
 static int rival_sets_attribute(uint32_t attribute, size_t *size, void *value)
 {
     give_way_to_rival();
-    return cupti.cuptiActivitySetAttribute(attribute, size, value);
+    return cupti_for_others.cuptiActivitySetAttribute(attribute, size, value);
 }
 
 static int rival_registers(cupti_buffer_request *request, cupti_buffer_return *complete)
 {
     give_way_to_rival();
-    return cupti.cuptiActivityRegisterCallbacks(request, complete);
+    return cupti_for_others.cuptiActivityRegisterCallbacks(request, complete);
 }
 
 static int rival_enables(uint32_t kind)
 {
     give_way_to_rival();
-    return cupti.cuptiActivityEnable(kind);
+    return cupti_for_others.cuptiActivityEnable(kind);
 }
 
 static int rival_finalizes(void)
 {
     give_way_to_rival();
-    return cupti.cuptiFinalize();
+    return cupti_for_others.cuptiFinalize();
 }
 
 bool rivals_watch(void (*give_way)(void))

@@ -44,6 +44,30 @@ static bool subscribe(struct kineto_state kineto)
     return kineto.keeps_subscriber;
 }
 
+// Unattended, a watch would run that risk thousands of times.
+static bool is_fit_for_bursts(void)
+{
+    if (cupti.version == CUPTI_VERSION_13_0)
+        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                     "the job has the first CUPTI of CUDA 13.0, which can deadlock when tracing is "
+                     "switched off; upgrade CUPTI to 13.0 Update 1 or later");
+    return cupti.version != CUPTI_VERSION_13_0;
+}
+
+// A client can give records fields of its own choice, and CUPTI does not always let it undo that.
+static bool has_usual_records(void)
+{
+    uint8_t are_custom = 0;
+    if (cupti.version >= CUPTI_VERSION_13_2)
+        cupti.cuptiActivityGetAttribute(CUPTI_ATTRIBUTE_CUSTOM_RECORDS,
+                                        &(size_t){sizeof(are_custom)}, &are_custom);
+    if (are_custom)
+        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
+                     "another profiler (torch's Cuspy or the like) has left CUPTI writing records "
+                     "of its own design; run the job without it");
+    return !are_custom;
+}
+
 static bool use_system_thread_ids(void)
 {
     int result = cupti.cuptiGetThreadIdType(&session.previous_thread_ids);
@@ -71,6 +95,7 @@ static bool enable_kinds(void)
         if (!cupti_succeeded(cupti.cuptiActivityEnable(session.kinds[session.enabled_kinds]),
                              "trace the GPU"))
             return false;
+    has_set_up = true;
     return true;
 }
 
@@ -102,7 +127,8 @@ static void disable_kinds(void)
 
 bool session_open(struct kineto_state kineto)
 {
-    if (!subscribe(kineto) || !use_system_thread_ids() ||
+    if ((cuda_in_burst() && !is_fit_for_bursts()) || !subscribe(kineto) || !has_usual_records() ||
+        !use_system_thread_ids() ||
         !cupti_succeeded(timestamps_begin(kineto.counts_cycles), "read its clock") ||
         !register_buffers())
         return false;
@@ -112,17 +138,19 @@ bool session_open(struct kineto_state kineto)
     session.knows_launchers = session.kinds != calls_and_kernels || timestamps_sight_launchers();
     if (!cuda_in_burst())
         subscription_follow(INTEREST_GRAPHS, graphs_note_call);
-    if (has_set_up && cuda_in_burst())
-        return true;
-    // CUPTI sets itself up when kinds are first enabled, which can take seconds.
-    if (!enable_kinds())
-        return false;
-    disable_kinds();
-    has_set_up = true;
     return true;
 }
 
-bool session_was_ever_open(void)
+// CUPTI sets itself up when kinds are first enabled.
+bool session_rehearse(void)
+{
+    if (!enable_kinds())
+        return false;
+    disable_kinds();
+    return true;
+}
+
+bool session_has_set_up(void)
 {
     return has_set_up;
 }
@@ -161,7 +189,8 @@ void session_flush(void)
     records_drain();
 }
 
-// cuptiFinalize is not among these steps: it has crashed jobs, above all those with CUDA graphs.
+// cuptiFinalize is not among these steps: it may hold up the job's threads until the GPU is done,
+// it has crashed jobs, and it can leave CUPTI deaf for the rest of the process.
 void session_close(void)
 {
     if (session.enabled_kinds)

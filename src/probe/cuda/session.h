@@ -5,11 +5,14 @@
 
 #include "probe/cuda/kineto_state.h"
 
-/** Does all that is slow. On failure it reports why, and the session must be closed. */
+/** On failure it reports why, and the session must be closed. */
 bool session_open(struct kineto_state kineto);
 
+/** Has CUPTI set itself up, which can take seconds, ahead of recording. Fails likewise. */
+bool session_rehearse(void);
+
 /** Whether CUPTI has set itself up, which it does once. */
-bool session_was_ever_open(void);
+bool session_has_set_up(void);
 
 /** False in a burst that can learn only when each launch was made, and not from where. */
 bool session_knows_launchers(void);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "abi/cuda_toolkit.h"
 #include "probe/cuda/buffers.h"
 #include "probe/cuda/cuda.h"
 #include "probe/cuda/cupti_library.h"
@@ -99,6 +100,18 @@ static void concede_if_rival_came(void)
         concede_to(LINKED_RIVAL);
 }
 
+static void give_up_if_cupti_failed(void)
+{
+    if (!cupti_failure() || (stage != STAGE_PREPARED && stage != STAGE_RECORDING))
+        return;
+    probe_report(WIRE_SOURCE_GPU, cuda_in_burst() ? WIRE_SOURCE_UNAVAILABLE : WIRE_SOURCE_ON,
+                 "GPU events end early: CUPTI failed for good (%s); restart the job to trace its "
+                 "GPU again",
+                 cupti_failure());
+    stands_by = false;
+    give_up();
+}
+
 /** For the job's threads, which may be in a callback that holds up a call of ours. */
 static bool lock_within(int64_t patience)
 {
@@ -152,10 +165,10 @@ static bool conceded(void)
     return rival;
 }
 
-static void watch(void)
+static void watch(int newest_major)
 {
     rival_came = false;
-    if (!cupti_load()) {
+    if (!cupti_load(newest_major)) {
         stage = STAGE_OVER;
     } else if (!rivals_watch(give_way)) {
         probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
@@ -192,9 +205,11 @@ static void prepare(void)
         profiler_api_subscribe();
         return;
     }
-    bool sets_up = !session_was_ever_open();
+    // CUPTI's known faults gather around switching it, so it is switched no more than need be.
+    bool sets_up = !session_has_set_up();
+    bool rehearses = sets_up && (cuda_in_burst() || !range_keeps_recording());
     int64_t start = wire_now();
-    bool opened = session_open(kineto);
+    bool opened = session_open(kineto) && (!rehearses || session_rehearse());
     // No share of the time makes up for what happens once.
     if (sets_up)
         cost -= wire_now() - start;
@@ -282,11 +297,12 @@ static void follow_ranges(void)
 static void advance(const char *absence)
 {
     concede_if_rival_came();
+    give_up_if_cupti_failed();
     if (stage == STAGE_WAITING) {
         if (absence)
             probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_WAITING, "%s", absence);
         else
-            watch();
+            watch(driver_newest_toolkit());
         return;
     }
     bool meets = !absence && stage != STAGE_OVER && !devices_are_known() && meet_driver();
@@ -306,8 +322,8 @@ static void advance(const char *absence)
 
 static void stand_by(const char *how_long)
 {
-    stands_by =
-        cupti_load() && !rivals_find() && rivals_watch(give_way) && subscription_take() == CUPTI_OK;
+    stands_by = cupti_load(CUDA_NEWEST_MAJOR) && !rivals_find() && rivals_watch(give_way) &&
+                subscription_take() == CUPTI_OK;
     stands_by_once = strcmp(how_long, "first") == 0;
     if (stands_by)
         subscription_follow(INTEREST_GRAPHS, graphs_note_call);
@@ -330,7 +346,7 @@ int InitializeInjection(void)
     if (graphs)
         stand_by(graphs);
     if (probe_capturing() && wants_cupti() && stage == STAGE_WAITING) {
-        watch();
+        watch(CUDA_NEWEST_MAJOR);
         if (stage == STAGE_WATCHING)
             prepare();
         record_if_asked();
@@ -370,7 +386,8 @@ static void await_launched_work(void)
 {
     uint64_t loans = buffers_loans();
     int64_t limit = wire_now() + TAIL_PATIENCE;
-    while (stage == STAGE_RECORDING && wire_now() < limit && !buffers_overdrawn()) {
+    while (stage == STAGE_RECORDING && wire_now() < limit && !buffers_overdrawn() &&
+           !cupti_failure()) {
         if (has_launched_work_run(loans))
             return;
         pthread_mutex_unlock(&lock);
@@ -393,7 +410,13 @@ static void end_capture(bool may_wait)
         if (may_wait)
             await_launched_work();
     }
+    give_up_if_cupti_failed();
     close_session();
+    if (stage == STAGE_RECORDING && !cuda_in_burst() && records_lack_kernels())
+        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_ON,
+                     "kernels were launched, but CUPTI reported none; unless the job was only "
+                     "capturing a graph, check that its CUPTI supports this GPU, and run it "
+                     "without other profilers and TEARDOWN_CUPTI");
     cost = tail.limit = 0;
     devices_forget();
     if (!stands_by)

@@ -45,7 +45,9 @@ static void dispatch(void *user, uint32_t domain, uint32_t id, const void *data)
 {
     (void)user;
     int saved_errno = errno;
-    if (domain == CUPTI_DOMAIN_RESOURCE && listeners[INTEREST_GRAPHS]) {
+    if (domain == CUPTI_DOMAIN_STATE && id == CUPTI_STATE_FATAL) {
+        cupti_abandon(data);
+    } else if (domain == CUPTI_DOMAIN_RESOURCE && listeners[INTEREST_GRAPHS]) {
         graphs_note_node(id, data);
     } else if ((domain == CUPTI_DOMAIN_DRIVER || domain == CUPTI_DOMAIN_RUNTIME) &&
                id < CUPTI_CALL_ID_LIMIT) {
@@ -56,12 +58,22 @@ static void dispatch(void *user, uint32_t domain, uint32_t id, const void *data)
     errno = saved_errno;
 }
 
+static void follow_fatal_errors(bool enable)
+{
+    if (cupti.version >= CUPTI_VERSION_12_2)
+        cupti.cuptiEnableCallback(enable, subscriber, CUPTI_DOMAIN_STATE, CUPTI_STATE_FATAL);
+}
+
 int subscription_take(void)
 {
-    void *taken = subscriber;
-    int result = taken ? CUPTI_OK : cupti.cuptiSubscribe(&taken, dispatch, NULL);
-    if (result == CUPTI_OK)
+    if (subscriber)
+        return CUPTI_OK;
+    void *taken;
+    int result = cupti.cuptiSubscribe(&taken, dispatch, NULL);
+    if (result == CUPTI_OK) {
         subscriber = taken;
+        follow_fatal_errors(true);
+    }
     return result;
 }
 
@@ -100,7 +112,9 @@ void subscription_release(void)
     for (enum interest interest = 1; interest < INTEREST_COUNT; interest++)
         subscription_follow(interest, NULL);
     graphs_stop();
-    if (subscriber)
-        cupti.cuptiUnsubscribe(subscriber);
+    if (!subscriber)
+        return;
+    follow_fatal_errors(false);
+    cupti.cuptiUnsubscribe(subscriber);
     subscriber = NULL;
 }
