@@ -211,6 +211,8 @@ static struct capture_progress measure(const struct capture *capture)
         progress.tally = step_sieve_tally(capture->sieve);
         last_step = progress.tally.last_end;
     }
+    if (last_step > now + SECOND) // a time that the job made up would put off the timeout
+        last_step = 0;
     progress.elapsed = now - (capture->window.start ?: now);
     progress.since_last_step = now - MAX(last_step, capture->step_request.origin);
     return progress;

@@ -60,6 +60,7 @@ static struct error *open_channel(pid_t pid, int memory_fd, bool is_of_watch, st
     if (!channel)
         return error_no_memory();
     *channel = (struct channel){.pid = pid, .fd = take_fd(&fd), .is_of_watch = is_of_watch};
+    channel->rights = file_rights_of(pid);
     struct error *error = channel->fd < 0 ? find_or_load(pid, &channel->fd) : NULL;
     if (error)
         return error;

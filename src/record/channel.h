@@ -5,10 +5,12 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "process/file_rights.h"
 #include "wire/shared.h"
 
 struct channel {
     pid_t pid;
+    struct file_rights rights; // the process's
     int fd;
     struct wire_shared *shared;
     uint32_t capture;

@@ -1,8 +1,10 @@
 #include "record/engine.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "import/formats.h"
@@ -32,9 +34,16 @@ bool engine_is_running(const struct recording *recording)
     return engine_of(recording)->state == WIRE_ENGINE_RUNNING;
 }
 
+static int64_t time_of_stop(const struct recording *recording)
+{
+    return recording->engine.stopped_at ?: recording->channel->shared->reply.stopped_at;
+}
+
 void engine_poll(struct recording *recording)
 {
     struct engine_output *output = &recording->engine;
+    if (recording->feed)
+        output->stopped_at = time_of_stop(recording);
     if (output->is_open || engine_of(recording)->state == WIRE_ENGINE_UNUSED)
         return;
     output->fd = probe_memory_open_output(recording->channel->pid, engine_of(recording)->fd);
@@ -46,17 +55,27 @@ bool engine_is_awaited(const struct recording *recording)
     uint32_t state = engine_of(recording)->state;
     if (state != WIRE_ENGINE_RUNNING && state != WIRE_ENGINE_SAVING)
         return false;
-    int64_t stopped_at = feed_time(recording->feed, recording->channel->shared->reply.stopped_at);
+    int64_t stopped_at = feed_time(recording->feed, time_of_stop(recording));
     int64_t patience = state == WIRE_ENGINE_SAVING ? SAVING_PATIENCE : WIRE_ENGINE_PATIENCE;
     return llabs(clock_now() - stopped_at) < patience && !channel_gone(recording->channel);
 }
 
+/** Holes and gzip would let a job that spends little keep us reading for ever. */
+static bool is_plain_text(int json)
+{
+    struct stat status;
+    unsigned char first = ' ';
+    return fstat(json, &status) == 0 && status.st_size <= status.st_blocks * S_BLKSIZE &&
+           pread(json, &first, 1, 0) >= 0 && (isspace(first) || isgraph(first));
+}
+
 static struct error *convert(int json, struct trace **out)
 {
-    // Once sealed, the job cannot keep us reading for ever.
     SCOPED(fd) int tap = memfd_create("gputap-converted", MFD_CLOEXEC);
-    if (tap < 0 || fcntl(json, F_ADD_SEALS, F_SEAL_GROW) != 0)
+    if (tap < 0 || fcntl(json, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_WRITE) != 0)
         return error_os(errno, "cannot read " OUTPUT_NAME);
+    if (!is_plain_text(json))
+        return error_new(ERROR_FORMAT, OUTPUT_NAME " is not plain JSON; try --engine native");
     SCOPED(trace_writer) struct trace_writer *writer = NULL;
     struct error *error = trace_writer_open(fcntl(tap, F_DUPFD_CLOEXEC, 0), OUTPUT_NAME, &writer);
     if (error)

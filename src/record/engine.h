@@ -12,6 +12,7 @@ struct recording;
 struct engine_output {
     bool is_open, is_read;
     int fd;
+    int64_t stopped_at; // as the job first gave it, so that it cannot put off our wait
     struct error *failure;
 };
 

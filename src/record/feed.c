@@ -74,6 +74,11 @@ pid_t feed_pid(const struct feed *feed)
     return feed->options.pid;
 }
 
+const struct file_rights *feed_rights(const struct feed *feed)
+{
+    return &feed->options.rights;
+}
+
 uint32_t feed_process(const struct feed *feed)
 {
     return feed->options.process;

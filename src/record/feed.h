@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "process/file_rights.h"
 #include "trace/writer.h"
 #include "wire/python.h"
 #include "wire/record.h"
@@ -16,6 +17,7 @@ struct feed_options {
     struct trace_writer *writer; // may be NULL, if only times and texts are asked for
     uint32_t process;            // in the trace
     pid_t pid;
+    struct file_rights rights;
     bool own_pid_namespace;
     int64_t clock_offset; // ours minus the job's
 };
@@ -32,6 +34,9 @@ uint64_t feed_collective_count(const struct feed *feed);
 struct trace_writer *feed_writer(struct feed *feed);
 
 pid_t feed_pid(const struct feed *feed);
+
+/** For any path that comes out of the shared memory. */
+const struct file_rights *feed_rights(const struct feed *feed);
 
 /** The process's id in the trace. */
 uint32_t feed_process(const struct feed *feed);

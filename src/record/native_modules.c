@@ -84,15 +84,21 @@ static int open_mapped(pid_t pid, const struct wire_module *entry)
     SCOPED(fd) int memory = proc_open(O_RDONLY, "/proc/%d/mem", pid);
     const struct mapping *mapping =
         maps_read(pid, &maps) ? maps_at(&maps, map_pair(entry->base_high, entry->base_low)) : NULL;
-    SCOPED(fd) int file = mapping ? mapped_file_open(pid, memory, &maps, mapping) : -1;
+    return mapping ? mapped_file_open(pid, memory, &maps, mapping) : -1;
+}
+
+static int keep_if_alike(int opened, const struct wire_module *entry)
+{
+    SCOPED(fd) int file = opened;
     return file_starts_with(file, entry->head, sizeof(entry->head)) ? take_fd(&file) : -1;
 }
 
-static struct binary *find_binary(pid_t pid, const struct wire_module *entry, const char *path)
+static struct binary *find_binary(struct feed *feed, const struct wire_module *entry,
+                                  const char *path)
 {
-    int file = open_mapped(pid, entry);
-    if (file < 0)
-        file = once_mapped_file_open(pid, path, entry->head, sizeof(entry->head));
+    int file = keep_if_alike(open_mapped(feed_pid(feed), entry), entry);
+    if (file < 0) // it has been unloaded, or the process has ended
+        file = keep_if_alike(file_rights_open(feed_rights(feed), path), entry);
     return file < 0 ? NULL : binaries_adopt(shared_binaries, file);
 }
 
@@ -111,7 +117,7 @@ static struct module read_module(struct native_modules *modules, uint32_t id)
     module.is_interpreter = strncmp(name, "python", strlen("python")) == 0 ||
                             strncmp(name, "libpython3", strlen("libpython3")) == 0;
     if (modules->open_files < MAX_OPEN_FILES)
-        module.binary = find_binary(feed_pid(modules->feed), entry, module.path);
+        module.binary = find_binary(modules->feed, entry, module.path);
     modules->open_files += module.binary != NULL;
     return module;
 }

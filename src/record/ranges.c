@@ -13,7 +13,7 @@
 #define HELPER_PATIENCE SECOND
 
 struct member {
-    uint64_t read; // of its ranges
+    uint64_t read, freed; // of its ranges, and of their slots
     size_t next_file;
     struct clip_window window; // of its latest range
     bool is_inside, has_file;
@@ -185,7 +185,8 @@ static void read_marks(struct capture *capture, const struct recording *recordin
     struct member *member = marks ? member_of(capture->ranges, recording) : NULL;
     if (!member)
         return;
-    for (size_t i = 0; i < WIRE_RANGE_SLOTS && member->read < marks->begun; i++) {
+    // A probe uses only the slots that were freed, whatever the job writes into its counts.
+    while (member->read < member->freed + WIRE_RANGE_SLOTS && member->read < marks->begun) {
         const struct wire_range_slot *slot = &marks->slots[member->read % WIRE_RANGE_SLOTS];
         if (!member->is_inside)
             begin_range(capture, member, recording, slot);
@@ -194,7 +195,7 @@ static void read_marks(struct capture *capture, const struct recording *recordin
         end_range(capture, member, recording, feed_time(recording->feed, slot->end));
     }
     if (!has_backlog(capture->ranges))
-        marks->read = member->read;
+        marks->read = member->freed = member->read;
     if (!capture->ranges->files.count)
         range_absence_note(&capture->ranges->absence, marks);
     if (!is_over)

@@ -97,6 +97,7 @@ static void start_decoding(struct recording *recording)
         .writer = recording->writer,
         .process = recording->process,
         .pid = channel->pid,
+        .rights = channel->rights,
         .own_pid_namespace = recording->target->container_pid >= 0,
         .clock_offset = recording->clock_offset,
     });
@@ -109,6 +110,14 @@ static void start_decoding(struct recording *recording)
     pool_steps(recording->pool)->only_entries = recording->has_step_entry;
 }
 
+static size_t drain(struct recording *recording)
+{
+    size_t bytes = pool_drain(recording->pool);
+    recording->probe_rank = reply_of(recording)->rank;
+    recording->all_on_since = reply_of(recording)->all_on_since;
+    return bytes;
+}
+
 size_t recording_poll(struct recording *recording)
 {
     if (!recording->channel || recording->is_finished)
@@ -118,7 +127,7 @@ size_t recording_poll(struct recording *recording)
     engine_poll(recording);
     if (recording_live(recording) && channel_gone(recording->channel))
         recording->gone_at = recording->channel->last_heard;
-    return recording->feed ? pool_drain(recording->pool) : 0;
+    return recording->feed ? drain(recording) : 0;
 }
 
 bool recording_live(const struct recording *recording)
@@ -156,8 +165,7 @@ bool recording_prepared(const struct recording *recording, enum wire_source sour
 
 int64_t recording_since(const struct recording *recording)
 {
-    int64_t time = recording->feed ? reply_of(recording)->all_on_since : 0;
-    return time ? feed_time(recording->feed, time) : 0;
+    return recording->all_on_since ? feed_time(recording->feed, recording->all_on_since) : 0;
 }
 
 void recording_set_deadline(struct recording *recording, int64_t time)
@@ -170,7 +178,7 @@ int recording_rank(const struct recording *recording)
 {
     if (recording->is_in_trace && recording->target->rank >= 0)
         return recording->target->rank;
-    int rank = recording->feed ? reply_of(recording)->rank : UNKNOWN;
+    int rank = recording->feed ? recording->probe_rank : UNKNOWN;
     return rank >= 0 ? rank : recording->target->rank;
 }
 
@@ -295,8 +303,8 @@ int64_t recording_finish(struct recording *recording, int64_t latest)
     if (!recording->feed)
         return 0;
     // The second drain pairs the spans that ended on another thread.
-    pool_drain(recording->pool);
-    pool_drain(recording->pool);
+    drain(recording);
+    drain(recording);
     int64_t stopped_at = reply_of(recording)->stopped_at;
     int64_t end = stopped_at ? feed_time(recording->feed, stopped_at) : recording->gone_at ?: latest;
     end = MIN(end, latest);

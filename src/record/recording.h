@@ -36,6 +36,9 @@ struct recording {
     struct pool *pool;
     struct engine_output engine;
     int64_t clock_offset;
+    // Copies of what the probe said, so that they hold still while steps are chosen.
+    int probe_rank;
+    int64_t all_on_since;
     int64_t gone_at;     // when the process was last heard, once it is gone
     bool has_first_step; // with --steps, once some have been written
     size_t first_step;

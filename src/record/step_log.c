@@ -68,6 +68,12 @@ bool step_log_add_value(struct step_log *log, uint32_t serial, double value)
     return log->values.count < MAX_MARKS && map_put(&log->values, serial, bits);
 }
 
+// A log that has been active stays so: the sieve holds on to its recording.
+static void note_progress(struct step_log *log, int64_t time)
+{
+    log->last_progress = MAX(time, 1);
+}
+
 bool step_log_add_update(struct step_log *log, const struct update *update, const char *name)
 {
     if (log->only_entries)
@@ -90,14 +96,14 @@ bool step_log_add_update(struct step_log *log, const struct update *update, cons
     log->round = joined(log->round, log->pending);
     log->pending = (struct stretch){0};
     log->training_boundary = name;
-    log->last_progress = update->time;
+    note_progress(log, update->time);
     return true;
 }
 
 bool step_log_add_entry(struct step_log *log, int64_t start, int64_t end, unsigned flags,
                         const char *name)
 {
-    log->last_progress = end;
+    note_progress(log, end);
     // Older engines have no second half, which shows after their first step.
     log->has_halves |= flags == WIRE_ENTRY_CONTINUES;
     log->awaits_second_half =

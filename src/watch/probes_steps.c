@@ -89,16 +89,6 @@ static void add_entry(struct step_reader *reader, const struct wire_light_mark *
         note(reader, step);
 }
 
-static bool read_mark(const struct wire_light *light, uint64_t index, struct wire_light_mark *mark)
-{
-    const struct wire_light_slot *slot = &light->slots[index % WIRE_LIGHT_MARKS];
-    if (slot->number != index + 1)
-        return false;
-    *mark = slot->mark;
-    atomic_thread_fence(memory_order_acquire);
-    return slot->number == index + 1;
-}
-
 static void add_mark(struct step_reader *reader, struct wire_light_mark mark)
 {
     mark.start = our_time(reader, mark.start);
@@ -148,7 +138,7 @@ size_t step_reader_drain(struct step_reader *reader, const struct wire_light *li
         reader->observed_until = 0;
     }
     for (struct wire_light_mark mark;
-         reader->next_mark != count && read_mark(light, reader->next_mark, &mark);
+         reader->next_mark != count && wire_light_read(light, reader->next_mark, &mark);
          reader->next_mark++)
         add_mark(reader, mark);
     if (now - reader->first_half.end > HALF_PATIENCE)

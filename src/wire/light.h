@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define WIRE_LIGHT_MARKS 4096
@@ -43,3 +44,36 @@ struct wire_light {
     _Atomic uint64_t count;
     struct wire_light_slot slots[WIRE_LIGHT_MARKS];
 };
+
+/** A reader that sees any field of a newer mark also sees that the slot's number has changed. */
+static inline void wire_light_copy(struct wire_light_mark *to, const struct wire_light_mark *from)
+{
+#define WIRE_COPY(field)                                                                           \
+    __atomic_store_n(&to->field, __atomic_load_n(&from->field, __ATOMIC_ACQUIRE), __ATOMIC_RELEASE)
+    WIRE_COPY(start);
+    WIRE_COPY(end);
+    WIRE_COPY(recorded_until);
+    WIRE_COPY(optimizer);
+    WIRE_COPY(kind);
+#undef WIRE_COPY
+}
+
+static inline void wire_light_write(struct wire_light *light, struct wire_light_mark mark)
+{
+    uint64_t index = light->count++;
+    struct wire_light_slot *slot = &light->slots[index % WIRE_LIGHT_MARKS];
+    atomic_store_explicit(&slot->number, 0, memory_order_relaxed);
+    wire_light_copy(&slot->mark, &mark);
+    atomic_store_explicit(&slot->number, index + 1, memory_order_release);
+}
+
+/** False if that mark is not yet written, or has been overwritten. */
+static inline bool wire_light_read(const struct wire_light *light, uint64_t index,
+                                   struct wire_light_mark *mark)
+{
+    const struct wire_light_slot *slot = &light->slots[index % WIRE_LIGHT_MARKS];
+    if (slot->number != index + 1)
+        return false;
+    wire_light_copy(mark, &slot->mark);
+    return slot->number == index + 1;
+}

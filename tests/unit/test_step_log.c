@@ -147,6 +147,17 @@ TEST(ranks_are_matched_however_late_each_is)
     }
 }
 
+TEST(a_mark_without_a_time_leaves_a_log_active)
+{
+    struct step_log log = {0};
+    assert_true(step_log_add_entry(&log, 1, 2, 0, "step") &&
+                step_log_add_entry(&log, 0, 0, 0, "step"));
+    assert_true(step_log_is_active(&log));
+    assert_true(step_log_add_update(&log, &(struct update){0}, "Optimizer.step"));
+    assert_true(step_log_is_active(&log));
+    step_log_free(&log);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -156,6 +167,7 @@ int main(void)
         cmocka_unit_test(a_loss_is_unknown_until_its_value_arrives),
         cmocka_unit_test(a_step_in_two_halves_counts_once_it_has_both),
         cmocka_unit_test(ranks_are_matched_however_late_each_is),
+        cmocka_unit_test(a_mark_without_a_time_leaves_a_log_active),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -24,20 +24,15 @@ bool light_is_on(void)
 
 void light_mark(enum wire_light_kind kind, int64_t start, uint32_t optimizer)
 {
-    struct wire_light *light = &probe_shared->light;
     int64_t now = wire_now();
-    uint64_t index = light->count++;
-    struct wire_light_slot *slot = &light->slots[index % WIRE_LIGHT_MARKS];
-    atomic_store_explicit(&slot->number, 0, memory_order_relaxed);
-    atomic_thread_fence(memory_order_release);
-    slot->mark = (struct wire_light_mark){
+    struct wire_light_mark mark = {
         .start = start,
         .end = now,
         .recorded_until = probe_phase == WIRE_PHASE_IDLE ? probe_shared->reply.stopped_at : now,
         .optimizer = optimizer,
         .kind = kind,
     };
-    atomic_store_explicit(&slot->number, index + 1, memory_order_release);
+    wire_light_write(&probe_shared->light, mark);
 }
 
 static bool is_watched(void)

@@ -66,24 +66,6 @@ static int copy_from_memory(int memory, const struct maps *maps, const struct ma
     return take_fd(&copy);
 }
 
-/** The job chose the path. Reading a file of /proc or /sys, which has no real size, can act. */
-static int open_if_alike(int path, const void *head, size_t size)
-{
-    SCOPED(fd) int file = open_if_regular(path);
-    struct stat status;
-    return fstat(file, &status) == 0 && status.st_blocks && file_starts_with(file, head, size)
-               ? take_fd(&file)
-               : -1;
-}
-
-int once_mapped_file_open(pid_t pid, const char *path, const void *head, size_t size)
-{
-    if (*path != '/')
-        return -1;
-    int file = open_if_alike(proc_open(O_PATH, "/proc/%d/root%s", pid, path), head, size);
-    return file >= 0 ? file : open_if_alike(open(path, O_PATH | O_CLOEXEC), head, size);
-}
-
 int mapped_file_open(pid_t pid, int memory, const struct maps *maps, const struct mapping *mapping)
 {
     if (!mapping->inode)

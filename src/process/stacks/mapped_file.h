@@ -8,9 +8,5 @@
  */
 int mapped_file_open(pid_t pid, int memory, const struct maps *maps, const struct mapping *mapping);
 
-/** Opens a file that the process, which may have ended, once had mapped; if it still has this head.
- */
-int once_mapped_file_open(pid_t pid, const char *path, const void *head, size_t size);
-
 /** `size` is 1024 at most. */
 bool file_starts_with(int fd, const void *head, size_t size);

@@ -1,0 +1,217 @@
+// A job that shares memory as a probe does and answers each capture, but fills it with lies:
+//   scribbler noise SEED    everything, again and again, while the recorder reads
+//   scribbler ranks         sound steps, under a rank that keeps changing
+//   scribbler ranges KIND   one `unended` range, or `countless` ones
+//   scribbler future        a step that is yet to end
+//   scribbler saving        a torch.profiler that has always just stopped
+//   scribbler output KIND   a profile that is `hollow`, or is the job's file of that name
+//   scribbler library PATH  a stack in that library; stdin has its first bytes and an offset
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "wire/heap.h"
+#include "wire/shared.h"
+#include "wire/steps.h"
+
+#define NOISY_BLOCKS 8
+#define NOISY_DICTIONARY 4096
+
+static struct wire_shared *shared;
+static const char *argument;
+static uint32_t capture, sequence;
+
+/** Each in a block of its own. */
+static void send_record(const void *record, size_t size)
+{
+    uint32_t index = sequence % WIRE_BLOCK_COUNT;
+    struct wire_block *block = &shared->blocks[index];
+    if (block->capture == capture)
+        return;
+    memcpy(block->records, record, size);
+    block->stream = 0;
+    block->sequence = sequence++;
+    block->length = size | WIRE_BLOCK_SEALED;
+    shared->claimed[index / 64] |= UINT64_C(1) << index % 64;
+    block->capture = capture;
+}
+
+/** Mostly values that pass a first check: small numbers, ids and recent times. */
+static uint64_t random_word(void)
+{
+    static const uint64_t extremes[] = {0, 1, -1, INT64_MAX, INT64_MIN, INT32_MAX, UINT32_MAX};
+    switch (random() % 6) {
+    case 0:
+        return extremes[random() % COUNT_OF(extremes)];
+    case 1:
+        return (uint64_t)random() << 33 ^ random();
+    case 2:
+        return (random() % 8) << 32 | random() % 8;
+    case 3:
+        return (random() % NOISY_DICTIONARY & ~3L) << 32 | (random() % NOISY_DICTIONARY & ~3L);
+    default:
+        return wire_now() - random() % 1000000;
+    }
+}
+
+static void scribble(void *start, size_t size, size_t words)
+{
+    while (words--)
+        ((volatile uint64_t *)start)[random() % (size / sizeof(uint64_t))] = random_word();
+}
+
+static void make_noise(void)
+{
+    uint64_t words[24];
+    scribble(words, sizeof(words), 4 * COUNT_OF(words));
+    struct wire_record head = {.type = random() % 12 * WIRE_TYPES_PER_SOURCE + random() % 10,
+                               .detail = random() % 4 ? random() % 4 : random(),
+                               .size = sizeof(words),
+                               .id = random_word()};
+    memcpy(words, &head, sizeof(head));
+    send_record(words, sizeof(words));
+    scribble(shared->dictionary, NOISY_DICTIONARY, 2);
+    scribble(shared->blocks, NOISY_BLOCKS * sizeof(*shared->blocks), 2);
+    // The first words say whether the capture goes on, and would end it at once.
+    char *rest = (char *)&shared->reply.recording_since;
+    scribble(rest, (char *)shared->reply.pace + 64 - rest, 4);
+    shared->reply.engine.state %= WIRE_ENGINE_RUNNING; // or it is waited for
+    if (random() % 64)
+        return;
+    shared->reply.rank = random_word();
+    scribble(&shared->claimed, sizeof(shared->claimed), 1);
+    scribble(&shared->range, offsetof(struct wire_range, slots[8]), 4);
+    scribble(&shared->light.on_since, 1024, 16);
+    scribble(&shared->blocks[random() % WIRE_BLOCK_COUNT], 64, 2);
+}
+
+static void send_update(int64_t time)
+{
+    struct wire_step_update update = {{WIRE_STEP_UPDATE, .size = sizeof(update)}, time, 1};
+    send_record(&update, sizeof(update));
+}
+
+static void change_ranks(void)
+{
+    send_update(wire_now());
+    for (int i = 0; i < 100000; i++)
+        shared->reply.rank = i % 2 - 1;
+}
+
+static void claim_ranges(void)
+{
+    bool is_unended = strcmp(argument, "unended") == 0;
+    shared->range.ended = is_unended ? 0 : UINT64_MAX;
+    shared->range.begun = is_unended ? 1 : UINT64_MAX;
+}
+
+static void step_in_future(void)
+{
+    if (!sequence)
+        send_update(INT64_MAX);
+}
+
+static void keep_saving(void)
+{
+    shared->reply.engine.sources = -1;
+    shared->reply.engine.state = WIRE_ENGINE_RUNNING;
+    // Late enough that little of the recorder's patience is left.
+    shared->reply.stopped_at = wire_now() - WIRE_ENGINE_PATIENCE * 19 / 20;
+}
+
+static void offer_output(void)
+{
+    if (shared->reply.engine.state)
+        return;
+    bool is_hollow = strcmp(argument, "hollow") == 0;
+    int fd = is_hollow ? memfd_create(WIRE_ENGINE_MEMFD_NAME, MFD_ALLOW_SEALING)
+                       : open(argument, O_RDONLY);
+    if (is_hollow && (dprintf(fd, "{\"traceEvents\":[{},") < 0 || ftruncate(fd, 1L << 50) != 0))
+        abort();
+    shared->reply.engine.fd = fd;
+    shared->reply.engine.sources = -1;
+    shared->reply.engine.state = WIRE_ENGINE_SAVED;
+}
+
+static uint32_t add_entry(const void *bytes, uint32_t size)
+{
+    static uint32_t used = sizeof(struct wire_entry);
+    struct wire_entry *entry = (void *)(shared->dictionary + used);
+    memcpy(entry->bytes, bytes, entry->size = size);
+    used += (sizeof(*entry) + size + 3) & ~3U;
+    return (unsigned char *)entry - shared->dictionary;
+}
+
+static void name_library(void)
+{
+    if (sequence)
+        return;
+    struct wire_module module = {.path = add_entry(argument, strlen(argument))};
+    struct wire_frame frame = {0};
+    if (!fread(module.head, sizeof(module.head), 1, stdin) ||
+        !fread(&frame.offset, sizeof(frame.offset), 1, stdin))
+        abort();
+    frame.code = add_entry(&module, sizeof(module));
+    struct wire_heap block = {{WIRE_HEAP_ALLOCATION, .size = sizeof(block)},
+                              .time = wire_now(),
+                              .size = 1,
+                              .stack.native = add_entry(&frame, sizeof(frame))};
+    send_record(&block, sizeof(block));
+}
+
+static void share_memory(void)
+{
+    int fd = memfd_create(WIRE_MEMFD_NAME, MFD_ALLOW_SEALING);
+    if (ftruncate(fd, sizeof(*shared)) != 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0 ||
+        (shared = mmap(NULL, sizeof(*shared), PROT_WRITE, MAP_SHARED, fd, 0)) == MAP_FAILED)
+        abort();
+    shared->reply.version = WIRE_VERSION;
+}
+
+static void begin_capture(void)
+{
+    struct wire_reply *reply = &shared->reply;
+    capture = shared->request.capture;
+    sequence = 0;
+    memset(shared->claimed, 0, sizeof(shared->claimed));
+    wire_read_clocks(&reply->time, &reply->wall_time);
+    reply->recording_since = reply->all_on_since = reply->time;
+    for (int source = 0; source < WIRE_SOURCE_COUNT; source++)
+        reply->sources[source].state = WIRE_SOURCE_ON;
+    reply->phase = WIRE_PHASE_STEPS;
+    shared->range.capture = reply->capture = capture;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*lie)(void);
+    } modes[] = {{"noise", make_noise},      {"ranks", change_ranks}, {"ranges", claim_ranges},
+                 {"future", step_in_future}, {"saving", keep_saving}, {"output", offer_output},
+                 {"library", name_library}};
+    size_t mode = 0;
+    while (argc > 1 && mode < COUNT_OF(modes) && strcmp(modes[mode].name, argv[1]) != 0)
+        mode++;
+    if (argc < 2 || mode == COUNT_OF(modes))
+        return 2;
+    argument = argv[2] ?: "";
+    srandom(strtoul(argument, NULL, 10));
+    share_memory();
+    puts("ready");
+    fflush(stdout);
+    for (;; usleep(200)) {
+        if (shared->request.capture != capture)
+            begin_capture();
+        for (int i = 0; capture && i < (modes[mode].lie == make_noise ? 20 : 1); i++)
+            modes[mode].lie();
+        uint32_t phase = shared->request.phase;
+        shared->reply.phase = phase < WIRE_PHASE_STOP ? phase : WIRE_PHASE_IDLE;
+        shared->reply.heartbeat++;
+    }
+}
