@@ -57,7 +57,8 @@ set_source_files_properties(src/console/openapi/area.c PROPERTIES
 if(GPUTAP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   # Optimising sanitized code takes longer than it saves in the tests.
-  target_compile_options(core PUBLIC ${sanitizers} -O0 -g1)
+  set(GPUTAP_SANITIZE_LEVEL 0 CACHE STRING "The -O of the sanitized code")
+  target_compile_options(core PUBLIC ${sanitizers} -O${GPUTAP_SANITIZE_LEVEL} -g1)
   target_link_options(core PUBLIC ${sanitizers})
 endif()
 

@@ -32,6 +32,9 @@ if(GPUTAP_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL Clang)
     if(name MATCHES "^fuzz_(tap|timeline|slow_judge)$") # each run analyses a whole trace
       set(runs 8000)
     endif()
+    if(name STREQUAL fuzz_nsys) # each run writes and imports a database
+      set(runs 100)
+    endif()
     add_test(NAME ${name} COMMAND ${name} -seed=1 -runs=${runs})
   endforeach()
 endif()
