@@ -33,6 +33,7 @@ enum {
     PYTHON_METH_WITH_KEYWORDS = 0x3,
     PYTHON_METH_O = 0x8,
     PYTHON_METH_FASTCALL = 0x80,
+    PYTHON_METH_VECTORCALL = 0x82, // the same with keywords
     PYTHON_FILE_INPUT = 257,
     PYTHON_FRAME_OF_GENERATOR = 1,
     PYTHON_FRAME_FIRST_SHIM_OWNER = 3, // from here on, frames that mark an entry from C

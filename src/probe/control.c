@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "probe/clock.h"
 #include "probe/comm/nccl.h"
 #include "probe/cuda/cuda.h"
 #include "probe/dictionary.h"
@@ -23,9 +24,9 @@
 #define FORK_PATIENCE 20000000
 
 static const struct probe_hooks *const all_hooks[] = {
-    &torch_hooks, &engine_hooks,   &memory_hooks, &python_hooks, &cuda_hooks, &nvtx_hooks,
-    &marks_hooks, &snapshot_hooks, &nccl_hooks,   &osrt_hooks,   &heap_hooks, &range_hooks,
-    NULL};
+    &torch_hooks, &engine_hooks, &memory_hooks,   &python_hooks, &cuda_hooks,
+    &nvtx_hooks,  &marks_hooks,  &snapshot_hooks, &nccl_hooks,   &osrt_hooks,
+    &heap_hooks,  &range_hooks,  &clock_hooks,    NULL};
 
 static const struct probe_hooks *const burst_hooks[] = {&cuda_hooks, NULL};
 

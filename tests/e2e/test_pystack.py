@@ -1,5 +1,6 @@
 """The pystack source, on every supported Python."""
 
+import json
 import signal
 
 import pytest
@@ -152,3 +153,31 @@ def test_a_source_that_is_not_asked_for_is_off(start):
     assert source("pystack")["status"] == "off"
     assert "has not loaded torch" in source("torch")["reason"]
     assert stats("trace.tap", "python") == []
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.13", "3.14"])
+def test_step_marks_alone_unhook_other_code_and_the_next_capture_misses_none(start, version):
+    job = start_calls(start, version)
+    with recording(job.pid, "-t", "steps"):
+        assert ask(job, "is_leaf_hooked") == "False"
+        ask(job, "known_calls")
+        assert ask(job, "throw_into_generator") == "True"
+    with recording(job.pid):
+        ask(job, "known_calls")
+        assert ask(job, "is_leaf_hooked") == "True"
+    assert row("leaf")["count"] == 1001
+    assert row("counts")["count"] == 4
+
+
+def test_calls_are_timed_by_the_systems_clock(start):
+    job = start_calls(start, "3.14")
+    with recording(job.pid):
+        readings = json.loads(ask(job, "read_clock 5000"))
+    sql = "SELECT start_us, end_us FROM events WHERE name = 'time.monotonic_ns' ORDER BY 1"
+    calls = json.loads(gputap("query", "trace.tap", sql, "--json").stdout)
+    assert len(calls) == len(readings)
+    # One shift puts every reading inside the call that took it.
+    least = max(call["start_us"] - time / 1000 for call, time in zip(calls, readings))
+    most = min(call["end_us"] - time / 1000 for call, time in zip(calls, readings))
+    assert least <= most + 0.25
+    assert all(one["end_us"] <= other["start_us"] for one, other in zip(calls, calls[1:]))

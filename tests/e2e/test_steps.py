@@ -67,8 +67,8 @@ def capture_steps(job, *options):
 )
 def test_a_step_is_one_whole_update_with_its_exact_loss(loops, loop, micro_batches, updates):
     switch(loops, loop)
-    for _ in range(3):  # at different points of the loop
-        steps = capture_steps(loops, "--steps", 4)
+    for sources in ((), ("-t", "steps"), ()):  # also at different points of the loop
+        steps = capture_steps(loops, "--steps", 4, *sources)
         assert [step["step"] for step in steps] == [0, 1, 2, 3]
         assert {(s["micro_batches"], s["updates"]) for s in steps} == {(micro_batches, updates)}
         assert is_run_within([step["loss"] for step in steps], printed_losses(loops))
@@ -89,7 +89,7 @@ def test_an_unknown_loss_is_null_with_the_reason(loops, loop, cause):
 
 def test_the_gradient_norm_is_the_one_that_the_job_computes(loops):
     switch(loops, "clipped")
-    steps = capture_steps(loops, "--steps", 4)
+    steps = capture_steps(loops, "--steps", 4, "-t", "steps")
     assert is_run_within([step["grad_norm"] for step in steps], printed_losses(loops))
     switch(loops, "plain")
     assert capture_steps(loops, "--steps", 1)[0]["grad_norm"] is None
@@ -174,13 +174,16 @@ def test_steps_come_from_torch_when_python_cannot_be_followed(start):
     assert "could not follow" in steps[0]["loss_reason"]
 
 
-@pytest.mark.parametrize("version", ["3.9", "3.10", "3.11", "3.13"])
+@pytest.mark.parametrize(
+    ("version", "sources"),
+    [*((version, "pystack") for version in ("3.9", "3.10", "3.11", "3.13")), ("3.12", "steps")],
+)
 @pytest.mark.parametrize(("method", "sleeps"), [("handle", 1), ("handle_async", 3)])
-def test_an_entry_is_a_step_and_idle_time_is_in_none(start, version, method, sleeps):
+def test_an_entry_is_a_step_and_idle_time_is_in_none(start, version, sources, method, sleeps):
     job = start_calls(start, version)
     ask(job, f"serve {method}")
     entry = f"calls:Server.{method}"
-    gputap("attach", job.pid, "--steps", 3, "--step-entry", entry, "-o", "trace.tap")
+    gputap("attach", job.pid, "--steps", 3, "--step-entry", entry, "-t", sources, "-o", "trace.tap")
     steps = stats("trace.tap", "steps")
     assert len(steps) == 3
     for step, following in zip(steps, steps[1:]):

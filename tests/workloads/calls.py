@@ -5,6 +5,7 @@ import atexit
 import contextlib
 import cProfile
 import ctypes
+import dis
 import functools
 import gc
 import os
@@ -52,6 +53,30 @@ def known_calls():
     naïve_名前()
     time.sleep(0.05)  # call of sleep
     gc.collect()
+
+
+def is_leaf_hooked():
+    leaf(1)
+    return "INSTRUMENTED" in dis.opname[leaf.__code__._co_code_adaptive[0]]
+
+
+def throw_into_generator():
+    generator = counts()
+    next(generator)
+    try:
+        generator.throw(KeyError)
+    except KeyError:
+        return True
+
+
+def read_clock(count):
+    readings = []
+    for number in range(int(count)):
+        readings.append(time.monotonic_ns())
+        flood(number % 20)
+        if number % 100 == 0:
+            time.sleep(0.001)
+    return [reading - readings[0] for reading in readings]
 
 
 def in_new_thread():

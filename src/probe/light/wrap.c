@@ -12,19 +12,13 @@ static const void *_Atomic only_function;
 // Under the GIL. Only a thread's outermost call counts: those inside it are part of it.
 static py_thread *threads_inside[MAX_THREADS_INSIDE];
 
-static py_vectorcall **slot_of(py_object *function)
-{
-    return &FIELD(py_vectorcall *, function,
-                  FIELD(ssize_t, function_type, PYTHON_TYPE_VECTORCALL_OFFSET));
-}
-
 static void set_call(py_object *function, py_vectorcall *call)
 {
     // From 3.12 on this also undoes the callers' shortcuts.
     if (py.PyFunction_SetVectorcall)
         py.PyFunction_SetVectorcall(function, call);
     else
-        *slot_of(function) = call;
+        *py_call_slot(function) = call;
 }
 
 static py_thread **enter(void)
@@ -86,14 +80,14 @@ bool wrap_prepare(py_object *model)
 {
     if (model && !plain_call) {
         function_type = py_type(model);
-        plain_call = *slot_of(model);
+        plain_call = *py_call_slot(model);
     }
     return plain_call;
 }
 
 static bool is_free(py_object *function)
 {
-    py_vectorcall *call = *slot_of(function);
+    py_vectorcall *call = *py_call_slot(function);
     for (size_t kind = 0; kind < sizeof(timed_calls) / sizeof(*timed_calls); kind++)
         if (call == timed_calls[kind])
             return true;
@@ -107,7 +101,7 @@ bool wrap_function(py_object *function, enum wire_light_kind kind)
     PY_OWNED *code = py_attribute(function, "__code__");
     if (!code || FIELD(int, code, py.layout.code_flags) & PYTHON_CODE_SUSPENDS)
         return false;
-    if (*slot_of(function) != timed_calls[kind])
+    if (*py_call_slot(function) != timed_calls[kind])
         set_call(function, timed_calls[kind]);
     return true;
 }

@@ -121,6 +121,13 @@ static inline ssize_t py_size(py_object *object)
     return FIELD(ssize_t, object, PYTHON_OBJECT_SIZE);
 }
 
+/** Where an object whose type has vectorcall keeps the function that runs its calls. */
+static inline py_vectorcall **py_call_slot(py_object *callable)
+{
+    return &FIELD(py_vectorcall *, callable,
+                  FIELD(ssize_t, py_type(callable), PYTHON_TYPE_VECTORCALL_OFFSET));
+}
+
 /** Without its module. */
 static inline const char *py_type_name(py_object *type)
 {

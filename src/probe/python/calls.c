@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "probe/clock.h"
 #include "probe/python/handover.h"
 #include "probe/python/hook.h"
 #include "probe/python/late.h"
@@ -44,7 +45,7 @@ static void write_instant(uint8_t type, uint32_t id)
     struct wire_instant *instant = reserve(type, id, sizeof(*instant));
     if (!instant)
         return;
-    instant->time = wire_now();
+    instant->time = clock_now();
     stream_commit(&stream);
 }
 
@@ -117,7 +118,7 @@ static void write_all_stacks(py_frame *except)
 {
     // With no drop behind us, no frame has come or gone since recording began.
     int64_t since = probe_shared->reply.recording_since;
-    int64_t time = stream.dropped ? wire_now() : since > hooked_at ? since : hooked_at;
+    int64_t time = stream.dropped ? clock_now() : since > hooked_at ? since : hooked_at;
     stacks_written = true;
     last_thread = 0;
     // While the pool stays full, this first record fails, and counts as the event that it is for.
@@ -160,7 +161,7 @@ static void note_running_roles(py_thread *thread)
 void calls_begin(uint32_t capture)
 {
     wanted = probe_wants(WIRE_SOURCE_PYSTACK);
-    hooked_at = wire_now();
+    hooked_at = clock_now();
     stacks_written = false;
     stream.dropped = 0;
     EACH_THREAD (thread)
@@ -186,13 +187,17 @@ void calls_restart_thread(py_thread *thread)
     roles_forget_thread(thread);
     note_running_roles(thread);
     if (wanted && probe_recording())
-        write_stack(thread, NULL, wire_now());
+        write_stack(thread, NULL, clock_now());
 }
 
-void calls_enter(bool resumed)
+bool calls_can_skip(py_object *code)
 {
-    py_thread *thread = py.PyThreadState_Get();
-    py_frame *frame = frame_on_top(thread);
+    return !wanted && calls_active() && !late_awaits_entry &&
+           !roles_matter(names_function(code)->role);
+}
+
+void calls_enter(py_frame *frame, bool resumed)
+{
     if (atomic_load_explicit(&late_awaits_entry, memory_order_relaxed)) {
         late_await_entry(frame_code(frame));
         if (!calls_active())
@@ -200,35 +205,32 @@ void calls_enter(bool resumed)
     }
     const struct function *function = names_function(frame_code(frame));
     if (function->role)
-        roles_enter(function->role, thread, frame, !resumed);
+        roles_enter(function->role, py.PyThreadState_Get(), frame, !resumed);
     if (ready(frame))
-        write_frame(WIRE_PYTHON_ENTER, function, frame, wire_now());
+        write_frame(WIRE_PYTHON_ENTER, function, frame, clock_now());
 }
 
-void calls_leave(bool suspended, py_object *result)
+void calls_leave(py_frame *frame, bool suspended, py_object *result)
 {
-    py_frame *frame = frame_on_top(py.PyThreadState_Get());
     if (ready(NULL))
         write_instant(WIRE_PYTHON_LEAVE, frame_tag(frame));
     if (roles_open_count && !suspended)
         roles_leave(frame, result);
 }
 
-void calls_c_call(py_object *callable)
+void calls_c_call(py_object *builtin)
 {
-    py_object *builtin = names_as_builtin(callable);
-    py_frame *frame = builtin ? frame_on_top(py.PyThreadState_Get()) : NULL;
+    py_frame *frame = frame_on_top(py.PyThreadState_Get());
     if (!frame)
         return;
     handover_c_call(builtin, frame);
     if (calls_active() && ready(NULL))
-        write_call(WIRE_PYTHON_C_CALL, names_builtin(builtin), frame, frame, wire_now());
+        write_call(WIRE_PYTHON_C_CALL, names_builtin(builtin), frame, frame, clock_now());
 }
 
-void calls_c_return(py_object *callable)
+void calls_c_return(py_object *builtin)
 {
-    py_object *builtin = names_as_builtin(callable);
-    py_frame *frame = builtin ? frame_on_top(py.PyThreadState_Get()) : NULL;
+    py_frame *frame = frame_on_top(py.PyThreadState_Get());
     if (!frame)
         return;
     handover_c_return(builtin, frame);

@@ -29,11 +29,14 @@ void calls_catch_up(void);
 /** The hooks missed some of this thread's events. */
 void calls_restart_thread(py_thread *thread);
 
+/** Whether the rest of this capture can do without the calls and returns of this code. */
+bool calls_can_skip(py_object *code);
+
 // Each is about the current thread's top frame.
-void calls_enter(bool resumed);
-void calls_leave(bool suspended, py_object *result);
+void calls_enter(py_frame *frame, bool resumed);
+void calls_leave(py_frame *frame, bool suspended, py_object *result);
 void calls_gc(bool starting, int generation);
 
-// These two are due even while the hooks are not active.
-void calls_c_call(py_object *callable);
-void calls_c_return(py_object *callable);
+// These two are due even while the hooks are not active. They take what names_as_builtin gave.
+void calls_c_call(py_object *builtin);
+void calls_c_return(py_object *builtin);

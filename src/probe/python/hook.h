@@ -16,6 +16,9 @@ struct call_hook {
 extern const struct call_hook profile_hook;    // up to Python 3.11
 extern const struct call_hook monitoring_hook; // from 3.12
 
+/** Takes back the events that monitoring_hook has switched off, if any. */
+void monitoring_hear_all(void);
+
 /** False for a thread that is left to the job's own profile function. */
 bool hook_follows(py_thread *thread);
 

@@ -2,7 +2,7 @@
 // is left to it. Wrapping the job's would not do: torch.profiler takes its function out only if it
 // finds it in place, and then frees what that function uses.
 #include "probe/python/hook.h"
-#include "probe/python/roles.h"
+#include "probe/python/names.h"
 
 static uint64_t newest_thread_id;
 static bool was_displaced;
@@ -16,49 +16,51 @@ static const unsigned char *current_instruction(py_frame *frame)
 }
 
 // The events are the same for a call and a resumption, and for a return and a yield.
-static py_frame *suspendable_frame(void)
+static bool is_suspendable(py_frame *frame)
 {
-    py_frame *frame = frame_on_top(py.PyThreadState_Get());
-    return FIELD(int, frame_code(frame), py.layout.code_flags) & PYTHON_CODE_SUSPENDS ? frame
-                                                                                      : NULL;
+    return FIELD(int, frame_code(frame), py.layout.code_flags) & PYTHON_CODE_SUSPENDS;
 }
 
-static bool is_resuming(void)
+static bool is_resuming(py_frame *frame)
 {
-    py_frame *frame = suspendable_frame();
-    if (!frame || frame_offset(frame) < 0)
+    if (!is_suspendable(frame) || frame_offset(frame) < 0)
         return false;
     return py.layout.minor < 11 || current_instruction(frame)[1] != 0; // RESUME's argument
 }
 
-static bool is_suspending(py_object *result)
+static bool is_suspending(py_frame *frame, py_object *result)
 {
-    py_frame *frame = result && roles_open_count ? suspendable_frame() : NULL;
-    return frame && current_instruction(frame)[0] != PYTHON_OPCODE_RETURN_VALUE;
+    return result && roles_open_count && is_suspendable(frame) &&
+           current_instruction(frame)[0] != PYTHON_OPCODE_RETURN_VALUE;
 }
 
 static void adopt_threads(bool first_time);
 
 // Cython's profiling reports its own functions too, with frames that are on no stack.
-static bool is_on_top(py_object *frame_object)
+static py_frame *due_frame(py_object *frame_object)
 {
+    if (!hook_active())
+        return NULL;
     py_frame *frame = py.layout.minor == 11
                           ? FIELD(py_frame *, frame_object, PYTHON_FRAME_OBJECT_FRAME)
                           : (py_frame *)frame_object;
-    return frame == frame_on_top(py.PyThreadState_Get());
+    return frame == frame_on_top(py.PyThreadState_Get()) ? frame : NULL;
 }
 
-static int on_event(py_object *context, py_object *frame, int event, py_object *argument)
+static int on_event(py_object *context, py_object *frame_object, int event, py_object *argument)
 {
     (void)context;
-    if (event == PYTHON_TRACE_CALL && hook_active() && is_on_top(frame)) {
-        calls_enter(is_resuming());
-    } else if (event == PYTHON_TRACE_RETURN && hook_active() && is_on_top(frame)) {
-        calls_leave(is_suspending(argument), argument);
-    } else if (event == PYTHON_TRACE_C_CALL) {
-        calls_c_call(argument);
+    py_frame *frame;
+    py_object *builtin;
+    if (event == PYTHON_TRACE_CALL && (frame = due_frame(frame_object))) {
+        calls_enter(frame, is_resuming(frame));
+    } else if (event == PYTHON_TRACE_RETURN && (frame = due_frame(frame_object))) {
+        calls_leave(frame, is_suspending(frame, argument), argument);
+    } else if (event == PYTHON_TRACE_C_CALL && (builtin = names_as_builtin(argument))) {
+        calls_c_call(builtin);
     } else if (event == PYTHON_TRACE_C_RETURN || event == PYTHON_TRACE_C_EXCEPTION) {
-        calls_c_return(argument);
+        if ((builtin = names_as_builtin(argument)))
+            calls_c_return(builtin);
         // A thread's state is made by the call that starts it, so it is hooked before it runs.
         py_thread *newest = py.PyInterpreterState_ThreadHead(py.PyInterpreterState_Main());
         if (py.PyThreadState_GetID(newest) > newest_thread_id && calls_active())

@@ -177,6 +177,8 @@ static void *serve_capture(void *unused)
         uint32_t phase = probe_phase;
         maintain_hooks();
         session_tend();
+        if (session_armed) // it starts and stops from whichever hook runs next
+            monitoring_hear_all();
         py_thread *thread = py.PyEval_SaveThread();
         wait_for_work(capture, phase);
         if (!py.Py_IsInitialized())

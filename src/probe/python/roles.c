@@ -1,5 +1,6 @@
 #include "probe/python/roles.h"
 
+#include "probe/clock.h"
 #include "probe/nvtx/watch.h"
 #include "probe/python/batch.h"
 #include "probe/python/loss.h"
@@ -154,6 +155,11 @@ const struct role *roles_next_entry(const struct role *role)
     return NULL;
 }
 
+bool roles_matter(const struct role *role)
+{
+    return role && (role->kind != ROLE_MODULE_CALL || awaits_origin);
+}
+
 py_object *roles_argument(const struct role *role, py_frame *frame)
 {
     return role->argument == ROLE_FIRST_OF_ARGS ? frame_first_of_args(frame)
@@ -227,7 +233,7 @@ void roles_enter(const struct role *role, py_thread *thread, py_frame *frame, bo
         .role = role,
         .thread = thread,
         .frame = frame,
-        .start = seen_start ? wire_now() : 0,
+        .start = seen_start ? clock_now() : 0,
         .optimizer = role->kind == ROLE_UPDATE ? (uintptr_t)roles_argument(role, frame) : 0,
     };
     if (role->kind == ROLE_UPDATE)

@@ -49,6 +49,9 @@ const struct role *roles_of(py_object *code);
 /** The built-in ROLE_ENTRY after `role`, or the first for NULL. Needs no GIL. */
 const struct role *roles_next_entry(const struct role *role);
 
+/** Whether roles_enter and roles_leave have any further use for its calls. Accepts NULL. */
+bool roles_matter(const struct role *role);
+
 /** Borrowed; may be NULL. */
 py_object *roles_argument(const struct role *role, py_frame *frame);
 

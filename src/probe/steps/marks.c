@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "probe/clock.h"
 #include "probe/cuda/cuda.h"
 #include "probe/dictionary.h"
 #include "probe/stream.h"
@@ -54,14 +55,14 @@ static void write_mark(const struct wire_record *record)
 void marks_entry(const char *name, int64_t start, enum wire_entry_flag flags)
 {
     struct wire_step_entry entry = {
-        {WIRE_STEP_ENTRY, flags, sizeof(entry), dictionary_text(name)}, start, wire_now()};
+        {WIRE_STEP_ENTRY, flags, sizeof(entry), dictionary_text(name)}, start, clock_now()};
     write_mark(&entry.head);
 }
 
 void marks_update(const char *name, uint64_t optimizer, enum wire_update_flag flags)
 {
     struct wire_step_update update = {
-        {WIRE_STEP_UPDATE, flags, sizeof(update), dictionary_text(name)}, wire_now(), optimizer};
+        {WIRE_STEP_UPDATE, flags, sizeof(update), dictionary_text(name)}, clock_now(), optimizer};
     write_mark(&update.head);
 }
 
@@ -69,7 +70,7 @@ void marks_backward(const struct loss *loss, enum wire_backward_flag flags)
 {
     struct wire_step_backward backward = {
         {WIRE_STEP_BACKWARD, flags, sizeof(backward), dictionary_text(loss->reason)},
-        wire_now(),
+        clock_now(),
         loss->first_value,
         loss->reason ? 0 : loss->value_count,
     };
@@ -83,7 +84,7 @@ void marks_update_range(void)
 
 void marks_origin(void)
 {
-    struct wire_instant origin = {{WIRE_STEP_ORIGIN, 0, sizeof(origin), 0}, wire_now()};
+    struct wire_instant origin = {{WIRE_STEP_ORIGIN, 0, sizeof(origin), 0}, clock_now()};
     write_mark(&origin.head);
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "probe/clock.h"
 #include "probe/comm/operators.h"
 #include "probe/dictionary.h"
 #include "probe/kineto/weight.h"
@@ -75,7 +76,7 @@ __attribute__((used)) static void on_start(const struct torch_record *record)
     begin->address = (uintptr_t)record;
     begin->sequence = *(const int64_t *)((const char *)record + torch.sequence_offset);
     begin->site = python_current_site();
-    begin->time = wire_now();
+    begin->time = clock_now();
     stream_commit(stream);
 }
 
@@ -86,7 +87,7 @@ static void on_end(const struct torch_record *record, void *context)
     struct wire_torch_end *end =
         stream ? stream_reserve(stream, WIRE_TORCH_END, sizeof(*end)) : NULL;
     if (end) {
-        end->time = wire_now();
+        end->time = clock_now();
         end->address = (uintptr_t)record;
         stream_commit(stream);
     }
