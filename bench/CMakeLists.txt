@@ -4,3 +4,5 @@ foreach(source ${benchmarks})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE core)
 endforeach()
+
+add_library(empty_hooks MODULE floor/empty_hooks.c)

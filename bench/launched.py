@@ -17,8 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from overhead import BLOCK_STEPS, GPUTAP, Job, milliseconds, show
-from watch_cost import interval, mean_step, percent
+from measuring import BLOCK_STEPS, GPUTAP, Job, interval, mean_step, milliseconds, percent, show
 
 LAUNCH = (str(GPUTAP), "launch", "--")
 TARGET = 0.01

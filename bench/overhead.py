@@ -1,4 +1,4 @@
-"""What a capture costs a job, beside torch.profiler with stacks.
+"""What a capture costs a job, beside torch.profiler with stacks, VizTracer and py-spy.
 
 docs/performance.md has the method. Exits with 1 if a target is missed.
 """
@@ -8,169 +8,206 @@ from __future__ import annotations
 import argparse
 import contextlib
 import gzip
-import json
+import itertools
+import math
 import random
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
-from typing import Any
+from statistics import fmean, median
 
-HERE = Path(__file__).resolve().parent
-GPUTAP = HERE.parent / "build" / "gputap"
-BLOCK_STEPS = {"compute": 3, "dispatch": 7}
-FILE_STEPS = 20
+from measuring import (
+    BLOCK_STEPS,
+    Job,
+    estimate,
+    milliseconds,
+    percent,
+    ratio,
+    ratio_of,
+    show,
+    trimmed_mean,
+)
+from profilers import (
+    EMPTY_HOOKS,
+    PY_SPY,
+    Recording,
+    Samples,
+    attach_command,
+    dropped,
+    time_round,
+    under_empty_hooks,
+    under_gputap,
+    under_peer,
+    under_py_spy,
+    under_viztracer,
+    viztracer_for,
+)
 
-
-class Job:
-    def __init__(self, python: str, kind: str, device: str, prefix: Sequence[str] = ()) -> None:
-        self.sources = {"torch", "pystack"} | ({"gpu"} if device == "cuda" else set())
-        self.process = subprocess.Popen(
-            [*prefix, python, "-W", "ignore", HERE / "timed_job.py", kind, device],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            text=True,
-        )
-        self.versions: str = self.answer()
-        self.take(20)
-
-    def answer(self) -> Any:
-        assert self.process.stdout
-        line = self.process.stdout.readline()
-        if not line:
-            sys.exit("the job ended; give a Python that has torch")
-        return json.loads(line)
-
-    def tell(self, command: str) -> Any:
-        print(command, file=self.process.stdin, flush=True)
-        return self.answer()
-
-    def take(self, steps: int) -> list[float]:
-        """The durations of the steps since the last take, which are at least that many."""
-        return list(self.tell(f"take {steps}"))
-
-    def step_time(self, steps: int) -> float:
-        self.take(1)
-        return median(self.take(steps))
-
-    def peak_memory(self) -> int:
-        """In bytes, since the last call. It includes the memory shared with the recorder."""
-        folder = Path(f"/proc/{self.process.pid}")
-        peak = int((folder / "status").read_text().split("VmHWM:")[1].split()[0]) * 1024
-        (folder / "clear_refs").write_text("5")
-        return peak
-
-    def close(self) -> None:
-        self.process.kill()
-        self.process.wait()
+OURS, PEER, MARKS = "gputap", "torch.profiler", "gputap, step marks alone"
+FILE_STEPS, CAPTURE_STEPS, FEWEST_ROUNDS = 20, 50, 3
+MARKS_TARGET = {"compute": 0.01, "dispatch": 0.03}
+SECONDS = {  # that each part spends on its rounds
+    "compute": {"recording": 90, "capture": 40, "after": 24},
+    "dispatch": {"recording": 45, "capture": 25, "after": 12},
+}
 
 
 @dataclass
-class Samples:
-    """One value per round, in seconds."""
+class Bench:
+    options: argparse.Namespace
+    kind: str
+    folder: Path
 
-    usual: list[float] = field(default_factory=list)
-    added: list[float] = field(default_factory=list)  # as a share of the usual step
-    start_pause: list[float] = field(default_factory=list)
-    stop_pause: list[float] = field(default_factory=list)
+    @property
+    def trace(self) -> Path:
+        return self.folder / "trace.tap"
 
+    @contextlib.contextmanager
+    def new_job(self) -> Iterator[Job]:
+        with contextlib.closing(Job(self.options.python, self.kind, self.options.device)) as job:
+            if self.options.cpu_time:
+                job.tell("clock", "thread_time")
+            yield job
 
-def attach_command(job: Job, trace: Path, *options: str) -> list[str]:
-    return [str(GPUTAP), "attach", str(job.process.pid), "-f", "-o", str(trace), *options]
-
-
-def dropped(job: Job, trace: Path) -> int:
-    summary = json.loads(subprocess.check_output([GPUTAP, "report", trace, "--json"]))
-    recorded = {row["name"] for row in summary["sources"] if row["status"] == "recorded"}
-    if not recorded >= job.sources:
-        sys.exit(f"not every source recorded: {summary['sources']}")
-    return int(summary["dropped"])
-
-
-@contextlib.contextmanager
-def under_gputap(job: Job, trace: Path, *options: str) -> Iterator[None]:
-    command = attach_command(job, trace, "-d", "1h", *options)
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as recorder:
-        assert recorder.stderr
-        if not (line := recorder.stderr.readline()).startswith(b"Recording"):
-            sys.exit(line.decode())
-        yield
-        recorder.send_signal(signal.SIGINT)
-        recorder.communicate()
+    def rounds(self, part: str, share: float = 1) -> Iterator[int]:
+        if part == "recording" and self.options.rounds:
+            return iter(range(self.options.rounds))
+        end = time.monotonic() + SECONDS[self.kind][part] * share * self.options.effort
+        return itertools.takewhile(
+            lambda done: done < FEWEST_ROUNDS or time.monotonic() < end, itertools.count()
+        )
 
 
-@contextlib.contextmanager
-def under_peer(job: Job, trace: Path | str = "", options: str = "") -> Iterator[None]:
-    job.tell(f"start {options}")
-    yield
-    job.tell(f"stop {trace}")
+def attach(job: Job, trace: Path, *options: str) -> None:
+    subprocess.run(attach_command(job, trace, *options), check=True, capture_output=True)
 
 
-def time_round(
-    job: Job, steps: int, tool: contextlib.AbstractContextManager[None], samples: Samples
-) -> None:
-    before = job.step_time(steps)
-    with tool:
-        starting = job.take(2)
-        during = job.step_time(steps)
-    stopping = job.take(2) + job.take(2)
-    after = job.step_time(steps)
-    # A shared machine's speed drifts, which stretches the step and what is added to it alike.
-    samples.usual.append((before + after) / 2)
-    samples.added.append(during / samples.usual[-1] - 1)
-    # A step's excess holds every pause in it, so it is an upper bound on the longest.
-    samples.start_pause.append(max(0, max(starting) - during))
-    samples.stop_pause.append(max(0, max(stopping) - during))
+def shuffled(names: list[str], seed: int) -> list[str]:
+    return random.Random(seed).sample(names, len(names))
 
 
-def ratio_interval(ours: list[float], theirs: list[float]) -> tuple[float, float]:
-    """95%, by resampling the rounds."""
-    draw = random.Random(0).choices
-    ratios = sorted(
-        median(draw(ours, k=len(ours))) / max(median(draw(theirs, k=len(theirs))), 1e-9)
-        for _ in range(2000)
-    )
-    return ratios[50], ratios[-50]
+def show_beside_peer(name: str, cost: str, costs: dict[str, list[float]], target: float) -> bool:
+    figures = ratio_of(costs[name], costs[PEER])
+    shown = f"{cost:>30}", f"{'' if name == PEER else ratio(figures):>24}"
+    if name == OURS:
+        return show(name, *shown, f"at most {target}", figures[0] <= target)
+    return show(name, *shown)
 
 
-def show(name: str, ours: str, theirs: str, target: str = "", met: bool = True) -> bool:
-    verdict = f"{target}: {'met' if met else 'MISSED'}" if target else ""
-    print(f"  {name:<34}{ours:>16}{theirs:>16}  {verdict}".rstrip(), flush=True)
+def compare_recording(bench: Bench, job: Job) -> bool:
+    tools: dict[str, Callable[[], Recording]] = {
+        OURS: lambda: under_gputap(job, bench.trace),
+        PEER: lambda: under_peer(job),
+        "VizTracer": lambda: under_viztracer(job),
+        "py-spy": lambda: under_py_spy(job, bench.folder / "spy.txt"),
+        "empty hooks (the floor)": lambda: under_empty_hooks(job),
+        MARKS: lambda: under_gputap(job, bench.folder / "marks.tap", "-t", "steps"),
+        "no tool (noise)": contextlib.nullcontext,
+    }
+    samples, lost = {name: Samples() for name in tools}, 0
+    for number in bench.rounds("recording"):
+        for name in shuffled(list(tools), number):
+            time_round(job, BLOCK_STEPS[bench.kind], tools[name](), samples[name])
+        lost += dropped(job, bench.trace)
+
+    added = {name: samples[name].added for name in tools}
+    heading = f"added to a step of {milliseconds(median(samples[OURS].usual))}"
+    print(f" While recording, {len(added[OURS])} rounds: {heading}; ratio to {PEER}")
+    target, met = 0.5 if job.python_version >= (3, 12) else 0.7, True
+    for name in tools:
+        figures = estimate(median, added[name])
+        if name == MARKS:
+            limit = MARKS_TARGET[bench.kind]
+            shown = f"{percent(figures):>30}", " " * 24
+            met &= show(name, *shown, f"under {limit:.0%}", figures[0] < limit)
+        else:
+            met &= show_beside_peer(name, percent(figures), added, target)
+    return show("events dropped", f"{lost:>30}", " " * 24, "none", lost == 0) and met
+
+
+def seconds_lost(job: Job, steps: int, capture: Callable[[], list[float]]) -> float:
+    """By the job, from before a tool starts until its file is written."""
+    job.take(1)
+    before = job.take(steps)
+    during = capture() + job.take(2) + job.take(1)
+    return sum(during) - len(during) * fmean(before + job.take(steps))
+
+
+def compare_captures(bench: Bench, job: Job) -> bool:
+    file = bench.folder / "export.json"
+
+    def by_gputap() -> list[float]:
+        attach(job, bench.trace, "--steps", str(CAPTURE_STEPS))
+        return []
+
+    def by(tool: Recording) -> list[float]:
+        with tool:
+            # The job takes three steps to answer these commands and the stop.
+            return job.take(1) + job.take(CAPTURE_STEPS - 3)
+
+    tools: dict[str, Callable[[], list[float]]] = {
+        OURS: by_gputap,
+        PEER: lambda: by(under_peer(job, file)),
+        "VizTracer": lambda: by(under_viztracer(job, file)),
+        "py-spy": lambda: by(under_py_spy(job, file)),
+    }
+    lost: dict[str, list[float]] = {name: [] for name in tools}
+    for number in bench.rounds("capture"):
+        for name in shuffled(list(tools), number):
+            lost[name].append(seconds_lost(job, 3 * BLOCK_STEPS[bench.kind], tools[name]))
+        if dropped(job, bench.trace):
+            sys.exit("the capture dropped events")
+
+    heading = f"{CAPTURE_STEPS} steps with stop and export, {len(lost[OURS])} rounds"
+    print(f" {heading}: time that the job lost; ratio to {PEER}")
+    met = True
+    for name in tools:
+        cost = "{:.3f} s ({:.3f} to {:.3f})".format(*estimate(median, lost[name]))
+        met &= show_beside_peer(name, cost, lost, 0.1)
     return met
 
 
-def milliseconds(seconds: float) -> str:
-    return f"{seconds * 1e3:.2f} ms"
+def compare_after(bench: Bench, job: Job) -> bool:
+    """`job` has never had the probe. It takes turns with a twin, which cancels the drift."""
+
+    def turn(runner: Job) -> float:
+        runner.process.send_signal(signal.SIGCONT)
+        runner.take(1)
+        fastest = min(runner.take(BLOCK_STEPS[bench.kind]))
+        runner.process.send_signal(signal.SIGSTOP)
+        return fastest
+
+    def beside(twin: Job) -> list[float]:
+        job.process.send_signal(signal.SIGSTOP)
+        logs = [math.log(turn(job) / turn(twin)) for _ in bench.rounds("after", share=0.5)]
+        job.process.send_signal(signal.SIGCONT)
+        return logs
+
+    job.process.send_signal(signal.SIGSTOP)
+    with bench.new_job() as twin:
+        twin.process.send_signal(signal.SIGSTOP)
+        before = beside(twin)
+        attach(job, bench.trace, "--steps", str(CAPTURE_STEPS))
+        after = beside(twin)
+    figures = estimate(lambda a, b: math.expm1(trimmed_mean(a) - trimmed_mean(b)), after, before)
+    print(f" After a first capture, {len(before)} and {len(after)} rounds: a step against before")
+    return show(OURS, f"{percent(figures):>30}", " " * 24, "within 1%", figures[0] <= 0.01)
 
 
-def compare_step_times(job: Job, steps: int, rounds: int, trace: Path) -> bool:
-    ours, theirs, lost = Samples(), Samples(), 0
-    for _ in range(rounds):
-        time_round(job, steps, under_gputap(job, trace), ours)
-        lost += dropped(job, trace)
-        time_round(job, steps, under_peer(job), theirs)
-    usual = median(ours.usual + theirs.usual)
-    added, peer_added = median(ours.added) * usual, median(theirs.added) * usual
-    low, high = ratio_interval(ours.added, theirs.added)
-    target = f"ratio {added / peer_added:.2f} ({low:.2f} to {high:.2f}), at most 0.7"
-    shown = milliseconds(added), milliseconds(peer_added)
-    met = show("time added to a step", *shown, target, added <= 0.7 * peer_added)
-    return show("events dropped", str(lost), "", "none", lost == 0) and met
-
-
-def compare_pauses(python: str, kind: str, device: str, jobs: int, trace: Path) -> bool:
+def compare_pauses(bench: Bench) -> bool:
     """Each job is new, since the first attach also loads the probe."""
-    ours, theirs, nothing = Samples(), Samples(), Samples()
-    for _ in range(jobs):
-        with contextlib.closing(Job(python, kind, device)) as job:
-            time_round(job, BLOCK_STEPS[kind], contextlib.nullcontext(), nothing)
-            time_round(job, BLOCK_STEPS[kind], under_gputap(job, trace), ours)
-            time_round(job, BLOCK_STEPS[kind], under_peer(job), theirs)
+    ours, theirs, nothing, steps = Samples(), Samples(), Samples(), BLOCK_STEPS[bench.kind]
+    for _ in range(bench.options.jobs):
+        with bench.new_job() as job:
+            time_round(job, steps, contextlib.nullcontext(), nothing)
+            time_round(job, steps, under_gputap(job, bench.trace), ours)
+            time_round(job, steps, under_peer(job), theirs)
+    show("", OURS, PEER)
     met = True
     for name, pauses, peer_pauses in (
         ("longest pause at attach", ours.start_pause, theirs.start_pause),
@@ -186,18 +223,14 @@ def compare_pauses(python: str, kind: str, device: str, jobs: int, trace: Path) 
     return met
 
 
-def compare_sizes(job: Job, seconds: int, folder: Path) -> bool:
-    trace, peer_trace = folder / "trace.tap", folder / "peer.json"
-
-    def attach(*options: str) -> None:
-        subprocess.run(attach_command(job, trace, *options), check=True, capture_output=True)
-
+def compare_sizes(bench: Bench, job: Job) -> bool:
+    trace, peer_trace, seconds = bench.trace, bench.folder / "peer.json", bench.options.seconds
     job.peak_memory()
     job.take(3 * FILE_STEPS)
     usual = job.peak_memory()
-    attach("-d", str(seconds))
+    attach(job, trace, "-d", str(seconds))
     memory, lost = job.peak_memory() - usual, dropped(job, trace)
-    attach("--steps", str(FILE_STEPS))
+    attach(job, trace, "--steps", str(FILE_STEPS))
     size = trace.stat().st_size / FILE_STEPS
 
     with under_peer(job, peer_trace):
@@ -207,6 +240,7 @@ def compare_sizes(job: Job, seconds: int, folder: Path) -> bool:
     text = peer_trace.read_bytes()
     peer_size = len(gzip.compress(text)) / text.count(b'"Optimizer.step#')
 
+    show("", OURS, PEER)
     shown = f"{memory / 1e6:.1f} MB", f"{peer_memory / 1e6:.1f} MB"
     met = show(
         f"memory ({seconds} s; peer {FILE_STEPS} steps)", *shown, "under 64 MB", memory < 64e6
@@ -217,27 +251,45 @@ def compare_sizes(job: Job, seconds: int, folder: Path) -> bool:
     return show("file per step (peer gzipped)", *shown, target, size <= peer_size / 2) and met
 
 
+# In this order they can share a job: the first needs a new one, and the peers leave it larger.
+PARTS = {
+    "after": compare_after,
+    "sizes": compare_sizes,
+    "recording": compare_recording,
+    "capture": compare_captures,
+}
+
+
+def measure(bench: Bench) -> bool:
+    parts, met = bench.options.part or [*PARTS, "pauses"], True
+    with bench.new_job() as job:
+        print(f"{bench.kind}-bound; {job.versions}")
+        for needed in (PY_SPY, viztracer_for(job), EMPTY_HOOKS):
+            if {"recording", "capture"} & set(parts) and not needed.exists():
+                sys.exit(f"no {needed}; run scripts/setup bench, scripts/build -DGPUTAP_TESTS=ON")
+        for name, compare in PARTS.items():
+            if name in parts:
+                met &= compare(bench, job)
+    return ("pauses" not in parts or compare_pauses(bench)) and met
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="an interpreter that has torch")
     parser.add_argument("--job", choices=list(BLOCK_STEPS), action="append")
+    parser.add_argument("--part", choices=[*PARTS, "pauses"], action="append")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--rounds", type=int, default=80, help="for step times")
+    parser.add_argument("--effort", type=float, default=1, help="multiplies the time for rounds")
+    parser.add_argument("--rounds", type=int, help="for recording, in place of a time")
     parser.add_argument("--jobs", type=int, default=3, help="for pauses")
-    parser.add_argument("--seconds", type=int, default=15, help="of the long capture")
+    parser.add_argument("--seconds", type=int, default=10, help="of the long capture")
+    parser.add_argument(
+        "--cpu-time", action="store_true", help="for a busy machine; leaves out the job's waits"
+    )
     options = parser.parse_args()
-    met = True
     with tempfile.TemporaryDirectory() as folder:
-        trace = Path(folder) / "trace.tap"
-        for kind in options.job or BLOCK_STEPS:
-            with contextlib.closing(Job(options.python, kind, options.device)) as job:
-                usual = job.step_time(3 * BLOCK_STEPS[kind])
-                print(f"{kind}-bound, {milliseconds(usual)} a step; {job.versions}")
-                show("", "gputap", "torch.profiler")
-                met &= compare_sizes(job, options.seconds, Path(folder))
-                met &= compare_step_times(job, BLOCK_STEPS[kind], options.rounds, trace)
-            met &= compare_pauses(options.python, kind, options.device, options.jobs, trace)
-    sys.exit(0 if met else 1)
+        met = [measure(Bench(options, kind, Path(folder))) for kind in options.job or BLOCK_STEPS]
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

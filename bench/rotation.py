@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from overhead import GPUTAP
+from measuring import GPUTAP
 
 MOST_GROWTH = 1.1
 KEPT = 20

@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from overhead import GPUTAP, Job, show
+from measuring import GPUTAP, Job, show
 from watch_cost import kilobytes
 
 

@@ -13,17 +13,8 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from overhead import (
-    BLOCK_STEPS,
-    GPUTAP,
-    Job,
-    Samples,
-    ratio_interval,
-    show,
-    time_round,
-    under_gputap,
-    under_peer,
-)
+from measuring import BLOCK_STEPS, GPUTAP, Job, ratio, ratio_of, show
+from profilers import Samples, time_round, under_gputap, under_peer
 
 ENGINE = "engine"  # --engine torch, which is the peer itself and so has no target
 
@@ -71,10 +62,9 @@ def compare(job: Job, source: str, options: argparse.Namespace, steps: int, trac
         return show(source, f"{added:+.1%}", "-")
     if source == ENGINE:
         return show(source, f"{added:+.1%}", f"{median(theirs.added):+.1%}")
-    ratio = added / max(median(theirs.added), 1e-9)
-    low, high = ratio_interval(ours.added, theirs.added)
-    target = f"ratio {ratio:.2f} ({low:.2f} to {high:.2f}), below 1"
-    return show(source, f"{added:+.1%}", f"{median(theirs.added):+.1%}", target, ratio < 1)
+    figures = ratio_of(ours.added, theirs.added)
+    target = f"ratio {ratio(figures)}, below 1"
+    return show(source, f"{added:+.1%}", f"{median(theirs.added):+.1%}", target, figures[0] < 1)
 
 
 def main() -> int:

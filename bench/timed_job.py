@@ -2,8 +2,9 @@
 
 Each command on stdin is run between steps, and counts towards the time of the next one:
   take N             once N steps have run since the last take, prints their seconds
-  start [OPTION...]  starts torch.profiler with those options, or else with_stack
+  start NAME [WORD]  starts one of inner_profilers.py, with those arguments
   stop [FILE]        stops it, and writes its trace
+  clock NAME         times the steps by that function of `time`
   threads N          starts that many threads, which wake ten times a second
   shares             prints the CPU seconds of forward, backward and update since the last time
 """
@@ -13,13 +14,14 @@ from __future__ import annotations
 import itertools
 import json
 import select
+import shlex
 import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
 import torch
+from inner_profilers import PROFILERS
 from torch import nn
 
 VOCABULARY, LAYERS = 256, 2
@@ -69,7 +71,8 @@ def main() -> None:
     shares = {phase.__name__: 0.0 for phase in phases}
     durations: list[float] = []
     wanted = None
-    previous = time.perf_counter()
+    clock = time.perf_counter
+    previous = clock()
     for _ in itertools.count():
         for phase in phases:
             began = time.thread_time()
@@ -77,7 +80,7 @@ def main() -> None:
             shares[phase.__name__] += time.thread_time() - began
         if on_gpu:
             torch.cuda.synchronize()
-        now = time.perf_counter()
+        now = clock()
         durations.append(now - previous)
         previous = now
 
@@ -85,7 +88,7 @@ def main() -> None:
             print(json.dumps(durations), flush=True)
             durations, wanted = [], None
         if select.select([sys.stdin], [], [], 0)[0]:
-            command, *arguments = sys.stdin.readline().split() or ["quit"]
+            command, *arguments = shlex.split(sys.stdin.readline()) or ["quit"]
             if command == "take":
                 wanted = int(arguments[0])
                 continue
@@ -97,14 +100,13 @@ def main() -> None:
                 for _ in range(int(arguments[0])):
                     threading.Thread(target=doze, daemon=True).start()
             elif command == "start":
-                options: Any = {name: True for name in arguments or ["with_stack"]}
-                profiler = torch.profiler.profile(**options)
-                profiler.start()
+                stop = PROFILERS[arguments[0]](*arguments[1:])
             elif command == "stop":
-                profiler.stop()
-                if arguments:
-                    profiler.export_chrome_trace(arguments[0])
-                del profiler
+                stop("".join(arguments))
+                del stop
+            elif command == "clock":
+                clock = getattr(time, arguments[0])
+                previous = clock()
             else:
                 return
             print("null", flush=True)

@@ -20,9 +20,8 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 
-from overhead import GPUTAP, Job, show
+from measuring import GPUTAP, Job, interval, mean_step, percent, show
 
 RATE = 50
 MAGNIFICATION = 10
@@ -82,27 +81,6 @@ def watch_command(job: Job, store: Path, *options: str) -> list[str | Path]:
 def spy_command(spy: str, job: Job, output: Path) -> list[str | Path]:
     options = f"record --native --rate {RATE} --format raw --nolineno --pid {job.process.pid}"
     return [spy, *options.split(), "--output", output]
-
-
-def mean_step(job: Job, steps: int) -> float:
-    job.take(1)
-    return fmean(job.take(steps))
-
-
-def interval(logs: list[float]) -> tuple[float, float, float]:
-    """The slowdown and its 95% interval, without the tenth of rounds at either end."""
-
-    def middle(values: list[float]) -> float:
-        cut = len(values) // 10
-        return math.expm1(fmean(sorted(values)[cut : len(values) - cut]))
-
-    draw = random.Random(0).choices
-    resampled = sorted(middle(draw(logs, k=len(logs))) for _ in range(1000))
-    return middle(logs), resampled[25], resampled[-25]
-
-
-def percent(figures: tuple[float, float, float]) -> str:
-    return "{:.2%} ({:.2%} to {:.2%})".format(*figures)
 
 
 @contextlib.contextmanager

@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from overhead import GPUTAP, Job, show
+from measuring import GPUTAP, Job, show
 from watch_cost import cpu_seconds, kernel_memory, kilobytes
 
 # Each epoch has new loader workers, and each job new code.

@@ -13,8 +13,7 @@ import subprocess
 import sys
 import time
 
-from overhead import GPUTAP, Job, show
-from watch_cost import interval, percent
+from measuring import GPUTAP, Job, interval, percent, show
 
 SWITCH = GPUTAP.parent / "bench" / "light_switch"
 BLOCK_STEPS = 5
