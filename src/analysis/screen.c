@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/print.h"
+#include "trace/part.h"
 #include "trace/wall_time.h"
 
 #define INDENT 2
@@ -101,10 +102,9 @@ static void show_headline(struct screen *screen, const struct table *summary)
     }
 }
 
-/** In a whole run, imports can outweigh all the steps in the tables that follow. */
-static struct error *show_start_up(struct screen *screen)
+/** In a whole run, imports can outweigh all the steps. *out is then the rest, and else NULL. */
+static struct error *cut_start_up(const struct trace *trace, struct trace **out)
 {
-    const struct trace *trace = screen->trace;
     int64_t first = INT64_MAX;
     for (uint32_t id = 0; id < trace->processes.count; id++) {
         if (!(trace->parts.items[id].kinds & KIND_BIT(EVENT_STEP)))
@@ -121,12 +121,17 @@ static struct error *show_start_up(struct screen *screen)
     int64_t start_up = first - trace->window.start;
     if (start_up < MAX(LONG_START_UP, (trace->window.end - trace->window.start) / 4))
         return NULL;
-    buffer_text(&screen->line, "The figures include ");
-    print_duration(&screen->line, start_up);
-    buffer_printf(&screen->line, " before the first step; 'report --from %lldms' leaves that out",
-                  (long long)((first - trace->origin) / MILLISECOND));
+    struct part_request rest = {.from = {"the first step", EDGE_OFFSET, (double)start_up}};
+    return trace_borrow_part(trace, &rest, out);
+}
+
+static void show_start_up(struct screen *screen, const struct trace *rest)
+{
+    buffer_text(&screen->line, "The times below leave out the ");
+    print_duration(&screen->line, rest->window.start - screen->trace->window.start);
+    buffer_printf(&screen->line, " before the first step; 'report --to %lldms' shows those",
+                  (long long)((rest->window.start - screen->trace->window.start) / MILLISECOND));
     end_line(screen);
-    return NULL;
 }
 
 static void show_processes(struct screen *screen, const struct table *processes)
@@ -151,7 +156,6 @@ static void show_remark(struct screen *screen, const struct table *summary,
 
 static void show_time(struct screen *screen, const struct table *summary)
 {
-    show_processes(screen, table_cell(summary, 0, "processes").table);
     show_remark(screen, summary, remark_on_slowdown);
     show_remark(screen, summary, remark_on_engine);
     show_remark(screen, summary, remark_on_steps);
@@ -376,12 +380,12 @@ static size_t count_busy(const struct table *functions)
     return MIN(MAX(count, 1), TOP_SAMPLED);
 }
 
-static struct error *show_samples(struct screen *screen)
+static struct error *show_samples(struct screen *screen, const struct trace *trace)
 {
     SCOPED(table) struct table *python = NULL;
     SCOPED(table) struct table *native = NULL;
-    struct error *error = sampled_python_table(screen->trace, &python)
-                              ?: sampled_native_table(screen->trace, &native);
+    struct error *error =
+        sampled_python_table(trace, &python) ?: sampled_native_table(trace, &native);
     if (error)
         return error;
     show_top(screen, "Python by sampled time of its own, with the native code that it calls",
@@ -392,34 +396,48 @@ static struct error *show_samples(struct screen *screen)
     return NULL;
 }
 
+static struct error *show_costliest(struct screen *screen, const struct trace *trace,
+                                    struct overview *overview)
+{
+    show_top(screen, "Kernels by total time", overview->kernels, "total_us",
+             "Kernel,Count,Total,Share,Operator,Line", TOP_KERNELS);
+    show_top(screen, "Operators by self time", overview->ops, "self_us",
+             "Operator,Count,Total,Self,GPU", TOP_CALLS);
+    if (!python_is_sampled(trace)) {
+        SCOPED(table) struct table *python = NULL;
+        struct error *error = working_python_table(trace, &python);
+        if (error)
+            return error;
+        show_top(screen, "Python by self time, without idle threads", python, "self_us", NULL,
+                 TOP_CALLS);
+    }
+    return show_samples(screen, trace);
+}
+
 struct error *screen_render_overview(const struct trace *trace, struct overview *overview,
                                      size_t width, struct buffer *out)
 {
     if (trace_is_history(trace))
         return render_history(trace, width, out);
-    SCOPED(table) struct table *python = NULL;
     SCOPED(table) struct table *heaps = NULL;
+    SCOPED(trace) struct trace *rest = NULL;
+    SCOPED(overview) struct overview of_rest = {0};
     struct error *error = overview_fill(trace, overview);
     if (error || (error = fragmentation_table(trace, &heaps)) ||
-        (error = working_python_table(trace, &python)))
+        (error = cut_start_up(trace, &rest)) || (rest && (error = overview_fill(rest, &of_rest))))
         return error;
     const struct table *summary = overview->summary;
+    struct overview *timed = rest ? &of_rest : overview;
     SCOPED(screen) struct screen screen = {.trace = trace, .width = width, .out = out};
     show_headline(&screen, summary);
-    if ((error = show_start_up(&screen)))
-        return error;
+    if (rest)
+        show_start_up(&screen, rest);
     findings_render_lead(table_cell(summary, 0, "findings").table, width, out);
-    show_time(&screen, summary);
+    show_processes(&screen, table_cell(summary, 0, "processes").table);
+    show_time(&screen, timed->summary);
     show_table(&screen, "Allocator snapshot", heaps,
                "Rank,File,GPU,Segments,Reserved,Allocated,Stranded,Releasable", LISTED_DEVICES);
-    show_top(&screen, "Kernels by total time", overview->kernels, "total_us",
-             "Kernel,Count,Total,Share,Operator,Line", TOP_KERNELS);
-    show_top(&screen, "Operators by self time", overview->ops, "self_us",
-             "Operator,Count,Total,Self,GPU", TOP_CALLS);
-    if (!python_is_sampled(trace))
-        show_top(&screen, "Python by self time, without idle threads", python, "self_us", NULL,
-                 TOP_CALLS);
-    if ((error = show_samples(&screen) ?: show_heap(&screen)))
+    if ((error = show_costliest(&screen, rest ?: trace, timed) ?: show_heap(&screen)))
         return error;
     show_highlights(&screen, table_cell(summary, 0, "highlights").table);
     show_missing(&screen, table_cell(summary, 0, "sources").table);

@@ -287,10 +287,10 @@ struct error *part_no_period(const struct part_request *fixed, const char *what,
     return error_new(ERROR_NOT_FOUND, "the %s has nothing %s", what, buffer_string(&text));
 }
 
-struct error *trace_take_part(struct trace **trace, const struct part_request *request)
+struct error *trace_borrow_part(const struct trace *whole, const struct part_request *request,
+                                struct trace **out)
 {
-    (*trace)->stated_peak = request->peak;
-    const struct trace *whole = *trace;
+    *out = NULL;
     int64_t length = length_of(whole), start = whole->window.start, from = 0, to = 0;
     struct error *error = find_edges(whole, *request, &from, &to);
     if (error || (!from && to == length && !request->ranks && !request->pids && !request->without))
@@ -321,9 +321,20 @@ struct error *trace_take_part(struct trace **trace, const struct part_request *r
         return error_no_memory();
     if (!part->events)
         return no_events(part, whole);
-    part->cut->owned = *trace;
-    *trace = TAKE(part);
+    *out = TAKE(part);
     return NULL;
+}
+
+struct error *trace_take_part(struct trace **trace, const struct part_request *request)
+{
+    (*trace)->stated_peak = request->peak;
+    struct trace *part;
+    struct error *error = trace_borrow_part(*trace, request, &part);
+    if (part) {
+        part->cut->owned = *trace;
+        *trace = part;
+    }
+    return error;
 }
 
 struct error *part_visit_earlier(const struct trace *part, uint32_t process, uint64_t kinds,

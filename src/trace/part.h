@@ -51,6 +51,10 @@ void part_request_fix(struct part_request *request, int64_t start, int64_t end);
  */
 struct error *trace_take_part(struct trace **trace, const struct part_request *request);
 
+/** The same for a whole that outlives its part. *out is NULL if the request is for everything. */
+struct error *trace_borrow_part(const struct trace *whole, const struct part_request *request,
+                                struct trace **out);
+
 /** When a process of a store began, in nanoseconds since 1970; else 0. */
 int64_t process_began(const struct trace *trace, const struct trace_process *process);
 

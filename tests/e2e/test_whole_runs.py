@@ -60,15 +60,25 @@ def test_a_pid_that_ran_several_programs_is_named_once():
     assert "in PID 7, 8: no Python" in gputap("report", trace.write()).stdout
 
 
-def test_the_summary_says_how_to_leave_out_a_long_start_up():
+def test_the_summary_leaves_out_a_long_start_up():
     trace = Trace()
     trace.window(0, 5e6)
-    steps = trace.process().steps()
+    process = trace.process()
+    thread = process.thread(100)
+    for function, operator, start, end in [("load", "copy_", 0, 3e6), ("train", "mm", 3e6, 5e6)]:
+        thread.add("python", (function, TRAIN, 1), start, end)
+        thread.add("operator", f"aten::{operator}", start + 1, end - 1)
+    steps = process.steps()
     for number in range(2):
         steps.add("step", "step", (3 + number) * 1e6, (4 + number) * 1e6, value=number)
     path = trace.write()
-    assert "3.00 s before the first step; 'report --from 3000ms'" in gputap("report", path).stdout
-    assert "first step" not in gputap("report", path, "--from", "3000ms").stdout
+    summary = gputap("report", path).stdout
+    assert "3.00 s before the first step; 'report --to 3000ms'" in summary
+    assert {"train", "aten::mm"} == {"load", "train", "aten::copy_", "aten::mm"} & {
+        *summary.split()
+    }
+    assert {"load", "aten::copy_"} <= {*gputap("report", path, "--to", "3000ms").stdout.split()}
+    assert "first step" not in gputap("report", path, "--from", "0.5s").stdout
 
 
 def test_imports_and_shutdown_cause_no_findings():
