@@ -7,6 +7,7 @@
 
 #define LOG_INTERVAL (5 * SECOND)
 #define LONG_WAIT (5 * SECOND)
+#define SUSPICIOUS_WAIT (10 * SECOND)
 #define LARGE_IMPORT (16 << 20)
 #define MEGABYTE 1e6
 #define ERASE_LINE "\r\033[K"
@@ -24,6 +25,11 @@ static void begin_line(void)
 {
     fputs(ERASE_LINE, stderr);
     is_showing = true;
+}
+
+static bool waits_for_steps(const struct capture_options *options)
+{
+    return options->steps || options->slower_than;
 }
 
 static void print_line(const struct capture_options *options, const struct capture_progress *now)
@@ -46,7 +52,7 @@ static void print_line(const struct capture_options *options, const struct captu
         fprintf(stderr, ", %" PRIu64 " events", now->events);
     if (now->dropped)
         fprintf(stderr, ", %" PRIu64 " dropped", now->dropped);
-    if ((options->steps || options->slower_than) && now->since_last_step > LONG_WAIT)
+    if (waits_for_steps(options) && now->since_last_step > LONG_WAIT)
         fprintf(stderr, "; no step for %" PRId64 " s", now->since_last_step / SECOND);
     fputs(" (Ctrl-C saves)", stderr);
 }
@@ -54,7 +60,7 @@ static void print_line(const struct capture_options *options, const struct captu
 void progress_show(const struct capture_options *options, const struct capture_progress *progress)
 {
     static int64_t next_log;
-    static bool was_recording, was_waiting, told_of_pause;
+    static bool was_recording, was_waiting, told_of_pause, told_of_hang;
     if (isatty(STDERR_FILENO)) {
         begin_line();
         print_line(options, progress);
@@ -72,6 +78,16 @@ void progress_show(const struct capture_options *options, const struct capture_p
               "seconds if the capture is long.\n",
               stderr);
         told_of_pause = true;
+    }
+    // A launched job has no timeout, and may well take this long to start.
+    if (waits_for_steps(options) && options->step_timeout > SUSPICIOUS_WAIT &&
+        progress->since_last_step > SUSPICIOUS_WAIT && !told_of_hang) {
+        progress_clear();
+        fputs(
+            "If the job hangs, 'gputap diagnose' says where. If it has no optimizer, --step-entry "
+            "names its step.\n",
+            stderr);
+        told_of_hang = true;
     }
 }
 

@@ -36,19 +36,25 @@ const char *capture_why_no_steps(const struct capture *capture)
     }
     if (saw_boundary && capture->arrivals && capture_job_ended(capture))
         return "a step counts from the end of the one before; run more of them, or lower --skip";
+    if (saw_boundary)
+        return options->step_timeout
+                   ? "the job is idle, stuck or slower than that; 'gputap diagnose' finds a hang. "
+                     "Otherwise raise --timeout, or use -d"
+                   : "the job is idle, stuck or slower than that; wait longer";
+    if (options->step_entry)
+        return options->step_timeout
+                   ? "the step entry was never called, or never returned; 'gputap diagnose' finds "
+                     "a hang. Otherwise check --step-entry, or use -d"
+                   : "the step entry was never called; check --step-entry";
     if (!options->step_timeout)
-        return saw_boundary ? "the job is idle, stuck or slower than that; wait longer"
-               : options->step_entry
-                   ? "the step entry was never called; check --step-entry"
-                   : "no optimizer or engine that gputap knows ran; name the "
-                     "function that makes one step with --step-entry MODULE:FUNCTION";
-    return saw_boundary ? "the job is idle, stuck or slower than that; raise --timeout, or use -d"
-           : options->step_entry ? "the step entry was never called; check --step-entry, or use -d"
-           : saw_backward
+        return "no optimizer or engine that gputap knows ran; name the function that makes one "
+               "step with --step-entry MODULE:FUNCTION";
+    return saw_backward
                ? "backward() ran, but no optimizer that gputap knows; name the function "
                  "that makes one step with --step-entry MODULE:FUNCTION, or raise --timeout"
-               : "no optimizer and no vLLM or SGLang engine ran; name the function that "
-                 "makes one step with --step-entry MODULE:FUNCTION, or use -d";
+               : "no optimizer and no vLLM or SGLang engine ran; 'gputap diagnose' finds a hang. "
+                 "Otherwise name the function that makes one step with --step-entry "
+                 "MODULE:FUNCTION, or use -d";
 }
 
 static struct error *explain_missing_steps(const struct capture *capture, size_t made)
