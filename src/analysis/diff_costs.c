@@ -199,6 +199,14 @@ static struct error *read_gpu(struct reading *reading, uint32_t process)
     return cursor_failure(events);
 }
 
+/** A wait that began before the recording has no built-in in the trace, and is its caller's time.
+ */
+static bool only_waits(const struct symbol *function)
+{
+    return CONTAINS(function->file, "threading.py", "selectors.py") &&
+           is_blocking_builtin(function->name);
+}
+
 static enum spending python_spending(const struct trace *trace, const struct cost *cost,
                                      bool drives_job)
 {
@@ -206,7 +214,9 @@ static enum spending python_spending(const struct trace *trace, const struct cos
     bool blocks = cost->kind == EVENT_C_CALL && is_blocking_builtin(name);
     // A call that began before the lane and outlasts its callees is blocked in something unseen.
     if (!drives_job)
-        return blocks || !cost->count ? SPENT_IDLE : SPENT_ON_HOST;
+        return blocks || !cost->count || only_waits(&trace->symbols.items[cost->symbol])
+                   ? SPENT_IDLE
+                   : SPENT_ON_HOST;
     if (cost->kind == EVENT_C_CALL && strstr(name, "run_backward"))
         return SPENT_WAITING_FOR_OTHERS;
     return blocks && !strstr(name, "sleep") ? SPENT_WAITING_FOR_OTHERS : SPENT_ON_HOST;

@@ -97,8 +97,10 @@ static bool add_own_time(struct ledger *ledger, struct weights weights, uint32_t
 {
     double self = cost->self * weights.overall, sign = weights.side == BASELINE ? -1 : 1;
     ledger->entries.items[entry].self[weights.side] += self;
-    struct part_growth line = {entry, cost->place, false, sign * self};
-    struct part_growth builtin = {entry, is_builtins ? cost->symbol : 0, true, sign * self};
+    // What is never blamed must not choose the line either.
+    double growth = cost->spending == SPENT_IDLE ? 0 : sign * self;
+    struct part_growth line = {entry, cost->place, false, growth};
+    struct part_growth builtin = {entry, is_builtins ? cost->symbol : 0, true, growth};
     return add_to_lane(ledger, entry, weights.lane, cost->spending,
                        sign * cost->self * weights.in_lane) &&
            add_to_part(ledger, weights.side, line) && add_to_part(ledger, weights.side, builtin);

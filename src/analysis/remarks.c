@@ -146,7 +146,8 @@ void remark_on_ranks(const struct table *summary, struct buffer *out)
         const char *figure = table_cell(ranks, row, "figure").text;
         int64_t least = table_cell(ranks, row, "min_us").integer;
         int64_t most = table_cell(ranks, row, "max_us").integer;
-        if (least == most || strcmp(figure, "memory") == 0 || strcmp(figure, "communication") == 0)
+        if (most - least <= LEAST_SHARE * most || strcmp(figure, "memory") == 0 ||
+            strcmp(figure, "communication") == 0)
             continue;
         buffer_printf(out, "%s%s ", lead, figure);
         lead = "; ";

@@ -142,8 +142,9 @@ static bool trips_gate(const char *what, int64_t before, int64_t after, double l
 {
     if (before <= 0 || 100.0 * (after - before) <= limit * before)
         return false;
-    cli_say("gputap: %s grew by %.3g%%, above the limit of %g%%", what,
-            100.0 * (after - before) / before, limit);
+    double growth = 100.0 * (after - before) / before;
+    cli_say("gputap: %s grew by %.*g%%, above the limit of %g%%", what, growth < 100 ? 3 : 15,
+            growth < 100 ? growth : round(growth), limit);
     return true;
 }
 

@@ -136,6 +136,24 @@ def test_a_worker_is_blamed_only_if_it_is_waited_for(main_call, name):
     assert {"augment", "fetch"} & {row["name"] for row in rows if row["blamed_us"]} == {name}
 
 
+def test_the_wait_of_a_background_thread_gives_neither_blame_nor_line():
+    trace = Trace()
+    job = trace.process(100)
+    main, feeder, steps = job.thread(100), job.thread(101), job.steps()
+    wait = ("Condition.wait", "/usr/lib/python3.11/threading.py", 288)
+    for number, (start, end) in enumerate([(0, 1000), (1000, 1100)]):
+        steps.add("step", None, start, end, value=number)
+        main.add("python", ("train", TRAIN, 1), start, end)
+        main.add("python", wait, start + 1, end - (500, 50)[number], site=("train", TRAIN, 2))
+        main.add("c_call", "lock.acquire", start + 1, end - (500, 50)[number])
+    site = ("Queue._feed", "/usr/lib/python3.11/multiprocessing/queues.py", 231)
+    feeder.add("python", wait, 0, 900, site=site, flags=OPEN_START)
+    feeder.add("python", wait, 900, 901, site=site)
+    row = named(diff(trace.write(), "--baseline", 1, "--comparison", 0), "Condition.wait")
+    assert row["blamed_us"] <= 450
+    assert row["location"] == f"{TRAIN}:2 in train"
+
+
 def test_growth_spread_over_many_operators_is_blamed_on_the_new_call():
     rows = diff(run("a.tap", [{}, {"evaluate": 2000}]))
     assert (cause(rows), rows[0]["delta_count"]) == ("evaluate", 1)
@@ -176,6 +194,8 @@ def test_gate():
     assert next(csv.DictReader(done.stdout.splitlines()))["name"] == "decode"
     gputap("diff", before, after, "--fail-above", 10)
     gputap("diff", after, before, "--fail-above", 0)
+    slowest = run("d.tap", [{"load": 15_004}])
+    assert "grew by 1500%" in gputap("diff", before, slowest, "--fail-above", 5, status=3).stderr
     hidden = run("c.tap", [{"gemm": 100, "network": -100}])
     assert (
         "GPU work grew by 20%" in gputap("diff", before, hidden, "--fail-above", 5, status=3).stderr

@@ -74,6 +74,14 @@ static const struct entry *longest_wait(const struct comparison *comparison)
     return best;
 }
 
+static void say_calls(struct difference *out, const struct entry *entry)
+{
+    double calls = entry->count[COMPARISON];
+    SAY(out, " takes %s in %g call%s, against %s in %g.", MEAN(entry->total[COMPARISON]),
+        round(calls * 100) / 100, calls == 1 ? "" : "s", MEAN(entry->total[BASELINE]),
+        round(entry->count[BASELINE] * 100) / 100);
+}
+
 static void blame_entry(const struct trace *trace, const struct entry *entry,
                         struct difference *out)
 {
@@ -91,8 +99,7 @@ static void blame_entry(const struct trace *trace, const struct entry *entry,
     if (entry->builtin)
         SAY(out, ", mostly in %s,", phrase_of(symbols[entry->builtin].name).text);
     if (entry->seen[BASELINE])
-        SAY(out, " takes %s in %.3g calls, against %s in %.3g.", MEAN(entry->total[COMPARISON]),
-            entry->count[COMPARISON], MEAN(entry->total[BASELINE]), entry->count[BASELINE]);
+        say_calls(out, entry);
     else
         SAY(out, " takes %s, and does not run otherwise.", MEAN(entry->total[COMPARISON]));
 }
@@ -136,9 +143,8 @@ static bool blame_kernels(const struct comparison *comparison, struct difference
         return true;
     out->place = worst->place;
     out->is_new_work = is_more_frequent(worst);
-    SAY(out, " Above all, %s takes %s in %.3g calls, against %s in %.3g.",
-        KERNEL(comparison->trace, worst->symbol[COMPARISON]), MEAN(worst->total[COMPARISON]),
-        worst->count[COMPARISON], MEAN(worst->total[BASELINE]), worst->count[BASELINE]);
+    SAY(out, " Above all, %s", KERNEL(comparison->trace, worst->symbol[COMPARISON]));
+    say_calls(out, worst);
     return true;
 }
 
