@@ -2,6 +2,8 @@
 
 #include "analysis/words.h"
 
+#define INDUCTOR_NAME_SIZE 52
+
 // torch.profiler strips the folder that a module was imported from, so only its name tells.
 static const char standard_library[] =
     "__future__ _collections_abc _py_abc _pydecimal _strptime _threading_local _weakrefset abc "
@@ -29,10 +31,18 @@ static const char packages[] =
     "triton_kernels trl typing_extensions urllib3 uvicorn uvloop vllm wandb webdataset xformers "
     "yaml zmq";
 
+/** Wherever its cache is, Inductor names a file "c" and a hash in base 32. */
+static bool is_inductors(const char *file)
+{
+    const char *name = basename(file);
+    size_t size = strspn(name, "abcdefghijklmnopqrstuvwxyz234567");
+    return *name == 'c' && size == INDUCTOR_NAME_SIZE && strcmp(name + size, ".py") == 0;
+}
+
 bool is_users_code(const struct symbol *symbol)
 {
     const char *file = symbol->file;
-    if (!*file || STARTS_WITH(file, "<frozen ", "<eval_with_key>") ||
+    if (!*file || is_inductors(file) || STARTS_WITH(file, "<frozen ", "<eval_with_key>") ||
         CONTAINS(file, "site-packages/", "dist-packages/", "/lib/python3", "/lib64/python3",
                  "/torchinductor_", "/torch_compile_cache/"))
         return false;

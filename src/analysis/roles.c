@@ -21,6 +21,8 @@ static enum role role_of_function(const struct symbol *symbol)
         {"", "_save_checkpoint", ROLE_CHECKPOINT},
         {"", "save_pretrained", ROLE_CHECKPOINT},
         {"torch/_dynamo/convert_frame.py", "_compile", ROLE_COMPILE},
+        // The backward graph is compiled later, by its first pass.
+        {"torch/_dynamo/backends/common.py", "_wrapped_bw_compiler", ROLE_COMPILE},
         {"triton/compiler/compiler.py", "compile", ROLE_COMPILE},
     };
     const char *dot = strrchr(symbol->name, '.');

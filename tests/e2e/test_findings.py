@@ -465,3 +465,24 @@ def test_the_findings_of_eight_real_ranks_fit_in_their_step():
     assert sum(losses(findings).values()) <= max(
         row["duration_us"] for row in stats(folder, "steps")
     )
+
+
+def test_compiling_the_backward_graph_is_compiling_too():
+    job = Job()
+    compiler = ("_wrapped_bw_compiler", "/venv/torch/_dynamo/backends/common.py", 107)
+    for _ in range(4):
+        job.host.add("python", compiler, job.now, job.now + 9002)
+        job.now += 1
+        job.spend("c_call", "BufferedReader.read", 9000)
+        job.now += 1
+        job.end_step()
+    assert warnings(job.analyze()) == ["recompilation"]
+
+
+def test_inductors_code_is_not_the_users_wherever_its_cache_is():
+    job = Job()
+    job.host.add("python", ("train_step", TRAIN, 10), 0, 1000)
+    job.spend("python", ("Runner.call", f"/scratch/cache/wm/cwm{'x7' * 24}z.py", 149), 900)
+    job.now = 1000
+    (finding,) = job.analyze("-r", "costly_functions")
+    assert finding["evidence"].endswith("time: train_step 100%.")
