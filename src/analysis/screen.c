@@ -121,7 +121,7 @@ static struct error *cut_start_up(const struct trace *trace, struct trace **out)
     int64_t start_up = first - trace->window.start;
     if (start_up < MAX(LONG_START_UP, (trace->window.end - trace->window.start) / 4))
         return NULL;
-    struct part_request rest = {.from = {"the first step", EDGE_OFFSET, (double)start_up}};
+    struct part_request rest = {.from = {"the first step", EDGE_OFFSET, (double)start_up, 0}};
     return trace_borrow_part(trace, &rest, out);
 }
 
