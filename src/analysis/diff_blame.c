@@ -12,7 +12,9 @@
 /** How the work of a lane grew, all entries together. */
 struct lane_work {
     double host, helpers, gpu;
-    double host_waits, communication;
+    double communication;
+    // Apart, since a rank that waits longer for its loader waits less for its peers.
+    double longer_waits, shorter_waits;
 };
 
 static void add_up_work(const struct ledger *ledger, struct lane_work *work)
@@ -24,10 +26,13 @@ static void add_up_work(const struct ledger *ledger, struct lane_work *work)
         work[part->lane].host += part->growth[SPENT_ON_HOST];
         work[part->lane].gpu += part->growth[SPENT_ON_GPU];
         work[part->lane].helpers += part->growth[SPENT_HELPING];
+        double waiting = part->growth[SPENT_WAITING_FOR_OTHERS];
         if (kind == EVENT_KERNEL)
-            work[part->lane].communication += part->growth[SPENT_WAITING_FOR_OTHERS];
+            work[part->lane].communication += waiting;
+        else if (waiting > 0)
+            work[part->lane].longer_waits += waiting;
         else
-            work[part->lane].host_waits += part->growth[SPENT_WAITING_FOR_OTHERS];
+            work[part->lane].shorter_waits += waiting;
     }
 }
 
@@ -44,11 +49,17 @@ static double within(double change, double effect)
     return change - unexplained(change, effect);
 }
 
+/** The part of a helper's change that its rank felt. */
+static double waited_for(double change, const struct lane_work *work)
+{
+    return within(change, change > 0 ? work->longer_waits : work->shorter_waits);
+}
+
 static void blame_lanes(struct ledger *ledger, const struct lane_work *work, double slowdown)
 {
     double most = 0, least = 0;
     for (size_t i = 0; i < ledger->lane_count; i++) {
-        double host = work[i].host + within(work[i].helpers, work[i].host_waits);
+        double host = work[i].host + waited_for(work[i].helpers, &work[i]);
         most = fmax(most, fmax(host, work[i].gpu));
         least = fmin(least, fmin(host, work[i].gpu));
     }
@@ -60,7 +71,7 @@ static void blame_lanes(struct ledger *ledger, const struct lane_work *work, dou
                                     unexplained(others, others > 0 ? most : least),
                                 slowdown);
         double blamed = growth[SPENT_ON_HOST] + growth[SPENT_ON_GPU] +
-                        within(growth[SPENT_HELPING], work[part->lane].host_waits) +
+                        waited_for(growth[SPENT_HELPING], &work[part->lane]) +
                         unexplained(growth[SPENT_CALLING_GPU], gpu) + waiting;
         struct entry *entry = &ledger->entries.items[part->entry];
         entry->waiting +=

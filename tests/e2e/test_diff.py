@@ -136,6 +136,21 @@ def test_a_worker_is_blamed_only_if_it_is_waited_for(main_call, name):
     assert {"augment", "fetch"} & {row["name"] for row in rows if row["blamed_us"]} == {name}
 
 
+def test_a_worker_is_blamed_although_its_rank_waits_less_for_its_peers():
+    trace = Trace()
+    for rank, loaded in [(0, 100), (1, 900)]:
+        job = trace.process(100 + rank, rank)
+        job.steps().add("step", None, 0, 1000, value=0)
+        main = job.thread(100 + rank)
+        main.add("c_call", "poll", 0, loaded)
+        main.add("c_call", "run_backward", loaded + 1, 999)
+        main.add("python", ("fetch", TRAIN, 1), 0, loaded + 1)
+        main.add("python", ("backward", TRAIN, 5), loaded + 1, 1000)
+        worker = trace.process(200 + rank, rank).thread(200 + rank)
+        worker.add("python", ("augment", TRAIN, 9), 1, loaded)
+    assert cause(diff(trace.write(), "--baseline-rank", 0, "--comparison-rank", 1)) == "augment"
+
+
 def test_the_wait_of_a_background_thread_gives_neither_blame_nor_line():
     trace = Trace()
     job = trace.process(100)
