@@ -214,7 +214,8 @@ static struct error *obey(const char *mode, json_t *order)
 
 struct error *reader_run(const char *mode)
 {
-    SCOPED(json_t) json_t *order = json_load_file(READER_ORDER, 0, NULL);
+    bool is_in_workspace = fchdir(STDOUT_FILENO) == 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0;
+    SCOPED(json_t) json_t *order = is_in_workspace ? json_load_file(READER_ORDER, 0, NULL) : NULL;
     if (!order)
         return error_new(ERROR_USAGE, "only 'gputap server' runs this");
     prctl(PR_SET_NAME, "gputap"); // it was started as /proc/self/exe

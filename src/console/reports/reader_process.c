@@ -57,13 +57,18 @@ static bool write_order(const struct workspace *workspace, json_t *order)
 /** Returns an errno. It gets none of the server's environment, which holds the stores' keys. */
 static int spawn(const char *mode, int socket, struct reader *reader)
 {
+    int folder = reader->workspace->fd;
+    SCOPED(fd)
+    int complaint = openat(folder, READER_COMPLAINT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (complaint < 0)
+        return errno;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
+    // glibc 2.28 cannot spawn in another folder, so the reader gets it as its output and enters it.
     int failure =
-        posix_spawn_file_actions_addfchdir_np(&actions, reader->workspace->fd)
-            ?: posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO)
-            ?: posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, READER_COMPLAINT, O_WRONLY | O_CREAT | O_EXCL, 0600)
-            ?: posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO)
+        posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO)
+            ?: posix_spawn_file_actions_adddup2(&actions, folder, STDOUT_FILENO)
+            ?: posix_spawn_file_actions_adddup2(&actions, complaint, STDERR_FILENO)
             ?: posix_spawn(&reader->pid, "/proc/self/exe", &actions, NULL,
                            (char *[]){"gputap", "reader", (char *)mode, NULL}, (char *[]){"TMPDIR=.", NULL});
     posix_spawn_file_actions_destroy(&actions);
