@@ -3,6 +3,7 @@ project(gputap VERSION 0.1.0 LANGUAGES C ASM)
 
 option(GPUTAP_TESTS "Build the tests, doubles and benchmarks" OFF)
 option(GPUTAP_SANITIZE "Build all that runs outside the job under ASan and UBSan" OFF)
+set(GPUTAP_SYSROOT "" CACHE PATH "For packages: a glibc 2.28 to link with, in place of this host's")
 set(GPUTAP_CACHE "" CACHE PATH "Where scripts/setup put the Pythons and vendor headers")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -15,6 +16,12 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
                     -Wno-format-truncation -Wno-unknown-warning-option
                     -ffile-prefix-map=${CMAKE_SOURCE_DIR}/=)
 include_directories(src)
+
+# pip builds in a clone that nobody has set up. Its PYTHONPATH would confuse the tools' own pip.
+if(SKBUILD)
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env --unset=PYTHONPATH GPUTAP_APT=off
+                  ${CMAKE_SOURCE_DIR}/scripts/setup build COMMAND_ERROR_IS_FATAL ANY)
+endif()
 
 include(cmake/probe.cmake)
 include(cmake/page.cmake)
@@ -69,6 +76,10 @@ set_source_files_properties(src/record/probe_image.c PROPERTIES
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(gputap ${cli_sources})
 target_link_libraries(gputap PRIVATE core)
+
+if(SKBUILD)
+  include(cmake/package.cmake)
+endif()
 
 if(GPUTAP_TESTS)
   enable_testing()

@@ -8,7 +8,8 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-// The kernel lets only programs under a GPL-compatible licence read its structures.
+// The kernel lets only programs under a GPL-compatible licence read its structures. So these, with
+// our headers that they include, are offered under Apache-2.0 OR BSD-2-Clause OR GPL-2.0-only.
 char licence[] SEC("license") = "Dual BSD/GPL";
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
