@@ -52,7 +52,7 @@ OURS, PEER, MARKS = "gputap", "torch.profiler", "gputap, step marks alone"
 FILE_STEPS, CAPTURE_STEPS, FEWEST_ROUNDS = 20, 50, 3
 MARKS_TARGET = {"compute": 0.01, "dispatch": 0.03}
 SECONDS = {  # that each part spends on its rounds
-    "compute": {"recording": 90, "capture": 40, "after": 24},
+    "compute": {"recording": 75, "capture": 40, "after": 24},
     "dispatch": {"recording": 45, "capture": 25, "after": 12},
 }
 
@@ -172,8 +172,8 @@ def compare_captures(bench: Bench, job: Job) -> bool:
     return met
 
 
-def compare_after(bench: Bench, job: Job) -> bool:
-    """`job` has never had the probe. It takes turns with a twin, which cancels the drift."""
+def compare_after(bench: Bench) -> bool:
+    """A new job takes turns with a twin, which cancels the drift."""
 
     def turn(runner: Job) -> float:
         runner.process.send_signal(signal.SIGCONT)
@@ -182,18 +182,17 @@ def compare_after(bench: Bench, job: Job) -> bool:
         runner.process.send_signal(signal.SIGSTOP)
         return fastest
 
-    def beside(twin: Job) -> list[float]:
+    def beside(job: Job, twin: Job) -> list[float]:
         job.process.send_signal(signal.SIGSTOP)
         logs = [math.log(turn(job) / turn(twin)) for _ in bench.rounds("after", share=0.5)]
         job.process.send_signal(signal.SIGCONT)
         return logs
 
-    job.process.send_signal(signal.SIGSTOP)
-    with bench.new_job() as twin:
+    with bench.new_job() as job, bench.new_job() as twin:
         twin.process.send_signal(signal.SIGSTOP)
-        before = beside(twin)
+        before = beside(job, twin)
         attach(job, bench.trace, "--steps", str(CAPTURE_STEPS))
-        after = beside(twin)
+        after = beside(job, twin)
     figures = estimate(lambda a, b: math.expm1(trimmed_mean(a) - trimmed_mean(b)), after, before)
     print(f" After a first capture, {len(before)} and {len(after)} rounds: a step against before")
     return show(OURS, f"{percent(figures):>30}", " " * 24, "within 1%", figures[0] <= 0.01)
@@ -251,33 +250,28 @@ def compare_sizes(bench: Bench, job: Job) -> bool:
     return show("file per step (peer gzipped)", *shown, target, size <= peer_size / 2) and met
 
 
-# In this order they can share a job: the first needs a new one, and the peers leave it larger.
-PARTS = {
-    "after": compare_after,
-    "sizes": compare_sizes,
-    "recording": compare_recording,
-    "capture": compare_captures,
-}
+# These share a job, in this order: the peers leave it larger.
+ON_ONE_JOB = {"sizes": compare_sizes, "recording": compare_recording, "capture": compare_captures}
+ON_NEW_JOBS = {"after": compare_after, "pauses": compare_pauses}
+PARTS = [*ON_ONE_JOB, *ON_NEW_JOBS]
 
 
 def measure(bench: Bench) -> bool:
-    parts, met = bench.options.part or [*PARTS, "pauses"], True
+    parts = bench.options.part or PARTS
     with bench.new_job() as job:
         print(f"{bench.kind}-bound; {job.versions}")
         for needed in (PY_SPY, viztracer_for(job), EMPTY_HOOKS):
             if {"recording", "capture"} & set(parts) and not needed.exists():
                 sys.exit(f"no {needed}; run scripts/setup bench, scripts/build -DGPUTAP_TESTS=ON")
-        for name, compare in PARTS.items():
-            if name in parts:
-                met &= compare(bench, job)
-    return ("pauses" not in parts or compare_pauses(bench)) and met
+        met = [compare(bench, job) for name, compare in ON_ONE_JOB.items() if name in parts]
+    return all(met + [compare(bench) for name, compare in ON_NEW_JOBS.items() if name in parts])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="an interpreter that has torch")
     parser.add_argument("--job", choices=list(BLOCK_STEPS), action="append")
-    parser.add_argument("--part", choices=[*PARTS, "pauses"], action="append")
+    parser.add_argument("--part", choices=PARTS, action="append")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--effort", type=float, default=1, help="multiplies the time for rounds")
     parser.add_argument("--rounds", type=int, help="for recording, in place of a time")
