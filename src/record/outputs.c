@@ -101,13 +101,21 @@ struct error *outputs_check(const struct output_request *request)
                : error_os(errno, "cannot create '%s'", name);
 }
 
+/** A killed gputap leaves its draft behind, and may have had our PID. NULL when out of memory. */
+static char *name_draft(const char *destination)
+{
+    static _Atomic unsigned drafts;
+    for (char *path; asprintf(&path, "%s.%d-%u", destination, getpid(), drafts++) >= 0; free(path))
+        if (access(path, F_OK) != 0)
+            return path;
+    return NULL;
+}
+
 /** Sets errno if it fails. */
 static bool create(struct output_file *file, bool force)
 {
-    static _Atomic unsigned drafts;
     if (force && is_regular_file(file->name) && (file->destination = realpath(file->name, NULL))) {
-        if (asprintf(&file->path, "%s.%d-%u", file->destination, getpid(), drafts++) < 0)
-            file->path = NULL;
+        file->path = name_draft(file->destination);
         force = false;
     } else {
         file->path = strdup(file->name);

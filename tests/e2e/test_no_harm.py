@@ -80,6 +80,13 @@ def test_a_killed_recorder_leaves_a_trace_and_no_memory_behind(start):
     wait_until(lambda: shared.stat().st_blocks * 512 <= 65536)
 
 
+def test_the_draft_of_a_killed_recorder_with_the_same_pid_is_passed_over(start):
+    job = start_calls(start, "3.13")
+    leave_draft = ("sh", "-c", 'touch trace.tap trace.tap.$$-0 && exec "$@"', "sh")
+    gputap("attach", job.pid, "-d", "10ms", "-f", "-o", "trace.tap", prefix=leave_draft)
+    assert report("trace.tap")["complete"]
+
+
 def test_a_stopped_recorder_is_not_waited_for(start):
     job = start_calls(start, "3.13")
     with recording(job.pid) as recorder:
