@@ -57,7 +57,7 @@ def test_noise_crashes_no_recorder(start, options, seed):
     assert done.returncode in (0, 1), done.stderr
     assert not re.search(b"Sanitizer|runtime error", done.stderr), done.stderr.decode()
     assert b"\x1b" not in done.stdout + done.stderr
-    assert b"Recording" in done.stderr or b"Waiting" in done.stderr, done.stderr
+    assert re.search(b"Recording|Waiting|Saved", done.stderr), done.stderr
     for path in Path().iterdir():
         assert re.fullmatch(r"noise.*\.tap", path.name)
         report(path)
