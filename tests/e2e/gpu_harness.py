@@ -44,8 +44,9 @@ def ask(job, expression):
 
 @contextlib.contextmanager
 def capture(job, sources="gpu", trace="gpu.tap"):
-    """Records for as long as the block runs."""
-    command = [GPUTAP, "attach", job.pid, "-t", sources, "-d", "5m", "-o", trace, "-f"]
+    """Records for as long as the block runs; with no sources, the default ones."""
+    chosen = ("-t", sources) if sources else ()
+    command = [GPUTAP, "attach", job.pid, *chosen, "-d", "5m", "-o", trace, "-f"]
     recorder = Job(command, stderr=subprocess.STDOUT)
     try:
         recorder.expect("Recording")

@@ -36,6 +36,8 @@ def test_a_delay_in_one_ranks_backward_and_then_none(stage):
     diagnosis = diagnose_run(stage, Run("slow-backward", 1, layout), "-o", "saved.tap")
     [culprit] = diagnosis["culprits"]
     assert culprit["location"].endswith(" in rescale_gradient")
+    latest = max(diagnosis["arrivals"], key=lambda row: row["kept_waiting_us"])
+    assert latest["rank"] == 1
     assert diagnose("saved.tap").diagnosis["culprits"] == [culprit]
     diagnose_run(stage, Run("training", 0, layout))
 

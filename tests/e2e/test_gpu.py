@@ -283,6 +283,16 @@ def test_attach_during_a_graph_capture_leaves_it_valid(start):
     assert names("kernel") == ["seen"]
 
 
+def test_a_graph_built_before_the_attach_is_whole_in_each_of_20_captures(start):
+    job = start_on_gpu(start)
+    ask(job, "bool(replay_graph := graph_of('mm', 'relu'))")
+    for _ in range(20):
+        with capture(job):
+            assert ask(job, "[replay_graph(), replay_graph()]") == [0, 0]
+        assert names("kernel") == ["mm", "relu"] * 2
+    assert_cupti_left_alone(job)
+
+
 def test_each_capture_holds_its_own_work(start):
     job = start_on_gpu(start)
     for number in range(3):

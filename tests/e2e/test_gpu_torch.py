@@ -33,7 +33,7 @@ def start_torch(start, interpreter, release):
 
 
 def check_kernels_are_tied_to_their_operators_and_python_stacks(job):
-    with capture(job, "gpu,torch,pystack"):
+    with capture(job, sources=None):
         ask(job, "run_model()")
     gpu_time = {row["name"]: row["gpu_us"] for row in stats("gpu.tap", "ops")}
     assert gpu_time["fake::encode"] == pytest.approx(5, abs=0.1)
@@ -79,6 +79,7 @@ def test_captures_before_during_and_after_a_profile(start, interpreter, release)
     ask(job, "(profiler := Profiler())")
     ask(job, "launch('theirs')")
     assert "the job's own torch.profiler is using CUPTI" in why_unavailable(job)
+    assert "serve" in {row["name"] for row in stats("gpu.tap", "python")}
     assert ask(job, "profiler.stop()") == INTACT
 
     check_kernels_are_tied_to_their_operators_and_python_stacks(job)

@@ -222,6 +222,7 @@ def test_hosts_are_apart_and_a_quoting_program_adds_nothing(judge):
 @pytest.mark.parametrize(
     ("messages", "gap", "expected"),
     [
+        ([xid(62), xid(45)], 1, [(62, "cause"), (45, "aftermath")]),
         ([xid(45), xid(62), xid(45)], 1, [(62, "cause"), (45, "aftermath")]),
         ([xid(62), xid(45)], 3600, [(62, "cause"), (45, "cause")]),
         ([xid(31), xid(79)], 1, [(79, "cause"), (31, "cause")]),

@@ -71,6 +71,13 @@ def graph_capture():
     assert process.cuGraphInstantiateWithFlags(byref(runnable), graph, c_uint64(0)) == 0
 
 
+def graph_of(*kernels):
+    with graph_capture() as replay:
+        for name in kernels:
+            launch(name)
+    return replay
+
+
 def keep_launching(name, duration_us):
     def run():
         while True:
