@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "analysis/analysis.h"
+#include "analysis/host_cell.h"
 #include "analysis/median.h"
 #include "analysis/places.h"
 #include "analysis/samples/coverage.h"
@@ -80,8 +81,7 @@ static struct error *recall_or_read(const struct trace *trace, uint32_t id, stru
     return memo_end(&memo);
 }
 
-static struct error *add_process(const struct trace *trace, uint32_t id, bool shows_host,
-                                 struct table *table)
+static struct error *add_process(const struct trace *trace, uint32_t id, struct table *table)
 {
     struct stepping steps = {0};
     struct error *error = recall_or_read(trace, id, &steps);
@@ -94,9 +94,9 @@ static struct error *add_process(const struct trace *trace, uint32_t id, bool sh
     bool steps_known = trace_recorded(trace, id, "steps", KIND_BIT(EVENT_STEP));
     SCOPED(buffer) struct buffer command = {0};
     TABLE_ADD(table, cell_id(process->pid), cell_id(process->container_pid), cell_id(process->rank),
-              cell_of_arg(trace, process->args, "world_size"), host, cell_if(shows_host, host),
-              cell_if(steps_known, cell_count(steps.count)), cell_if(steps_known, steps.outliers),
-              cell_if(steps.count, cell_time(steps.median)),
+              cell_of_arg(trace, process->args, "world_size"), host,
+              cell_host_if_several(trace, id), cell_if(steps_known, cell_count(steps.count)),
+              cell_if(steps_known, steps.outliers), cell_if(steps.count, cell_time(steps.median)),
               cell_if(unrecorded, cell_time(unrecorded)),
               cell_if(steps.count, cell_share(steps.median - unrecorded, unrecorded)), steps.loss,
               cell_text(trace_text_arg(trace, process->args, "step_boundary")),
@@ -108,14 +108,6 @@ static struct error *add_process(const struct trace *trace, uint32_t id, bool sh
               cell_text(trace_text_arg(trace, process->args, "engine_reason")),
               cell_if(engine_stop > 0, cell_time(engine_stop)));
     return command.failed ? error_no_memory() : NULL;
-}
-
-static bool has_several_hosts(const struct trace *trace)
-{
-    VECTOR_EACH (host, &trace->hosts)
-        if (strcmp(host->name, trace->hosts.items[0].name) != 0)
-            return true;
-    return false;
 }
 
 /** A diagnosis keeps its notes on a host in a process that never ran. */
@@ -147,12 +139,11 @@ static enum prominence prominence_of(const struct trace *trace, uint32_t id)
 struct error *processes_table(const struct trace *trace, struct table **out)
 {
     SCOPED(table) struct table *table = table_new(columns, COUNT_OF(columns));
-    bool shows_hosts = has_several_hosts(trace);
     for (enum prominence prominence = STEPS; prominence <= HELPS; prominence++) {
         for (uint32_t id = 0; id < trace->processes.count; id++) {
             if (prominence_of(trace, id) != prominence || stands_for_host(trace, id))
                 continue;
-            struct error *error = add_process(trace, id, shows_hosts, table);
+            struct error *error = add_process(trace, id, table);
             if (error)
                 return error;
         }

@@ -289,7 +289,9 @@ static void show_period(struct screen *screen)
     buffer_text(line, " dropped");
     if (trace->lost)
         buffer_printf(line, " (%s)", trace->lost_reason);
-    buffer_text(line, trace->complete ? "" : "; some of it is damaged and left out");
+    if (!trace->complete)
+        buffer_text(line, trace->store ? "; some of it is damaged and left out"
+                                       : "; some of it is still being written, or is missing");
     end_line(screen);
 }
 
@@ -366,8 +368,8 @@ static struct error *show_heap(struct screen *screen)
     SCOPED(table) struct table *stacks = NULL;
     struct error *error = heap_table(screen->trace, &stacks);
     if (!error)
-        show_table(screen, "Heap by stack", stacks, "PID,At peak,At end,Allocated,Estimate,Where",
-                   TOP_SAMPLED);
+        show_table(screen, "Heap by stack", stacks,
+                   "Rank,PID,Host,At peak,At end,Allocated,Estimate,Where", TOP_SAMPLED);
     return error;
 }
 

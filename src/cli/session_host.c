@@ -180,9 +180,14 @@ static void see_out(struct session_host *host, int status)
     HOLD(&host->turn);
     session_capture_finish(host, false);
     char note[128];
-    snprintf(note, sizeof(note), "the session is over: the program %s %d",
-             WIFSIGNALED(status) ? "was ended by signal" : "exited with status",
-             WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+    int our_signal = job_killed_by(host->launched->job);
+    if (our_signal)
+        snprintf(note, sizeof(note), "the session is over: gputap ended the program with signal %d",
+                 our_signal);
+    else
+        snprintf(note, sizeof(note), "the session is over: the program %s %d",
+                 WIFSIGNALED(status) ? "was ended by signal" : "exited with status",
+                 WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
     SCOPED(buffer) struct buffer last_words = {0};
     if (host->outcome.is_untold && host->launched->has_run)
         tell_outcome(host, note, &last_words);

@@ -14,6 +14,8 @@ static const char no_steps[] =
     "no step was seen: no optimizer updated, and no known engine ran; name the function that is a "
     "step with --step-entry MODULE:FUNCTION";
 static const char no_calls[] = "no call of the step entry was seen to end; check --step-entry";
+static const char not_first[] = "only the first watch of a process records its kernels; read that "
+                                "one's store, or stop it";
 
 struct hold {
     struct probed *probed;
@@ -75,6 +77,9 @@ static int64_t keep_steps(struct hold *hold)
     const char *entry = probed->options->step_entry ?: "";
     if (!hold->leads && (hold->leads = sharing_lead(hold->channel)))
         snprintf(light->step_entry, sizeof(light->step_entry), "%s", entry);
+    if (!hold->leads && probed->options->overhead > 0)
+        store_status(probed->store, probed->watched->handle, STORE_GPU, SOURCE_UNAVAILABLE,
+                     not_first);
     if (strncmp(light->step_entry, entry, sizeof(light->step_entry) - 1) != 0) {
         probed_report(probed, SOURCE_UNAVAILABLE,
                       "another watch of this process has a different --step-entry; give both the "

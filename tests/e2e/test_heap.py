@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import GPUTAP, WORKLOADS, gputap, python, report, stats
+from harness import GPUTAP, WORKLOADS, gputap, needs_root, python, report, stats
 from launching import compiled, profile, profiling
 
 JEMALLOC = next(Path("/usr/lib").glob("*/libjemalloc.so.2"), None)
@@ -111,6 +111,15 @@ def test_resident_memory_is_shown_with_the_heap(allocating):
     assert "heap peaks at 288 MiB" in text
     assert "resident memory peaks at" in text
     assert "untouched" in text
+
+
+@needs_root
+def test_the_summary_tells_the_heaps_of_two_hosts_apart(allocating):
+    for host in ("north", "south"):
+        named = ("unshare", "--uts", "sh", "-c", f'hostname {host} && exec "$@"', "-")
+        profile("--heap-memory-usage", allocating, "resident", output=f"{host}.tap", prefix=named)
+    heaps = gputap("report", ".").stdout.split("Heap by stack")[1].split("\n\n")[0]
+    assert "north" in heaps and "south" in heaps
 
 
 def test_resident_memory_alone_leaves_the_heap_unknown(allocating):

@@ -231,6 +231,12 @@ def test_a_job_that_ends_saves_the_capture_and_a_late_stop_says_so(launch, namin
     assert "you have no session" in refusal("stop", *naming)
 
 
+def test_a_late_stop_says_that_gputap_ended_the_job(launch):
+    job = launch("--session-new", "brief", "-d", "1s", "--kill", "sigterm", verb="profile")
+    assert job.wait() == 0
+    assert "gputap ended the program with signal 15" in gputap("stop").stderr
+
+
 def test_start_waits_for_a_launch_that_is_on_its_way(start, launch):
     hopeless = start(GPUTAP, "start", "--session", "never", stderr=subprocess.STDOUT)
     early = start(GPUTAP, "start", "--session", "soon")

@@ -81,6 +81,9 @@ def test_kill_9_loses_only_the_end_and_the_next_watch_goes_on(job):
         file.write(b"half a chunk")
     before = folded()
     assert not report(first)["complete"]
+    for unfinished in (first, first.parent):
+        assert "still being written" in " ".join(gputap("report", unfinished).stdout.split())
+    assert "damaged" not in gputap("report", "store").stdout
     with watching(job.pid, *LIGHT):
         wait_until(lambda: sum(folded().values()) > sum(before.values()), "more samples")
     assert report(first)["complete"]

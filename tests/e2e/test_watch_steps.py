@@ -198,6 +198,7 @@ def test_two_watches_share_the_steps_and_a_killed_one_leaves_no_hook(start):
         wait_until(lambda: ask(job, "is_wrapped()"))
         with watching(job.pid, *QUIET, *ENTRY) as second:
             wait_until(lambda: ask(job, "serve(1)") and steps_of(second, job))
+        assert "only the first watch" in source_of(job.pid, "gpu_samples")["reason"]
         first.process.send_signal(signal.SIGSTOP)
         gputap("attach", job.pid, "-d", 0.05, "-o", "trace.tap")
         first.process.kill()

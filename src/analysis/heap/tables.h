@@ -1,8 +1,7 @@
 // The reports of the sources `heap` and `host_memory`. docs/heap.md defines their columns.
 #pragma once
 
-#include "base/table.h"
-#include "trace/trace.h"
+#include "analysis/host_cell.h"
 
 struct error *heap_table(const struct trace *trace, struct table **out);
 struct error *host_memory_table(const struct trace *trace, struct table **out);
@@ -10,10 +9,10 @@ struct error *host_memory_series_table(const struct trace *trace, struct table *
 
 // Every table begins with these.
 // clang-format off
-#define HOST_OWNER_COLUMNS {"process", NULL}, {"rank", "Rank"}, {"pid", "PID"}
+#define HOST_OWNER_COLUMNS {"process", NULL}, {"rank", "Rank"}, {"pid", "PID"}, {NULL, "Host"}
 // clang-format on
 #define HOST_OWNER_CELLS(trace, process)                                                           \
     cell_id(process), cell_id((trace)->processes.items[process].rank),                             \
-        cell_id((trace)->processes.items[process].pid)
+        cell_id((trace)->processes.items[process].pid), cell_host_if_several(trace, process)
 
-#define HEAP_HEADINGS "Rank,PID,At peak,At end,Blocks at end,Allocated,Blocks,Estimate,Where"
+#define HEAP_HEADINGS "Rank,PID,Host,At peak,At end,Blocks at end,Allocated,Blocks,Estimate,Where"

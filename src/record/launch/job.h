@@ -27,6 +27,9 @@ struct error *job_create(const struct job_options *options, struct job **out);
  */
 int job_follow(struct job *job);
 
+/** After job_follow: the signal of job_kill if the command died of it, or else 0. */
+int job_killed_by(const struct job *job);
+
 /** Accepts NULL. A command that runs is left running; one that has not begun never will. */
 void job_free(struct job *job);
 DEFINE_SCOPED(job, job_free)

@@ -145,13 +145,16 @@ static void take_events(struct job *job)
     }
 }
 
+int job_killed_by(const struct job *job)
+{
+    // Shells report their child's death as 128 and the signal.
+    int cause = WIFSIGNALED(job->status) ? WTERMSIG(job->status) : WEXITSTATUS(job->status) - 128;
+    return cause == job->kill_signal && lists(&job->killed, job->pid) ? cause : 0;
+}
+
 int job_follow(struct job *job)
 {
     while (!has_ended(job))
         take_events(job);
-    // Shells report their child's death as 128 and the signal.
-    int cause = WIFSIGNALED(job->status) ? WTERMSIG(job->status) : WEXITSTATUS(job->status) - 128;
-    return job->kill_signal && cause == job->kill_signal && lists(&job->killed, job->pid)
-               ? 0
-               : job->status;
+    return job_killed_by(job) ? 0 : job->status;
 }
