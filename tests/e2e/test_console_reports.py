@@ -382,9 +382,11 @@ def test_a_database_of_nsight_systems_and_evidence_can_be_uploaded(fleet):
     [
         ("notes.txt", b"not a trace", "'notes.txt'"),
         ("run.nsys-rep", b"NVIDIA Tegra Profiler Report", "nsys export"),
-        (".order", b"{}", "'_0_.order'"),
+        (".order", b"{}", "'.order'"),
+        ("_dump_1", (FIXTURES / "flight_dump.pickle").read_bytes(), "'_dump_1' is a dump"),
         ("-o", tap_spec.HEADER[:8] + b"\x09" * 8, "use a newer gputap"),
     ],
+    ids=lambda value: "" if isinstance(value, bytes) else None,
 )
 def test_an_upload_that_is_no_trace_fails_with_the_reason(fleet, name, data, reason):
     record = fleet.upload(name, data)

@@ -125,6 +125,18 @@ static struct error *fetch(struct analysis *analysis, bool is_upload, bool *has_
     return error;
 }
 
+/** The reader knows an upload only by its path in the workspace. */
+static struct error *name_as_uploaded(const struct error *failure, const json_t *file)
+{
+    SCOPED(buffer) struct buffer quoted = {0};
+    buffer_printf(&quoted, "'%s'", json_text(file, "path"));
+    const char *message = failure->message, *at = strstr(message, buffer_string(&quoted));
+    if (!at)
+        return error_new(failure->code, "%s", message);
+    return error_new(failure->code, "%.*s'%s'%s", (int)(at - message), message,
+                     json_text(file, "name"), at + quoted.size);
+}
+
 /** If it blames any node, the others are yet to be merged. */
 static struct error *try_merging(struct analysis *analysis, bool *has_blamed)
 {
@@ -141,8 +153,11 @@ static struct error *try_merging(struct analysis *analysis, bool *has_blamed)
     if ((error = fetch(analysis, is_upload, has_blamed)) || *has_blamed)
         return error;
     SCOPED(error) struct error *failure = merge(analysis, analysis->order);
-    if (!failure || failure->code != ERROR_FORMAT || is_upload)
+    if (!failure || failure->code != ERROR_FORMAT)
         return TAKE(failure);
+    if (is_upload)
+        return name_as_uploaded(failure,
+                                json_array_get(json_object_get(analysis->order, "files"), 0));
     if ((error = blame(analysis, 0, count, failure, has_blamed)) || *has_blamed)
         return error;
     return error_new(ERROR_FORMAT, "the nodes' traces can be downloaded, but not merged: %s",

@@ -100,9 +100,7 @@ struct error *snapshot_check(const struct pickle_value *root, struct snapshot_ou
         .annotations = pickle_get(root, "external_annotations"),
     };
     if (!pickle_is_sequence(outline->segments))
-        return error_new(ERROR_FORMAT, pickle_get(root, "pg_config")
-                                           ? "it is a dump of the flight recorder"
-                                           : "it has no list of 'segments'");
+        return error_new(ERROR_FORMAT, "it has no list of 'segments'");
     if (count_entries(outline) > MAX_ENTRIES)
         return error_new(ERROR_FORMAT, "it has more than 20 million entries");
     for (size_t i = 0; i < outline->segments->count; i++) {

@@ -50,6 +50,11 @@ struct error *import_snapshot(struct import_job *job)
     SCOPED(pickle) struct pickle *pickle = NULL;
     struct snapshot_outline outline;
     SCOPED(error) struct error *error = pickle_file_read(job->path, &pickle);
+    if (!error && pickle_get(pickle_root(pickle), "pg_config"))
+        return error_new(ERROR_FORMAT,
+                         "'%s' is a dump of the flight recorder; give the dumps of all ranks to "
+                         "'gputap diagnose --flight-recorder'",
+                         job->path);
     if (!error && !(error = snapshot_check(pickle_root(pickle), &outline)))
         return write_process(job, &outline) ? NULL : error_no_memory();
     if (error->code != ERROR_FORMAT)
