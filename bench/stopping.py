@@ -19,7 +19,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from overhead import GPUTAP, show
+from measuring import GPUTAP, show
 from watch_cost import kilobytes
 
 SERVER = Path(__file__).with_name("sharded_server.py")
