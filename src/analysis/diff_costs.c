@@ -199,12 +199,11 @@ static struct error *read_gpu(struct reading *reading, uint32_t process)
     return cursor_failure(events);
 }
 
-/** A wait that began before the recording has no built-in in the trace, and is its caller's time.
+/** A wait from before the recording has no built-in in the trace; its wrapper gets the time.
  */
 static bool only_waits(const struct symbol *function)
 {
-    return CONTAINS(function->file, "threading.py", "selectors.py") &&
-           is_blocking_builtin(function->name);
+    return is_blocking_builtin(function->name) && !is_users_code(function);
 }
 
 static enum spending python_spending(const struct trace *trace, const struct cost *cost,

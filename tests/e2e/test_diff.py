@@ -151,11 +151,12 @@ def test_a_worker_is_blamed_although_its_rank_waits_less_for_its_peers():
     assert cause(diff(trace.write(), "--baseline-rank", 0, "--comparison-rank", 1)) == "augment"
 
 
-def test_the_wait_of_a_background_thread_gives_neither_blame_nor_line():
+@pytest.mark.parametrize("name", ["Condition.wait", "socket.accept"])
+def test_the_wait_of_a_background_thread_gives_neither_blame_nor_line(name):
     trace = Trace()
     job = trace.process(100)
     main, feeder, steps = job.thread(100), job.thread(101), job.steps()
-    wait = ("Condition.wait", "/usr/lib/python3.11/threading.py", 288)
+    wait = (name, "/usr/lib/python3.11/waiting.py", 288)
     for number, (start, end) in enumerate([(0, 1000), (1000, 1100)]):
         steps.add("step", None, start, end, value=number)
         main.add("python", ("train", TRAIN, 1), start, end)
@@ -164,7 +165,7 @@ def test_the_wait_of_a_background_thread_gives_neither_blame_nor_line():
     site = ("Queue._feed", "/usr/lib/python3.11/multiprocessing/queues.py", 231)
     feeder.add("python", wait, 0, 900, site=site, flags=OPEN_START)
     feeder.add("python", wait, 900, 901, site=site)
-    row = named(diff(trace.write(), "--baseline", 1, "--comparison", 0), "Condition.wait")
+    row = named(diff(trace.write(), "--baseline", 1, "--comparison", 0), name)
     assert row["blamed_us"] <= 450
     assert row["location"] == f"{TRAIN}:2 in train"
 

@@ -39,6 +39,11 @@ struct error *explain_growth(const struct trace *trace, struct finding *finding,
     if (finding->baseline != finding->subject && baseline.rank == comparison.rank)
         return NULL; // processes without ranks cannot be told apart
     struct error *error = diff_root_cause(baseline, comparison, cause);
+    // A loader's workers deliver in bursts, so a rank's typical step may not show its cause.
+    if (!error && !cause->found && finding->baseline != finding->subject && comparison.step_count) {
+        baseline.step_count = comparison.step_count = 0;
+        error = diff_root_cause(baseline, comparison, cause);
+    }
     if (error || !cause->found)
         return error;
     const struct symbol *symbols = trace->symbols.items;
