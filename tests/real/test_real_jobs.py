@@ -166,3 +166,44 @@ class TestDdp(Ranks):
 
 class TestFsdp(Ranks):
     KIND = "fsdp"
+
+
+class TestVllm:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def serve(cls):
+        def record(fault):
+            body = {"prompt": "The profiler found that", "max_tokens": 8, "ignore_eos": True}
+            body["vllm_xargs"] = {"fault": fault}
+            with requests_to(job, f"http://127.0.0.1:{port}/v1/completions", body):
+                return capture(job, fault, "--steps", 20)
+
+        port = free_port()
+        with running(
+            *(python("vllm"), "-m", "vllm.entrypoints.openai.api_server", f"--model={MODEL}"),
+            *("--host=127.0.0.1", f"--port={port}"),
+            *("--enforce-eager", "--max-model-len=128", "--dtype=float32"),
+            "--logits-processors=word_filter:WordFilter",
+            PYTHONPATH=str(JOBS),
+            VLLM_CPU_KVCACHE_SPACE="1",
+            VLLM_CPU_OMP_THREADS_BIND="nobind",
+            VLLM_HOST_IP="127.0.0.1",
+            VLLM_NO_USAGE_STATS="1",
+            TORCHDYNAMO_DISABLE="1",
+        ) as job:
+            yield record
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def healthy(cls, serve):
+        return serve("none")
+
+    def test_steps_have_their_batches(self, healthy):
+        assert not warnings_of(healthy)
+        batches = {
+            (step["requests"], step["tokens"]) for step in shown("stats", healthy, "-r", "steps")
+        }
+        assert {(1, 1), (1, 5)} <= batches
+
+    def test_a_slow_logits_processor(self, serve, healthy):
+        assert_in(root_cause(healthy, serve("word_filter")), "ban_words")
