@@ -1,6 +1,8 @@
 // Functions that can fail return NULL or an error that the caller owns. Results come last.
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/cleanup.h"
 #include "base/macros.h"
 
@@ -18,8 +20,9 @@ enum error_code {
 
 struct error {
     enum error_code code;
-    int os_errno;  // 0 unless made by error_os
-    char *message; // the cause, then "; " and the remedy
+    int os_errno;    // 0 unless made by error_os
+    char *message;   // the cause, then "; " and the remedy
+    bool is_private; // the message may name a server's hosts or paths, so is for its admins only
 };
 
 MUST_USE PRINTF_LIKE(2)

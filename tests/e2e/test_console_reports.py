@@ -424,6 +424,20 @@ def test_a_record_that_the_store_cannot_give_holds_up_no_other(tmp_path):
         assert troubled.user.get(f"records/{first['id']}")["status"] == "analyzing"
 
 
+def test_only_admins_are_told_where_a_failing_store_is(tmp_path):
+    with Server(LocalStores(tmp_path)) as running:
+        record = Fleet(running).upload("a.tap", training().read_bytes())
+        for key in running.stores.blob_keys():
+            part = Path(running.stores.blobs, key)
+            part.unlink()
+            part.symlink_to(part)
+        folder = str(running.stores.blobs)
+        for route in ("files/a.tap", "report", "trace/summary"):
+            assert folder not in running.operator.get(f"{record.path}/{route}", 503)["error"]
+            assert folder in running.admin.get(f"{record.path}/{route}", 503)["error"]
+        assert folder in running.log()
+
+
 def test_a_long_analysis_delays_no_verdict_and_never_stays_pending(tmp_path):
     endless = gzip.compress(b'{"traceEvents": [') + gzip.compress(b" " * (16 << 20)) * 500
     with Server(LocalStores(tmp_path), "--lease", "3s") as running:

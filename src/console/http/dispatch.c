@@ -1,4 +1,7 @@
 // What a worker does with an exchange: who asks, whether they may, the handler, the audit log.
+#include <stdatomic.h>
+
+#include "base/clock.h"
 #include "console/access/audit.h"
 #include "console/http/gate.h"
 #include "console/http/parking.h"
@@ -32,16 +35,26 @@ static void log_error(const struct exchange *exchange, const struct error *error
                                 error->message);
 }
 
+/** In an outage, every request of a fleet fails. */
+static bool is_first_this_second(void)
+{
+    static _Atomic int64_t last;
+    int64_t now = clock_now() / SECOND;
+    return atomic_exchange(&last, now) != now;
+}
+
 static void refuse_for(struct exchange *exchange, const struct error *error)
 {
     int status = status_of(error);
-    if (status == HTTP_INTERNAL)
+    bool is_withheld = exchange->identity.token
+                           ? error->is_private && exchange->call.caller.role != TOKEN_ADMIN
+                           : status >= HTTP_INTERNAL;
+    if (status == HTTP_INTERNAL || (is_withheld && is_first_this_second()))
         log_error(exchange, error);
-    // The message may name the database's host.
-    bool is_secret = status >= HTTP_INTERNAL && !exchange->identity.token;
     exchange_refuse(exchange, status, "%s",
-                    is_secret ? "the console cannot use its database; see the server's log"
-                              : error->message);
+                    is_withheld ? "the console cannot use its database or its files; ask again "
+                                  "later, or see the server's log"
+                                : error->message);
 }
 
 static struct error *parse_json(struct call *call)

@@ -183,9 +183,12 @@ struct error *viewer_await(struct viewer *viewer, int64_t patience, const struct
         continue;
     const struct error *failure = viewer->is_settled ? viewer->failure : NULL;
     *reader = viewer->is_settled && !failure ? &viewer->reader : NULL;
-    return failure ? error_new(failure->code == ERROR_BUSY ? ERROR_BUSY : ERROR_UNSUPPORTED, "%s",
-                               failure->message)
-                   : NULL;
+    if (!failure)
+        return NULL;
+    struct error *error = error_new(failure->code == ERROR_BUSY ? ERROR_BUSY : ERROR_UNSUPPORTED,
+                                    "%s", failure->message);
+    error->is_private = failure->is_private && error->code != ERROR_NO_MEMORY;
+    return error;
 }
 
 void viewer_retire(struct viewer *viewer)
