@@ -6,7 +6,7 @@
 
 #include "agent/examining.h"
 #include "agent/processes.h"
-#include "analysis/words.h"
+#include "base/words.h"
 #include "trace/index.h"
 #include "trace/wall_lead.h"
 

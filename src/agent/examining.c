@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "analysis/words.h"
 #include "base/render.h"
+#include "base/words.h"
 #include "diagnose/diagnosis.h"
 #include "diagnose/examine.h"
 

@@ -1,7 +1,7 @@
 #include "agent/health.h"
 
 #include "agent/examining.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 #define PATIENCE (8 * SECOND) // reports wait meanwhile
 #define MOST_EVIDENCE (16 * MEGABYTE)

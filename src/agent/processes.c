@@ -1,7 +1,7 @@
 #include "agent/processes.h"
 
 #include "agent/state.h"
-#include "analysis/words.h"
+#include "base/words.h"
 #include "diagnose/jobs/steps.h"
 
 #define MOST_LISTED 512

@@ -8,9 +8,9 @@
 
 #include "agent/durable.h"
 #include "agent/state.h"
-#include "analysis/words.h"
 #include "base/lock.h"
 #include "base/vector.h"
+#include "base/words.h"
 #include "console/task_spec.h"
 
 #define RESULT_SUFFIX ".json"

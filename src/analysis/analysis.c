@@ -13,7 +13,7 @@
 #include "analysis/scheduling.h"
 #include "analysis/snapshot/tables.h"
 #include "analysis/suspensions.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 #define SPREAD "Count,Total,Total (estimate),Share,Mean,Median,Min,Max"
 

@@ -1,7 +1,7 @@
 #include "analysis/calls.h"
 
 #include "analysis/places.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 #define BACKWARD_PREFIX "autograd::engine::evaluate_function"
 

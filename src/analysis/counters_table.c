@@ -3,6 +3,7 @@
 
 #include "analysis/counters.h"
 #include "base/map.h"
+#include "base/words.h"
 #include "trace/times.h"
 
 #define BUCKETS 200
@@ -94,7 +95,7 @@ static struct cell for_people(const struct counter_series *series, double value)
 {
     if (!(fabs(value) < 0x1p62))
         return cell_if(!isnan(value), cell_real(value));
-    if (series->unit && strncmp(series->unit, "bytes", strlen("bytes")) == 0)
+    if (series->unit && starts_with(series->unit, "bytes"))
         return cell_bytes(llround(value));
     return fabs(value) >= 1000 ? cell_count(llround(value)) : cell_real(value);
 }

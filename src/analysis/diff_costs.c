@@ -3,7 +3,7 @@
 #include "analysis/gpu_time.h"
 #include "analysis/places.h"
 #include "analysis/waits.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 #define HOST_KINDS (PYTHON_KINDS | OPERATOR_KINDS | API_KINDS)
 

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "analysis/words.h"
+#include "analysis/range_name.h"
 #include "trace/kinds.h"
 
 static uint64_t file_hash(const struct symbol *symbol)

@@ -2,8 +2,8 @@
 
 #include "analysis/diff_scope.h"
 #include "analysis/kernel_names.h"
+#include "analysis/range_name.h"
 #include "analysis/samples/sums.h"
-#include "analysis/words.h"
 #include "base/intern.h"
 #include "trace/kinds.h"
 #include "trace/times.h"

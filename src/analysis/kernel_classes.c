@@ -1,7 +1,7 @@
 // What a kernel does, going by its short name: its parameters' types would mislead.
 #include "analysis/kernel_names.h"
-#include "analysis/words.h"
 #include "base/cleanup.h"
+#include "base/words.h"
 
 static bool is_flash_attention(const char *name)
 {

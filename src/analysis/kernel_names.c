@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "analysis/words.h"
+#include "base/words.h"
 
 #define ANONYMOUS "(anonymous namespace)"
 

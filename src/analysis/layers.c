@@ -3,7 +3,7 @@
 #include "analysis/analysis.h"
 #include "analysis/places.h"
 #include "analysis/waits.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 enum layer layer_of(const struct symbol *symbol, enum event_kind kind, bool uses_gpu)
 {

@@ -1,6 +1,6 @@
 #include "analysis/places.h"
 
-#include "analysis/words.h"
+#include "base/words.h"
 
 #define INDUCTOR_NAME_SIZE 52
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analysis/words.h"
+#include "base/words.h"
 
 static enum role role_of_function(const struct symbol *symbol)
 {

@@ -1,7 +1,7 @@
 #include "analysis/stored_stacks.h"
 
 #include "analysis/places.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 static bool is_python(const struct symbol *symbol)
 {

@@ -2,7 +2,7 @@
 
 #include "analysis/activity.h"
 #include "analysis/places.h"
-#include "analysis/words.h"
+#include "base/words.h"
 #include "trace/nodes.h"
 
 #define LEAST_BUSY_SHARE 0.1

@@ -1,5 +1,6 @@
 // The value of each option of the recording verbs, on its own.
 #include "base/clock.h"
+#include "base/words.h"
 #include "cli/capture_flags_given.h"
 #include "cli/values.h"
 #include "host/gpu/fields.h"
@@ -79,7 +80,7 @@ static struct error *read_range_end(const char *name, const char *text, size_t *
     *ranges = strcmp(text, "stop") == 0 || strcmp(text, "stop-shutdown") == 0;
     if (*ranges || strcmp(text, "repeat") == 0)
         return NULL;
-    if (strncmp(text, "repeat:", 7) == 0 || strncmp(text, "repeat-shutdown:", 16) == 0)
+    if (STARTS_WITH(text, "repeat:", "repeat-shutdown:"))
         return parse_count("the N of repeat:N", colon + 1, 1, ranges);
     return error_new(
         ERROR_USAGE,

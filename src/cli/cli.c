@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/print.h"
+#include "base/words.h"
 
 struct error *cli_next_option(int argc, char **argv, const char *letters,
                               const struct option *options, int *option)
@@ -14,7 +15,7 @@ struct error *cli_next_option(int argc, char **argv, const char *letters,
     *option = getopt_long(argc, argv, letters, options, NULL);
     if (*option == ':')
         return error_new(ERROR_USAGE, "%s needs a value", argv[optind - 1]);
-    if (*option == '?' && optopt > ' ' && optopt <= '~' && strncmp(argv[optind - 1], "--", 2) != 0)
+    if (*option == '?' && optopt > ' ' && optopt <= '~' && !starts_with(argv[optind - 1], "--"))
         return error_new(ERROR_USAGE, "unknown option -%c", optopt);
     if (*option == '?')
         return error_new(ERROR_USAGE, "unknown option %s", argv[optind - 1]);

@@ -1,6 +1,6 @@
 // `gputap console` on nodes, continuous profiling and access.
-#include "analysis/words.h"
 #include "base/clock.h"
+#include "base/words.h"
 #include "cli/console_command.h"
 #include "cli/console_show.h"
 #include "cli/traces.h"
@@ -137,11 +137,12 @@ static struct error *apply_words(const struct console_command *command, json_t *
             return error_new(ERROR_USAGE, "write '%s' as KEY=VALUE; an empty value removes it",
                              key);
         *equals = '\0';
-        bool is_nested = !are_labels && strncmp(key, "labels.", 7) == 0;
+        bool is_nested = !are_labels && starts_with(key, "labels.");
         if (is_nested && !json_is_object(json_object_get(object, "labels")))
             json_object_set_new(object, "labels", json_object());
         error = are_labels  ? set_label(object, key, equals + 1)
-                : is_nested ? set_label(json_object_get(object, "labels"), key + 7, equals + 1)
+                : is_nested ? set_label(json_object_get(object, "labels"), key + strlen("labels."),
+                                        equals + 1)
                             : set_field(object, key, equals + 1);
     }
     return error;

@@ -2,9 +2,9 @@
 
 #include <time.h>
 
-#include "analysis/words.h"
 #include "base/print.h"
 #include "base/render.h"
+#include "base/words.h"
 #include "cli/traces.h"
 
 #define MOST_COLUMNS 12

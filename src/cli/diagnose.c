@@ -2,9 +2,9 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-#include "analysis/words.h"
 #include "base/clock.h"
 #include "base/render.h"
+#include "base/words.h"
 #include "cli/diagnose_files.h"
 #include "cli/ssh.h"
 #include "cli/traces.h"

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "base/words.h"
 #include "cli/cli.h"
 #include "record/node_pattern.h"
 
@@ -76,9 +77,9 @@ static void read_slip(struct board *board, const char *path)
     int name_size = strcspn(name, "+");
     SCOPED(memory) char *text = proc_read(NULL, "%s", path);
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
-        size_t prefix = strncmp(line, OWN_PREFIX, strlen(OWN_PREFIX)) == 0 ? strlen(OWN_PREFIX) : 0;
+        size_t prefix = starts_with(line, OWN_PREFIX) ? strlen(OWN_PREFIX) : 0;
         cli_say("%.*s%.*s: %s", (int)prefix, line, name_size, name, line + prefix);
-        if (strncmp(line, SAVED, strlen(SAVED)) == 0 && strcmp(state_of(line), "tap") == 0)
+        if (starts_with(line, SAVED) && strcmp(state_of(line), "tap") == 0)
             last = line + strlen(SAVED);
     }
     if (strcmp(state, BUSY) == 0)

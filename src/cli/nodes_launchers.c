@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "analysis/words.h"
 #include "base/proc.h"
+#include "base/words.h"
 #include "cli/new_file.h"
 #include "cli/nodes.h"
 #include "record/launch/probe_file.h"
@@ -108,7 +108,7 @@ static bool may_run_python(const char *command)
     program_find(command, getenv("PATH"), path); // a script gives its interpreter
     const char *names[] = {command, path};
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strncmp(basename(names[i]), "python", strlen("python")) == 0 ||
+        if (starts_with(basename(names[i]), "python") ||
             is_named(names[i], "sh bash dash zsh env uv pixi"))
             return true;
     return false;
@@ -132,7 +132,7 @@ static struct error *plan_ray(const struct capture_request *request, struct laun
             "'ray start', and this '%s' is none; leave the option out",
             *command);
     VECTOR_EACH (word, &request->words)
-        if (*word && strncmp(*word, "--kill=", strlen("--kill=")) == 0 && request->kill_signal &&
+        if (*word && starts_with(*word, "--kill=") && request->kill_signal &&
             out->launcher != LAUNCHER_RAY_DRIVER)
             return error_new(ERROR_USAGE,
                              "Ray would restart the workers that --kill ends; leave it "

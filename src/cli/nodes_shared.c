@@ -1,6 +1,6 @@
 #include "cli/nodes_shared.h"
 
-#include "analysis/words.h"
+#include "base/words.h"
 #include "cli/cli.h"
 #include "cli/report.h"
 

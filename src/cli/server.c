@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 
+#include "base/words.h"
 #include "cli/cli.h"
 #include "cli/values.h"
 #include "console/access/tokens.h"
@@ -127,9 +128,9 @@ static struct token_file admin_file = {.role = TOKEN_ADMIN}, join_file = {.role 
 /** What follows http:// or https://, or NULL if it has neither. */
 static const char *after_scheme(const char *url)
 {
-    return strncmp(url, "https://", 8) == 0  ? url + 8
-           : strncmp(url, "http://", 7) == 0 ? url + 7
-                                             : NULL;
+    return starts_with(url, "https://")  ? url + strlen("https://")
+           : starts_with(url, "http://") ? url + strlen("http://")
+                                         : NULL;
 }
 
 /** As a browser spells it in Origin: without a path, or the scheme's usual port. */

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/words.h"
 #include "cli/cli.h"
 #include "record/remote/outbox.h"
 
@@ -94,7 +95,7 @@ static void pass_messages(struct server *server)
     for (struct frame line; queue_take_line(&server->messages, &line);) {
         SCOPED(memory) char *text = strndup(line.body, line.size);
         const char *path = text ? strstr(text, server->outbox.folder) : NULL;
-        if (!path || path != text + strlen(SAVED) || strncmp(text, SAVED, strlen(SAVED)) != 0)
+        if (!path || path != text + strlen(SAVED) || !starts_with(text, SAVED))
             frame_put(&server->sending, FRAME_MESSAGE, line.body, line.size);
         else if (access(path, F_OK) == 0)
             outbox_add(&server->outbox, path);

@@ -1,8 +1,8 @@
 #include "analysis/analysis.h"
 #include "analysis/samples/tables.h"
 #include "analysis/view.h"
-#include "analysis/words.h"
 #include "base/print.h"
+#include "base/words.h"
 #include "cli/traces.h"
 
 #define USUAL_WIDTH 100

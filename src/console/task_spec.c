@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "analysis/words.h"
 #include "base/clock.h"
+#include "base/words.h"
 #include "record/sources.h"
 #include "wire/shared.h"
 

@@ -1,8 +1,8 @@
 #include "diagnose/digest.h"
 
-#include "analysis/words.h"
 #include "base/intern.h"
 #include "base/print.h"
+#include "base/words.h"
 
 #define MOST_NAMED 4
 

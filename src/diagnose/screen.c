@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "analysis/phrases.h"
-#include "analysis/words.h"
 #include "base/print.h"
 #include "base/render.h"
+#include "base/words.h"
 #include "diagnose/screen_parts.h"
 
 #define USUAL_WIDTH 100

@@ -1,7 +1,7 @@
 // The report's tables, made to fit the terminal.
-#include "analysis/words.h"
 #include "base/print.h"
 #include "base/render.h"
+#include "base/words.h"
 #include "diagnose/screen_parts.h"
 
 #define MOST_EXAMINATIONS 4

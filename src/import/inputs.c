@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/words.h"
 #include "import/pickle/file.h"
 #include "trace/format.h"
 #include "trace/store/layout.h"
@@ -35,11 +36,6 @@ static bool matches(const char *pattern, const char *name)
     return fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
-static bool begins_with(const char *head, const char *magic)
-{
-    return strncmp(head, magic, strlen(magic)) == 0;
-}
-
 static struct error *find_format(const char *path, enum input_format *format)
 {
     char head[32] = "";
@@ -47,8 +43,8 @@ static struct error *find_format(const char *path, enum input_format *format)
     ssize_t got = fd < 0 ? -1 : read(fd, head, sizeof(head) - 1);
     if (got < 0)
         return error_os(errno, "cannot open trace '%s'", path);
-    bool is_sqlite = begins_with(head, SQLITE_MAGIC);
-    if (begins_with(head, NSYS_REPORT_MAGIC) ||
+    bool is_sqlite = starts_with(head, SQLITE_MAGIC);
+    if (starts_with(head, NSYS_REPORT_MAGIC) ||
         (!is_sqlite && matches("*.@(nsys-rep|qdrep)", path)))
         return error_new(ERROR_UNSUPPORTED,
                          "'%s' is in the private format of Nsight Systems; run 'nsys export --type "

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/words.h"
+
 struct error *guard_init(struct guard *guard, const char *name, const struct address *bound)
 {
     *guard = (struct guard){.is_loopback = host_is_loopback(bound->host)};
@@ -31,8 +33,8 @@ bool guard_allows_host(const struct guard *guard, const char *host)
 bool guard_allows_origin(const char *origin, const char *host)
 {
     static const char scheme[] = "http://";
-    return !origin || (host && strncmp(origin, scheme, strlen(scheme)) == 0 &&
-                       strcasecmp(origin + strlen(scheme), host) == 0);
+    return !origin ||
+           (host && starts_with(origin, scheme) && strcasecmp(origin + strlen(scheme), host) == 0);
 }
 
 bool guard_allows_token(const struct guard *guard, const char *token)

@@ -2,9 +2,9 @@
 
 #include "analysis/analysis.h"
 #include "analysis/rules/findings.h"
-#include "analysis/words.h"
 #include "base/print.h"
 #include "base/render.h"
+#include "base/words.h"
 #include "server/shelf.h"
 #include "server/stored.h"
 

@@ -6,6 +6,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/words.h"
 #include "server/guard.h"
 #include "server/page.h"
 #include "server/workers.h"
@@ -194,7 +195,7 @@ static const char *bearer_token(struct evhttp_request *http)
 static struct error *serve_path(struct server *server, struct evhttp_request *http)
 {
     const char *target = evhttp_request_get_uri(http);
-    bool is_api = strncmp(target, API_PREFIX, strlen(API_PREFIX)) == 0;
+    bool is_api = starts_with(target, API_PREFIX);
     SCOPED(request) struct request *request = NULL;
     struct error *error = request_parse(target + (is_api ? strlen(API_PREFIX) : 0), &request);
     if (error)

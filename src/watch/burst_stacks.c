@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/proc.h"
+#include "base/words.h"
 #include "trace/store/layout.h"
 
 #define AUTOGRAD_THREAD "pt_autograd"
@@ -29,7 +30,7 @@ static struct launcher launcher_of(struct feed *feed, uint32_t id)
 
 static bool is_autograd_thread(const char *name)
 {
-    return strncmp(name, AUTOGRAD_THREAD, strlen(AUTOGRAD_THREAD)) == 0;
+    return starts_with(name, AUTOGRAD_THREAD);
 }
 
 static bool is_autograd(struct feed *feed, struct launcher launcher)

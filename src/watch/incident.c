@@ -5,10 +5,10 @@
 
 #include "analysis/median.h"
 #include "analysis/phrases.h"
-#include "analysis/words.h"
 #include "base/clock.h"
 #include "base/print.h"
 #include "base/utf8.h"
+#include "base/words.h"
 #include "diagnose/jobs/census.h"
 #include "trace/store/layout.h"
 #include "watch/incident_child.h"

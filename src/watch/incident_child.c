@@ -9,9 +9,9 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "analysis/words.h"
 #include "base/clock.h"
 #include "base/proc.h"
+#include "base/words.h"
 
 #define MOST_WORDS 31
 #define LONGEST_LINE 8192

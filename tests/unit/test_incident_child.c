@@ -1,8 +1,8 @@
 // The child is this program, which plays a capture that would never end by itself.
 #include <signal.h>
 
-#include "analysis/words.h"
 #include "base/clock.h"
+#include "base/words.h"
 #include "unit.h"
 #include "watch/incident_child.h"
 

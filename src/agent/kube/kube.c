@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/proc.h"
+#include "base/words.h"
 
 #define ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount"
 #define FIRST_PATIENCE (3 * SECOND)
@@ -111,8 +112,7 @@ static struct error *find_server(const struct kube_options *options, struct kube
                       getenv("KUBERNETES_SERVICE_PORT") ?: "443");
         token_file = token_file ?: ACCOUNT "/token";
         ca_file = ca_file ?: ACCOUNT "/ca.crt";
-    } else if (strncmp(options->api, "https://", strlen("https://")) == 0 ||
-               is_loopback(options->api)) {
+    } else if (starts_with(options->api, "https://") || is_loopback(options->api)) {
         buffer_text(&url, options->api);
         url.size -= url.size && url.data[url.size - 1] == '/';
     } else {

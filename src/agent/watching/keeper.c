@@ -3,11 +3,11 @@
 
 #include "agent/durable.h"
 #include "agent/watching/parts.h"
-#include "analysis/words.h"
 #include "base/errand.h"
 #include "base/futex.h"
 #include "base/lock.h"
 #include "base/utf8.h"
+#include "base/words.h"
 #include "console/plans/config.h"
 
 #define WISH_FILE "watch.json"

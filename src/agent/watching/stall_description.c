@@ -3,9 +3,9 @@
 
 #include "agent/kube/kube.h"
 #include "agent/watching/parts.h"
-#include "analysis/words.h"
 #include "base/proc.h"
 #include "base/utf8.h"
+#include "base/words.h"
 #include "console/task_spec.h"
 
 #define LONGEST_NAME 250 // with the rest of a last character, as much as a target takes

@@ -3,7 +3,7 @@
 #include <jansson.h>
 
 #include "abi/torch_types.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 static const struct comm_request unknown = {
     .op = OP_UNKNOWN,

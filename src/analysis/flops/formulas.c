@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "analysis/words.h"
+#include "base/words.h"
 
 #define LARGEST_FIGURE 0x1p62
 #define ATEN "aten::"

@@ -2,8 +2,8 @@
 
 #include <jansson.h>
 
-#include "analysis/words.h"
 #include "base/print.h"
+#include "base/words.h"
 
 static const char *text_of(const struct trace *trace, uint32_t args, const char *key,
                            enum arg_type type)

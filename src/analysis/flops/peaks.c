@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "analysis/words.h"
+#include "base/words.h"
 
 // The first row whose words are all in the name counts. Where a GPU has no TF32, that is its FP32.
 static const struct {

@@ -4,7 +4,7 @@
 #include "analysis/heap/use.h"
 #include "analysis/places.h"
 #include "analysis/stored_stacks.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 #define ROWS_PER_RANKING 300 // of a process
 #define BRIEF_FRAMES 2

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "analysis/stored_stacks.h"
-#include "analysis/words.h"
 #include "base/clock.h"
 #include "base/intern.h"
+#include "base/words.h"
 
 // torch's allocator reports a block just after the driver gave it the room, by another clock.
 #define CLOCK_SLACK MILLISECOND

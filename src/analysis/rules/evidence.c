@@ -1,6 +1,6 @@
 #include "analysis/rules/evidence.h"
 
-#include "analysis/words.h"
+#include "base/words.h"
 #include "trace/nodes.h"
 
 static const struct span always = {-TIME_LIMIT, TIME_LIMIT};

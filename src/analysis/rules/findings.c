@@ -5,8 +5,8 @@
 #include "analysis/rules/inquiry.h"
 #include "analysis/samples/coverage.h"
 #include "analysis/samples/incident_tables.h"
-#include "analysis/words.h"
 #include "base/print.h"
+#include "base/words.h"
 
 #define LEAST_SHARE 0.02
 #define CRITICAL_SHARE 0.4

@@ -1,6 +1,6 @@
 // A gradient norm that spikes, or is not a number.
 #include "analysis/rules/series.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 static void examine(struct inquiry *inquiry, struct evidence *evidence)
 {

@@ -1,7 +1,7 @@
 // A host that waits for a busy GPU loses nothing by that. It loses its lead: had it not waited, it
 // would have queued more work, and so hidden up to as much of the idle time that follows.
 #include "analysis/rules/evidence.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 #define FOLLOWS_COPY_WITHIN 500000 // ns
 #define LOOKAHEAD 64               // waits

@@ -1,6 +1,6 @@
 // The job waits for its next batch.
 #include "analysis/rules/rule.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 static bool names_workers(const char *name)
 {

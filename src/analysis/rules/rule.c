@@ -4,8 +4,8 @@
 
 #include "analysis/kernel_names.h"
 #include "analysis/places.h"
-#include "analysis/words.h"
 #include "base/print.h"
+#include "base/words.h"
 
 // A busy host pauses any process for this long now and then.
 #define LONGEST_HICCUP 150000000

@@ -1,6 +1,6 @@
 // Matrix products and convolutions that run on the ordinary cores.
 #include "analysis/rules/rule.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 // A cautious guess: Tensor Cores have at least twice the peak rate.
 #define SPEEDUP 2

@@ -1,6 +1,6 @@
 // Which threads drive a process, going by its call trees and launches.
 #include "analysis/rules/evidence.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 struct thread {
     uint32_t track;

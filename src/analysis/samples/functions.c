@@ -1,7 +1,7 @@
 #include "analysis/samples/functions.h"
 
 #include "analysis/places.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 struct known_symbol {
     uint32_t function; // 1 + its index; 0 until the symbol is met

@@ -2,9 +2,9 @@
 #include "analysis/diff_screen.h"
 #include "analysis/samples/period_diff.h"
 #include "analysis/samples/tables.h"
-#include "analysis/words.h"
 #include "base/print.h"
 #include "base/render.h"
+#include "base/words.h"
 #include "trace/wall_time.h"
 
 #define WIDTH_WITHOUT_TERMINAL 120

@@ -1,6 +1,6 @@
 #include "analysis/samples/sums.h"
 
-#include "analysis/words.h"
+#include "base/words.h"
 #include "trace/cursor.h"
 
 bool sample_sums_count(struct sample_sums *sums, uint32_t stack, double time)

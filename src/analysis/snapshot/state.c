@@ -1,6 +1,6 @@
 #include "analysis/snapshot/state.h"
 
-#include "analysis/words.h"
+#include "base/words.h"
 #include "trace/cursor.h"
 #include "trace/snapshot.h"
 

@@ -1,6 +1,6 @@
 #include "analysis/timeline/links.h"
 
-#include "analysis/words.h"
+#include "base/words.h"
 
 // Flow ends that are looked at within one span.
 #define MAX_FLOW_ENDS 64

@@ -5,7 +5,7 @@
 
 #include "analysis/kernel_names.h"
 #include "analysis/timeline/json.h"
-#include "analysis/words.h"
+#include "base/words.h"
 #include "trace/part.h"
 
 #define IDENTIFIER "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"

@@ -1,4 +1,4 @@
-#include "analysis/words.h"
+#include "base/words.h"
 #include "console/fleet/fleet.h"
 
 struct error *query_choice(const struct call *call, const char *name, const char *choices,

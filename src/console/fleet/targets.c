@@ -1,5 +1,6 @@
 #include "console/fleet/targets.h"
 
+#include "base/words.h"
 #include "console/fleet/fleet.h"
 #include "console/fleet/node_report.h"
 
@@ -47,11 +48,6 @@ static bool allows(const json_t *set, const char *member)
     return !set || json_object_get(set, member);
 }
 
-static bool begins(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool may_see_place(const struct caller *caller, const struct place *place)
 {
     return !caller || caller_may_see(caller, *place->namespace ? place->namespace : NULL);
@@ -61,7 +57,7 @@ static bool place_matches(const struct matching *matching, const struct place *p
 {
     const char *job = matching->search->spec->job;
     return (place->has_processes || !matching->needs_processes) &&
-           (!job || begins(place->pod, job) || begins(place->job, job)) &&
+           (!job || starts_with(place->pod, job) || starts_with(place->job, job)) &&
            may_see_place(matching->search->caller, place) &&
            allows(matching->namespaces, place->namespace) &&
            allows(matching->within, place->namespace);
@@ -225,7 +221,7 @@ struct error *handle_jobs(struct call *call)
         for (char *rest = places;
              (int64_t)json_array_size(jobs) < limit && place_next(&rest, &place);) {
             const char *name = *place.job ? place.job : place.pod;
-            if (begins(name, prefix) && may_see_place(&call->caller, &place))
+            if (starts_with(name, prefix) && may_see_place(&call->caller, &place))
                 json_array_append_new(jobs, json_pack("{ss ss ss? sO sb}", "name", name, "kind",
                                                       *place.job ? "job" : "pod", "namespace",
                                                       *place.namespace ? place.namespace : NULL,

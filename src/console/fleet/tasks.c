@@ -1,6 +1,7 @@
 // Queueing tasks, and handing them to the agents that poll.
 #include "console/fleet/tasks.h"
 
+#include "base/words.h"
 #include "console/fleet/fleet.h"
 
 #define MOST_RUNNING 256
@@ -84,7 +85,7 @@ static struct error *offer_open(struct call *call, json_t *running, json_t *offe
 
 static bool is_of_plans(const char *id)
 {
-    return strncmp(id, "watch-", 6) == 0 || strncmp(id, "history-", 8) == 0;
+    return STARTS_WITH(id, "watch-", "history-");
 }
 
 /** A task that ran out of time is not among them: its result is still welcome. */

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/words.h"
+
 static const char *header(struct evhttp_request *http, const char *name)
 {
     return evhttp_find_header(evhttp_request_get_input_headers(http), name);
@@ -30,7 +32,7 @@ static const char *find_cookie(const char *cookies, const char *name)
 {
     for (; cookies; cookies = strchr(cookies, ';')) {
         cookies += strspn(cookies, "; ");
-        if (strncmp(cookies, name, strlen(name)) == 0 && cookies[strlen(name)] == '=')
+        if (starts_with(cookies, name) && cookies[strlen(name)] == '=')
             return cookies + strlen(name) + 1;
     }
     return NULL;
@@ -72,7 +74,7 @@ bool headers_read(struct exchange *exchange, const struct serve_options *options
     static const char scheme[] = "Bearer ";
     struct evhttp_request *http = exchange->http;
     exchange->method = method_of(http);
-    exchange->is_secure = options->proxy_origin ? strncmp(options->proxy_origin, "https:", 6) == 0
+    exchange->is_secure = options->proxy_origin ? starts_with(options->proxy_origin, "https:")
                                                 : options->key_file != NULL;
     read_address(exchange, options->proxy_origin);
     const char *authorization = header(http, "Authorization");
@@ -88,8 +90,7 @@ bool headers_allow_origin(struct evhttp_request *http, const struct serve_option
     const char *origin = header(http, "Origin"), *host = header(http, "Host");
     const char *scheme = options->key_file ? "https://" : "http://";
     return !origin || (options->proxy_origin && strcasecmp(origin, options->proxy_origin) == 0) ||
-           (host && strncmp(origin, scheme, strlen(scheme)) == 0 &&
-            strcasecmp(origin + strlen(scheme), host) == 0);
+           (host && starts_with(origin, scheme) && strcasecmp(origin + strlen(scheme), host) == 0);
 }
 
 static void add_unless_set(struct evkeyvalq *headers, const char *name, const char *value)

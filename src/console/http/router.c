@@ -3,6 +3,7 @@
 #include <event2/http.h>
 
 #include "base/utf8.h"
+#include "base/words.h"
 #include "console/http/site.h"
 
 void match_free(struct match *match)
@@ -67,7 +68,7 @@ static bool search(const struct endpoint *endpoint, const char *method, const ch
 void router_match(const char *method, const char *target, struct match *out)
 {
     *out = (struct match){0};
-    if (strncmp(target, API_PREFIX, strlen(API_PREFIX)) != 0) {
+    if (!starts_with(target, API_PREFIX)) {
         search(site_endpoints, method, target, out);
         return;
     }

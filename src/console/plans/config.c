@@ -1,7 +1,7 @@
 #include "console/plans/config.h"
 
-#include "analysis/words.h"
 #include "base/bytes.h"
+#include "base/words.h"
 #include "console/task_spec.h"
 
 #define LONGEST_NAME 63

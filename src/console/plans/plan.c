@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <xxhash.h>
 
-#include "analysis/words.h"
+#include "base/words.h"
 #include "console/plans/config.h"
 #include "console/task_spec.h"
 

@@ -5,9 +5,9 @@
 #include <openssl/evp.h>
 #include <zstd.h>
 
-#include "analysis/words.h"
 #include "base/clock.h"
 #include "base/utf8.h"
+#include "base/words.h"
 #include "console/plans/handlers.h"
 
 #define TIME_TO_TAKE_S 10

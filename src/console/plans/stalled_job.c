@@ -1,7 +1,7 @@
 #include "console/plans/stalled_job.h"
 
-#include "analysis/words.h"
 #include "base/clock.h"
+#include "base/words.h"
 #include "console/fleet/node_report.h"
 #include "console/task_spec.h"
 

@@ -1,7 +1,7 @@
 // Takes a record from `analyzing` to its end.
 
-#include "analysis/words.h"
 #include "base/clock.h"
+#include "base/words.h"
 #include "console/fleet/records.h"
 #include "console/reports/order.h"
 #include "console/reports/reader.h"

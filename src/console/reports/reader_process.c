@@ -8,9 +8,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "analysis/words.h"
 #include "base/clock.h"
 #include "base/utf8.h"
+#include "base/words.h"
 #include "console/reports/reader.h"
 
 #define DEFAULT_READER_BYTES 2000000000

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "analysis/words.h"
+#include "base/words.h"
 
 #define DEFAULT_CACHE_BYTES UINT64_C(10000000000)
 #define CACHE_FOLDER "%s/cache"

@@ -7,6 +7,7 @@
 #include <sys/random.h>
 
 #include "base/lock.h"
+#include "base/words.h"
 #include "console/store/driver.h"
 #include "console/store/patience.h"
 #include "console/store/tally.h"
@@ -21,7 +22,7 @@ struct error *db_open(const char *location, struct db **out)
     struct error *error = store_check_patience();
     if (error)
         return error;
-    if (strncmp(location, "postgres://", 11) == 0 || strncmp(location, "postgresql://", 13) == 0)
+    if (STARTS_WITH(location, "postgres://", "postgresql://"))
         return postgres_driver.open(location, out);
     if (strstr(location, "://") || strstr(location, "password="))
         return error_new(ERROR_USAGE, "the database is of no known kind; give a postgres:// URL, "

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/words.h"
 #include "console/store/postgres_dialect.h"
 #include "console/store/postgres_pool.h"
 
@@ -34,30 +35,21 @@ static struct postgres_db *own(struct db *db)
     return (struct postgres_db *)db;
 }
 
-static bool is_among(const char *state, const char *const *starts)
-{
-    while (*starts && strncmp(state, *starts, strlen(*starts)) != 0)
-        starts++;
-    return *starts;
-}
-
-#define STATE_IS(state, ...) is_among(state, (const char *const[]){__VA_ARGS__, NULL})
-
 static struct error *refusal(struct postgres_db *db, const PGresult *result)
 {
     const char *state = PQ(resultErrorField, result, PG_DIAG_SQLSTATE);
     const char *why = PQ(resultErrorField, result, PG_DIAG_MESSAGE_PRIMARY);
     if (!state || !why)
         return postgres_lost(db->connection);
-    db->db.has_conflict = STATE_IS(state, "40001", "40P01", "0A000");
-    db->is_spoilt |= STATE_IS(state, "25006"); // it has become a standby
-    db->is_spoilt |= STATE_IS(state, "0A000"); // a migration has outdated a prepared statement
-    if (STATE_IS(state, "23"))
+    db->db.has_conflict = STARTS_WITH(state, "40001", "40P01", "0A000");
+    db->is_spoilt |= STARTS_WITH(state, "25006"); // it has become a standby
+    db->is_spoilt |= STARTS_WITH(state, "0A000"); // a migration has outdated a prepared statement
+    if (STARTS_WITH(state, "23"))
         return error_new(ERROR_UNSUPPORTED, "that conflicts with what is stored (%s)", why);
-    if (STATE_IS(state, "08", "25", "40", "53", "55", "57", "58"))
+    if (STARTS_WITH(state, "08", "25", "40", "53", "55", "57", "58"))
         return error_new(ERROR_BUSY, "PostgreSQL cannot serve now: %s; try again", why);
     return error_new(ERROR_FAILED, "the database refused a statement: %s%s", why,
-                     STATE_IS(state, "42501") ? "; make the user the database's owner" : "");
+                     STARTS_WITH(state, "42501") ? "; make the user the database's owner" : "");
 }
 
 static json_t *cell_value(const PGresult *result, int row, int column)

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/words.h"
+
 /** The character that *text begins with, which it moves past. Only ASCII is unescaped. */
 static char next_character(const char **text)
 {
@@ -12,7 +14,7 @@ static char next_character(const char **text)
         return *start;
     for (size_t i = 0; i < COUNT_OF(entities); i++) {
         const char *entity = entities[i] + 1;
-        if (strncmp(start, entity, strlen(entity)) == 0) {
+        if (starts_with(start, entity)) {
             *text = start + strlen(entity);
             return entities[i][0];
         }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/places.h"
-#include "analysis/words.h"
+#include "base/words.h"
 #include "diagnose/flight/json_dump.h"
 #include "diagnose/flight/rank_list.h"
 #include "import/pickle/nodes.h"

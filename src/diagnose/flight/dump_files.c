@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <zlib.h>
 
+#include "base/words.h"
 #include "diagnose/flight/dump.h"
 #include "diagnose/flight/rank_list.h"
 
@@ -45,8 +46,7 @@ static struct error *add_matches(dump_file_list *files, const char *folder, cons
     struct error *error = NULL;
     for (const struct dirent *entry; !error && (entry = readdir(listing));) {
         struct stat status;
-        if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0 ||
-            (entry->d_name[0] == '.' && !*prefix) ||
+        if (!starts_with(entry->d_name, prefix) || (entry->d_name[0] == '.' && !*prefix) ||
             fstatat(dirfd(listing), entry->d_name, &status, 0) != 0 || !S_ISREG(status.st_mode))
             continue;
         path.size = 0;

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "base/words.h"
 #include "diagnose/flight/live_recorder.h"
 #include "process/memory.h"
 
@@ -28,7 +29,7 @@ static bool is_on_heap(const struct search *search, uint64_t address)
         address && address % sizeof(address) == 0 ? maps_at(search->maps, address) : NULL;
     return mapping && mapping->readable && !mapping->inode &&
            (!*mapping->path || strcmp(mapping->path, "[heap]") == 0 ||
-            strncmp(mapping->path, "[anon:", strlen("[anon:")) == 0);
+            starts_with(mapping->path, "[anon:"));
 }
 
 static bool take_recorder(struct search *search, uint64_t address)

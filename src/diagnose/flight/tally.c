@@ -1,7 +1,7 @@
 #include "diagnose/flight/tally.h"
 
-#include "analysis/words.h"
 #include "base/intern.h"
+#include "base/words.h"
 
 /** NULL when out of memory. */
 static struct group_tally *group_named(struct tally *tally, struct interner *names,

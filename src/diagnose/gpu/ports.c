@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include "base/proc.h"
+#include "base/words.h"
 #include "diagnose/gpu/survey.h"
 #include "diagnose/gpu/worker_ranks.h"
 #include "trace/device_counters.h"
@@ -151,7 +152,7 @@ static void note_port(const struct port *port, struct worker_ranks *holders,
                  errors = tally_of(port, PORT_COUNTER_ERRORS, NULL, &detail),
                  losses = tally_of(port, PORT_COUNTER_LOSSES, NULL, &detail),
                  downs = tally_of(port, PORT_COUNTER_ERRORS, "link_downed", NULL);
-    bool is_up = !strncmp(last->state, "ACTIVE", strlen("ACTIVE"));
+    bool is_up = starts_with(last->state, "ACTIVE");
     snprintf(state, sizeof(state), is_up || !*last->physical_state ? "%s" : "%s (%s)", last->state,
              last->physical_state);
     NOTE(examination, examination->host_process, "link",

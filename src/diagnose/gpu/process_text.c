@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/proc.h"
+#include "base/words.h"
 
 // Counted from the state, which follows the name.
 enum {
@@ -53,7 +54,7 @@ bool process_files_visit(pid_t pid, const char *prefix,
     VECTOR_EACH (fd, &fds) {
         char path[64], name[64] = "";
         snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, *fd);
-        if (readlink(path, name, sizeof(name) - 1) > 0 && !strncmp(name, prefix, strlen(prefix)))
+        if (readlink(path, name, sizeof(name) - 1) > 0 && starts_with(name, prefix))
             visit(name + strlen(prefix), context);
     }
     return is_readable;

@@ -1,5 +1,5 @@
 // Tells the culprits of a hang from their victims.
-#include "analysis/words.h"
+#include "base/words.h"
 #include "diagnose/hang/case.h"
 
 static void blame(struct hang_case *hang, struct actor *actor, enum cause cause)

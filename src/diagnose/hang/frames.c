@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "analysis/places.h"
-#include "analysis/words.h"
+#include "base/words.h"
 
 #define DEEPEST_STACK 2048 // of a deeper one, the outer frames are passed over
 

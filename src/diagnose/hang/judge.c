@@ -1,6 +1,6 @@
 // Whether each job hangs.
-#include "analysis/words.h"
 #include "base/clock.h"
+#include "base/words.h"
 #include "diagnose/hang/naming.h"
 #include "diagnose/hang/tables.h"
 

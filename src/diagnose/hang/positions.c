@@ -1,6 +1,6 @@
 #include "diagnose/hang/positions.h"
 
-#include "analysis/words.h"
+#include "base/words.h"
 
 bool ranges_next(const char **list, int32_t *first, int32_t *last)
 {

@@ -1,5 +1,5 @@
 // Which thread runs a process's job, and what it is doing.
-#include "analysis/words.h"
+#include "base/words.h"
 #include "diagnose/hang/scene.h"
 
 #define SHALLOW_STACK 3 // a main thread that only keeps its process alive

@@ -4,10 +4,10 @@
 #include <errno.h>
 #include <fnmatch.h>
 
-#include "analysis/words.h"
 #include "base/clock.h"
 #include "base/errand.h"
 #include "base/proc.h"
+#include "base/words.h"
 #include "process/access.h"
 #include "process/maps.h"
 

@@ -1,7 +1,7 @@
 #include "diagnose/jobs/placement.h"
 
-#include "analysis/words.h"
 #include "base/proc.h"
+#include "base/words.h"
 #include "trace/model.h"
 
 #define MAX_DIGITS 7

@@ -1,7 +1,7 @@
 // Each process's rank, and whether it works, launches or helps.
-#include "analysis/words.h"
 #include "base/clock.h"
 #include "base/errand.h"
+#include "base/words.h"
 #include "diagnose/jobs/steps.h"
 #include "diagnose/observe/calls.h"
 

@@ -2,9 +2,9 @@
 #include <dlfcn.h>
 #include <glob.h>
 
-#include "analysis/words.h"
 #include "base/bytes.h"
 #include "base/intern.h"
+#include "base/words.h"
 #include "diagnose/jobs/steps.h"
 #include "process/access.h"
 
@@ -101,7 +101,7 @@ static bool choose_by_prefix(struct census *census, const char *prefix)
     VECTOR_EACH (resident, &census->by_pid) {
         const char *names[] = NAMES_OF(resident);
         for (size_t i = 0; resident_could_be_in_job(resident) && i < COUNT_OF(names); i++) {
-            if (names[i] && strncmp(names[i], prefix, strlen(prefix)) == 0) {
+            if (names[i] && starts_with(names[i], prefix)) {
                 choose_with_launchers(resident);
                 found = true;
             }

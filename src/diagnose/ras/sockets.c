@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/proc.h"
+#include "base/words.h"
 
 enum {
     LOCAL = 1,
@@ -70,8 +71,7 @@ void sockets_of_process(pid_t pid, struct map *out)
     VECTOR_EACH (descriptor, &descriptors) {
         char path[64], link[64] = {0};
         snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, *descriptor);
-        if (readlink(path, link, sizeof(link) - 1) > 0 &&
-            strncmp(link, "socket:[", strlen("socket:[")) == 0 &&
+        if (readlink(path, link, sizeof(link) - 1) > 0 && starts_with(link, "socket:[") &&
             !map_put(out, strtoull(link + strlen("socket:["), NULL, 10), 0))
             return;
     }

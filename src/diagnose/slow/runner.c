@@ -2,7 +2,7 @@
 // it.
 #include "analysis/gpu_time.h"
 #include "analysis/step_list.h"
-#include "analysis/words.h"
+#include "base/words.h"
 #include "diagnose/slow/race.h"
 #include "trace/memo.h"
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "base/utf8.h"
+#include "base/words.h"
 #include "diagnose/examiners.h"
 #include "host/kernel_log/reader.h"
 
@@ -19,7 +20,7 @@ static bool has_nvidia_hardware(void)
         return found;
     for (size_t i = 0; !found && i < vendors.gl_pathc; i++) {
         SCOPED(memory) char *vendor = proc_read(NULL, "%s", vendors.gl_pathv[i]);
-        found = vendor && strncmp(vendor, "0x10de", 6) == 0;
+        found = vendor && starts_with(vendor, "0x10de");
     }
     globfree(&vendors);
     return found;

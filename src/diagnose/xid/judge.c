@@ -1,8 +1,8 @@
 // A row for each XID, and a ruling for each incident.
 #include <inttypes.h>
 
-#include "analysis/words.h"
 #include "base/print.h"
+#include "base/words.h"
 #include "diagnose/xid/victims.h"
 
 #define MOST_AFTERMATH_TOLD 6

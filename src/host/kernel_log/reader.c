@@ -4,6 +4,8 @@
 #include <ctype.h>
 #include <jansson.h>
 
+#include "base/words.h"
+
 #define LONGEST_ENTRY (8 * LONGEST_LOG_LINE)
 #define ESCAPE 0x1b
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -16,7 +18,7 @@ static bool sounds_like_the_kernel(const char *message)
     static const char *const starts[] = {
         "NVRM: ", "Linux version ", "ACPI: ", "pci 0000:", "audit: ty", "mlx5_core ", "nvidia-nv"};
     for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (strncmp(message, starts[i], strlen(starts[i])) == 0)
+        if (starts_with(message, starts[i]))
             return true;
     return false;
 }
@@ -122,7 +124,7 @@ static void make_spaces_plain(char *text)
     if (!out)
         return;
     for (const char *in = out; *in; out++) {
-        bool is_space = strncmp(in, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+        bool is_space = starts_with(in, NO_BREAK_SPACE);
         *out = is_space ? ' ' : *in;
         in += is_space ? strlen(NO_BREAK_SPACE) : 1;
     }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/proc.h"
+#include "base/words.h"
 #include "host/net/tcp_maps.h"
 
 /** The number in a link such as socket:[123], or 0. Unlike stat, it cannot wait for a file server.
@@ -12,8 +13,7 @@
 static uint64_t linked_inode(int folder, const char *name, const char *prefix)
 {
     char link[64] = "";
-    if (readlinkat(folder, name, link, sizeof(link) - 1) < 0 ||
-        strncmp(link, prefix, strlen(prefix)) != 0)
+    if (readlinkat(folder, name, link, sizeof(link) - 1) < 0 || !starts_with(link, prefix))
         return 0;
     return strtoull(link + strlen(prefix), NULL, 10);
 }

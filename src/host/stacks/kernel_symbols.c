@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/proc.h"
+#include "base/words.h"
 
 #define CHECK_INTERVAL (10 * SECOND)
 #define MAX_FUNCTION_SIZE (256 << 10)
@@ -23,7 +24,7 @@ static bool add_line(struct kernel_symbols *symbols, char *line)
     if (!address || rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) || rest[2] != ' ')
         return true;
     const char *name = rest + 3, *module = strchr(name, '\t');
-    if (strncmp(name, "__pfx_", strlen("__pfx_")) == 0) // the padding before each function
+    if (starts_with(name, "__pfx_")) // the padding before each function
         return true;
     struct buffer *names = &symbols->names;
     struct kernel_symbol symbol = {address, names->size};

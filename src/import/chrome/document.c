@@ -1,5 +1,6 @@
 // The structure of the file: an object with a list of events among its members, or the list alone.
 // After damage, reading goes on at the next thing that can be recognised.
+#include "base/words.h"
 #include "import/chrome/reader.h"
 
 #define USUAL_ENTRY_SIZE (8 << 10)
@@ -18,7 +19,7 @@ static const char *const landmarks[] = {
 static bool is_landmark(const char *at)
 {
     for (size_t i = 0; *at == '"' && i < COUNT_OF(landmarks); i++)
-        if (strncmp(at, landmarks[i], strlen(landmarks[i])) == 0)
+        if (starts_with(at, landmarks[i]))
             return *json_skip_space(at + strlen(landmarks[i])) == ':';
     return false;
 }

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "base/words.h"
 #include "import/chrome/reader.h"
 
 #define MAX_CATEGORIES 10000
@@ -85,7 +86,7 @@ struct category *category_of_entry(struct reader *reader)
 
 static char *after_prefix(char *text, const char *prefix)
 {
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+    return starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
 bool split_python_name(char *name, struct symbol *symbol)

@@ -1,6 +1,8 @@
 // Reads one Chrome JSON file from start to end.
 #include "import/chrome/reader.h"
 
+#include "base/words.h"
+
 static void free_meanings(struct meanings *meanings)
 {
     interner_free(&meanings->numbers);
@@ -72,7 +74,7 @@ static const char *recognise(const char *head)
         {"version https://git-lfs", "it is a Git LFS pointer; run 'git lfs pull'"},
     };
     for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (strncmp(head, known[i].magic, strlen(known[i].magic)) == 0)
+        if (starts_with(head, known[i].magic))
             return known[i].advice;
     return NULL;
 }

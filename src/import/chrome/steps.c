@@ -1,5 +1,6 @@
 // Steps: the host's ProfilerStep#N ranges or, without any, an inference server's batches.
 
+#include "base/words.h"
 #include "import/chrome/reader.h"
 #include "trace/times.h"
 
@@ -8,7 +9,7 @@ static bool take_number(const char **text, const char *then, int64_t *number)
 {
     char *end;
     *number = strtoll(*text, &end, 10);
-    if (end == *text || *number < 0 || *number > INT32_MAX || strncmp(end, then, strlen(then)) != 0)
+    if (end == *text || *number < 0 || *number > INT32_MAX || !starts_with(end, then))
         return false;
     *text = end + strlen(then);
     return true;

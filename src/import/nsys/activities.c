@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/words.h"
 #include "import/nsys/database.h"
 #include "trace/allocations.h"
 #include "trace/os_calls.h"
@@ -191,8 +192,7 @@ static void read_torch_range(struct database *database, const char *text, struct
     const char *sizes = strstr(text, ", sizes = [");
     const char *end = sequence ? sequence : id ? id : sizes ? sizes : strchr(text, '\0');
     event->symbol = define_part(database, text, end - text);
-    const char *number =
-        strncmp(text, STEP_PREFIX, strlen(STEP_PREFIX)) == 0 ? text + strlen(STEP_PREFIX) : "";
+    const char *number = starts_with(text, STEP_PREFIX) ? text + strlen(STEP_PREFIX) : "";
     if (isdigit((uint8_t)*number) && number + strspn(number, "0123456789") == end) {
         event->kind = EVENT_STEP;
         event->value = strtoll(number, NULL, 10);

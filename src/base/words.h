@@ -1,4 +1,4 @@
-// Looking for any of several words in a name.
+// Looking for words in a name.
 #pragma once
 
 #include <stdbool.h>
@@ -10,6 +10,8 @@
 
 /** In any letter case. */
 #define CONTAINS(text, ...) contains_any(text, WORDS(__VA_ARGS__))
+
+/** None of the words is empty. */
 #define STARTS_WITH(text, ...) starts_with_any(text, WORDS(__VA_ARGS__))
 
 bool contains_any(const char *text, const char *const *words);
@@ -21,6 +23,11 @@ static inline bool starts_with_any(const char *text, const char *const *words)
     return *words;
 }
 
+static inline bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 static inline bool ends_with(const char *text, const char *end)
 {
     size_t size = strlen(text), end_size = strlen(end);
@@ -29,6 +36,3 @@ static inline bool ends_with(const char *text, const char *end)
 
 /** Whether the first `size` bytes of `text` are one of the words in a list parted by spaces. */
 bool is_listed(const char *text, size_t size, const char *list);
-
-/** A range such as ProfilerStep#7 is the same thing in every step. */
-size_t size_without_number(const char *name);

@@ -1,4 +1,4 @@
-#include "analysis/words.h"
+#include "base/words.h"
 
 #include <stdint.h>
 
@@ -35,11 +35,4 @@ bool is_listed(const char *text, size_t size, const char *list)
             (!at[size] || at[size] == ' '))
             return true;
     return false;
-}
-
-size_t size_without_number(const char *name)
-{
-    const char *sign = strrchr(name, '#');
-    bool is_numbered = sign && sign[1] && !sign[1 + strspn(sign + 1, "0123456789")];
-    return is_numbered ? (size_t)(sign - name) : strlen(name);
 }
