@@ -6,12 +6,25 @@
 #define MICROSECOND INT64_C(1000)
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
+#define MINUTE (60 * SECOND)
+#define HOUR (3600 * SECOND)
+#define DAY (86400 * SECOND)
+
+static inline struct timespec timespec_of(int64_t time)
+{
+    return (struct timespec){time / SECOND, time % SECOND};
+}
+
+static inline int64_t nanoseconds_of(struct timespec time)
+{
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
 
 static inline int64_t clock_read(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
+    return nanoseconds_of(now);
 }
 
 static inline int64_t clock_now(void)

@@ -73,8 +73,7 @@ static bool is_of_this_run(const struct recorder *recorder)
     SCOPED(error)
     struct error *error = output_name(recorder->output.pattern, &recorder->output.facts, &name);
     struct stat old;
-    return !error && stat(name, &old) == 0 &&
-           old.st_mtim.tv_sec * SECOND + old.st_mtim.tv_nsec > recorder->ticket->began;
+    return !error && stat(name, &old) == 0 && nanoseconds_of(old.st_mtim) > recorder->ticket->began;
 }
 
 /** Two nodes may share a name, and the job may come back to one that it had left. */

@@ -15,7 +15,6 @@
 #include "console/store/check.h"
 
 #define DEFAULT_PORT 8480
-#define DAY (86400 * SECOND)
 #define MOST_MB 1000000
 
 static const char help[] =

@@ -158,7 +158,7 @@ static struct error *read_order(const struct session_request *request, struct or
 static void await_beginning(struct session_host *host, bool is_filtered)
 {
     int64_t time = clock_read(CLOCK_REALTIME) + WAIT_FOR_MATCH;
-    struct timespec deadline = {time / SECOND, time % SECOND};
+    struct timespec deadline = timespec_of(time);
     HOLD(&host->lock);
     while (!host->has_begun && host->state != SESSION_IDLE)
         if (!is_filtered)

@@ -116,11 +116,7 @@ static struct error *begin_opening(void)
     if (failure)
         return error_os(failure, "cannot start a thread");
     pthread_detach(opener);
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_nsec += TIME_TO_FAIL;
-    deadline.tv_sec += deadline.tv_nsec / SECOND;
-    deadline.tv_nsec %= SECOND;
+    struct timespec deadline = timespec_of(clock_read(CLOCK_REALTIME) + TIME_TO_FAIL);
     sem_timedwait(&operands_read, &deadline);
     return viewing.failure ? error_new(ERROR_FAILED, "%s", viewing.failure) : NULL;
 }

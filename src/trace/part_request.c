@@ -9,7 +9,6 @@
 #include "trace/wall_time.h"
 
 #define DIGITS "0123456789"
-#define DAY (86400 * SECOND)
 
 const struct part_source part_sources[] = {
     {"gpu", API_KINDS | LAUNCHED_KINDS},

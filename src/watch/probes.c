@@ -179,7 +179,7 @@ static bool stop(void *state, int64_t deadline)
         probed_dismiss(&(*member)->probed);
     bool all_stopped = true;
     VECTOR_EACH (member, &probes->members) {
-        struct timespec until = {limit / SECOND, limit % SECOND};
+        struct timespec until = timespec_of(limit);
         if (!(*member)->has_thread || pthread_timedjoin_np((*member)->thread, NULL, &until) == 0)
             member_free(*member);
         else

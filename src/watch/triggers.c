@@ -10,7 +10,6 @@
 #include "watch/incident_folder.h"
 #include "watch/part.h"
 
-#define MINUTE (60 * SECOND)
 #define NORMAL_LIFETIME (360 * MINUTE)
 #define NORMAL_INTERVAL (30 * MINUTE) // the least between two of one job
 #define FIRST_NORMAL_RETRY (15 * SECOND)

@@ -5,7 +5,6 @@
 #include "watch/baseline.h"
 
 #define SEEDS 40
-#define HOUR (3600 * SECOND)
 
 /** A made-up job, whose steps take from 20 ms to 3 s, by the seed. */
 struct job {

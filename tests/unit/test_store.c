@@ -13,7 +13,6 @@
 #include "unit/unit.h"
 #include "watch/push_profiles.h"
 
-#define HOUR (3600 * SECOND)
 #define WALL_START (1800000000 * SECOND)
 #define PERIOD (20 * MILLISECOND)
 #define MEGABYTE INT64_C(1000000)

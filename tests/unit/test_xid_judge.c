@@ -9,7 +9,6 @@
 #include "unit/unit.h"
 
 #define PCI "0000:3b:00"
-#define HOUR (3600 * SECOND)
 
 struct host {
     int fd;

@@ -3,11 +3,11 @@
 
 #include "analysis/history/summary.h"
 #include "analysis/timeline/json.h"
+#include "base/clock.h"
 #include "base/parallel.h"
 
 #define MOST_THREADS 4
 #define PEAK_SHARE 0.995 // of the loads, so that a few high ones do not pale the rest
-#define DAY (86400 * SECOND)
 
 static int64_t choose_column(struct time_range range, size_t most_columns)
 {

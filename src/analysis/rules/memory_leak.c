@@ -9,7 +9,6 @@
 #define FEWEST_STEPS_TO_RESIZE 8
 #define LEAST_GROWTH 4096                // in a step: a list of losses is no leak
 #define LEAST_WARNING (INT64_C(1) << 28) // in an hour
-#define HOUR (3600 * SECOND)
 
 struct leak {
     const struct memory_holder *holder;

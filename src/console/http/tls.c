@@ -18,7 +18,7 @@ static uint64_t stamp_of(const char *path)
 {
     struct stat status = {0};
     stat(path, &status);
-    return status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec + status.st_ino + status.st_size;
+    return nanoseconds_of(status.st_ctim) + status.st_ino + status.st_size;
 }
 
 static uint64_t stamp_of_files(void)

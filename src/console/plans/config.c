@@ -5,7 +5,7 @@
 #include "console/task_spec.h"
 
 #define LONGEST_NAME 63
-#define DAY 86400
+#define DAY_S 86400
 
 static const struct number {
     const char *name;
@@ -15,10 +15,10 @@ static const struct number {
     {"rate_hz", 50, 1, 1000, true},
     {"gpu_overhead_percent", 1, 0, 100, false},
     {"slowdown_percent", 20, 1, 10000, false},
-    {"silence_s", 30, 1, DAY, false},
-    {"cooldown_s", 1800, 1, 7 * DAY, false},
+    {"silence_s", 30, 1, DAY_S, false},
+    {"cooldown_s", 1800, 1, 7 * DAY_S, false},
     {"max_size_bytes", 1e10, 1e6, 1e13, true},
-    {"max_age_s", 14 * DAY, 60, 365 * DAY, true},
+    {"max_age_s", 14 * DAY_S, 60, 365 * DAY_S, true},
     {"memory_limit_bytes", 300e6, 64e6, 2e9, true},
 };
 

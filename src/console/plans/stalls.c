@@ -12,7 +12,6 @@
 #define US(time) ((json_int_t)((time) / MICROSECOND))
 #define WAIT_FOR_VERDICT (20 * SECOND) // a node that has died must not hold up the webhook
 #define WAIT_FOR_ENDINGS (3600 * SECOND)
-#define HOUR (3600 * SECOND)
 #define MOST_PER_HOUR 60 // that one node may begin
 #define MOST_REPORTS_SHOWN 16
 

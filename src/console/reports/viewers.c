@@ -176,7 +176,7 @@ void viewer_give_back(struct viewer *viewer)
 struct error *viewer_await(struct viewer *viewer, int64_t patience, const struct reader **reader)
 {
     int64_t end = clock_now() + patience;
-    struct timespec deadline = {end / SECOND, end % SECOND};
+    struct timespec deadline = timespec_of(end);
     HOLD(&lock);
     while (!viewer->is_settled &&
            pthread_cond_clockwait(&settling, &lock, CLOCK_MONOTONIC, &deadline) == 0)

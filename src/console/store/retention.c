@@ -5,8 +5,6 @@
 #include "console/fleet/records.h"
 #include "console/store/blobs_driver.h"
 
-#define MINUTE (60 * SECOND)
-
 // Each statement is short, so that no request waits long for the database.
 #define SOME_OF(table, key, condition)                                                             \
     "DELETE FROM " table " WHERE " key " IN (SELECT " key " FROM " table " WHERE " condition       \
@@ -125,7 +123,7 @@ struct error *retention_sweep(struct console *console, struct db *db)
         {"stalls", retention, MINUTE, expire_stalls},
         {"nodes", retention, MINUTE, expire_nodes},
         {"audit", console->options.audit_retention, MINUTE, expire_audit},
-        {"strays", retention, 24 * 60 * MINUTE, expire_strays},
+        {"strays", retention, DAY, expire_strays},
     };
     struct error *error = NULL;
     for (size_t i = 0; i < COUNT_OF(sweeps) && !error; i++)

@@ -129,7 +129,7 @@ void activity_read(struct process_activity *activity, pid_t pid, const families 
     clockid_t clock;
     struct timespec used;
     bool is_exact = clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0;
-    activity->cpu_time = is_exact ? used.tv_sec * SECOND + used.tv_nsec : self.own_ticks * tick;
+    activity->cpu_time = is_exact ? nanoseconds_of(used) : self.own_ticks * tick;
     // The host was read first, so a child that has been reaped since would count twice.
     VECTOR_EACH (member, host)
         if (member->pid == pid)

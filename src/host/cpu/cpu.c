@@ -100,7 +100,7 @@ static int64_t cpu_time_of(pid_t pid)
     struct timespec time = {0};
     if (clock_getcpuclockid(pid, &clock) == 0)
         clock_gettime(clock, &time);
-    return time.tv_sec * SECOND + time.tv_nsec;
+    return nanoseconds_of(time);
 }
 
 static void forget(struct watched *process)

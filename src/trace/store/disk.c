@@ -319,7 +319,7 @@ static bool is_at_work(const struct disk *disk, bool also_tidy)
 
 bool disk_wait(struct disk *disk, bool also_tidy, int64_t deadline)
 {
-    struct timespec until = {deadline / SECOND, deadline % SECOND};
+    struct timespec until = timespec_of(deadline);
     pthread_mutex_lock(&disk->lock);
     while (is_at_work(disk, also_tidy))
         if (pthread_cond_timedwait(&disk->changed, &disk->lock, &until) != 0)
