@@ -69,24 +69,11 @@ struct error *diagnose_files_check(const struct diagnose_files *files,
                ?: check_file("--html", files->page, files->force, request);
 }
 
-/** Closes `output`. */
-static struct error *copy_evidence(int evidence, int output, const char *path)
-{
-    SCOPED(fd) int fd = output;
-    char block[1 << 16];
-    ssize_t size;
-    for (off_t done = 0; (size = pread(evidence, block, sizeof(block), done)) > 0; done += size)
-        if ((size = write(fd, block, size)) < 0)
-            break;
-    return size == 0 && close(take_fd(&fd)) == 0 ? NULL
-                                                 : error_os(errno, "cannot write '%s'", path);
-}
-
 static struct error *save_as_asked(const struct diagnose_files *files, int evidence)
 {
     SCOPED(new_file) struct new_file file = {0};
     return new_file_open(files->evidence, files->force, &file)
-               ?: copy_evidence(evidence, file.fd, files->evidence) ?: new_file_commit(&file);
+               ?: copy_and_close(evidence, file.fd, files->evidence) ?: new_file_commit(&file);
 }
 
 struct error *diagnose_save_evidence(const struct diagnose_files *files, int evidence)
@@ -101,7 +88,7 @@ struct error *diagnose_save_evidence(const struct diagnose_files *files, int evi
     int fd = mkostemps(spare, strlen(".tap"), O_CLOEXEC);
     if (fd < 0)
         return TAKE(error);
-    SCOPED(error) struct error *second = copy_evidence(evidence, fd, spare);
+    SCOPED(error) struct error *second = copy_and_close(evidence, fd, spare);
     if (!second)
         return error_new(error->code, "%s; the evidence is in %s instead", error->message, spare);
     unlink(spare);

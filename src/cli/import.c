@@ -11,30 +11,12 @@
 #include "trace/clip.h"
 #include "trace/store/read.h"
 
-static struct error *copy_file(int from, int to, const char *path)
-{
-    char bytes[1 << 16];
-    for (off_t done = 0;;) {
-        ssize_t got = pread(from, bytes, sizeof(bytes), done);
-        ssize_t written = got > 0 ? write(to, bytes, got) : got;
-        if (written < 0)
-            return error_os(errno, "cannot write '%s'", path);
-        if (!got)
-            return NULL;
-        done += written;
-    }
-}
-
 /** Takes over `fd`. `converted` is a file that holds just this trace, or -1. */
 static struct error *write_trace(const struct trace *trace, int converted, int fd, const char *path)
 {
+    if (converted >= 0)
+        return copy_and_close(converted, fd, path);
     struct error *error;
-    if (converted >= 0) {
-        SCOPED(fd) int output = fd;
-        if ((error = copy_file(converted, output, path)))
-            return error;
-        return close(take_fd(&output)) == 0 ? NULL : error_os(errno, "cannot write '%s'", path);
-    }
     SCOPED(trace_writer) struct trace_writer *writer = NULL;
     if ((error = trace_writer_open(fd, path, &writer)) || (error = trace_copy(trace, writer)))
         return error;

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
+
 static char *_Atomic open_draft;
 
 static void remove_draft_and_die(int number)
@@ -89,4 +91,12 @@ void scoped_new_file(struct new_file *file)
     open_draft = NULL;
     free(file->draft);
     free(file->path);
+}
+
+struct error *copy_and_close(int from, int to, const char *path)
+{
+    SCOPED(fd) int output = to;
+    return file_copy(from, output) && close(take_fd(&output)) == 0
+               ? NULL
+               : error_os(errno, "cannot write '%s'", path);
 }

@@ -21,3 +21,6 @@ struct error *new_file_commit(struct new_file *file);
 
 /** Removes the draft, unless it was committed. */
 void scoped_new_file(struct new_file *file);
+
+/** Copies all of `from`. Takes over `to`, which messages call `path`. */
+struct error *copy_and_close(int from, int to, const char *path);

@@ -2,23 +2,12 @@
 
 #include <errno.h>
 
+#include "base/file.h"
 #include "cli/cli.h"
 #include "cli/new_file.h"
 #include "server/saved_page.h"
 
 #define USUAL_PAGE_SIZE 20000000
-
-static struct error *write_all(int fd, const struct buffer *text, const char *path)
-{
-    SCOPED(fd) int output = fd;
-    for (size_t done = 0; done < text->size;) {
-        ssize_t written = write(output, text->data + done, text->size - done);
-        if (written < 0)
-            return error_os(errno, "cannot write '%s'", path);
-        done += written;
-    }
-    return close(take_fd(&output)) == 0 ? NULL : error_os(errno, "cannot write '%s'", path);
-}
 
 struct error *page_file_save(struct viewing *viewing, const char *path, bool force, size_t max_size)
 {
@@ -28,8 +17,11 @@ struct error *page_file_save(struct viewing *viewing, const char *path, bool for
         return error;
     SCOPED(fd) int output = file.fd;
     SCOPED(saved_page) struct saved_page page = {0};
-    if ((error = saved_page_make(viewing, max_size ?: USUAL_PAGE_SIZE, &page)) ||
-        (error = write_all(take_fd(&output), &page.html, path)) || (error = new_file_commit(&file)))
+    if ((error = saved_page_make(viewing, max_size ?: USUAL_PAGE_SIZE, &page)))
+        return error;
+    if (!file_write(output, page.html.data, page.html.size) || close(take_fd(&output)) != 0)
+        return error_os(errno, "cannot write '%s'", path);
+    if ((error = new_file_commit(&file)))
         return error;
     cli_say("gputap: wrote %s (%.2f MB). %s", path, page.html.size / 1e6,
             buffer_string(&page.detail));

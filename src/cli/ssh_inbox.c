@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "base/file.h"
 #include "cli/cli.h"
 #include "record/node_pattern.h"
 #include "trace/format.h"
@@ -62,9 +63,8 @@ struct error *inbox_write(struct inbox *inbox, const void *data, size_t size)
 {
     if (coming_fd(inbox) < 0)
         return out_of_turn();
-    for (ssize_t done; size; size -= done, data = (const char *)data + done)
-        if ((done = write(coming_fd(inbox), data, size)) < 0)
-            return error_os(errno, "cannot write '%s'", coming_path(inbox));
+    if (!file_write(coming_fd(inbox), data, size))
+        return error_os(errno, "cannot write '%s'", coming_path(inbox));
     return NULL;
 }
 

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/file.h"
+
 #define RECORD_BYTES_PER_CHUNK (1 << 20)
 
 static struct error *write_failure(const struct sink *sink)
@@ -17,12 +19,8 @@ static struct error *write_all(struct sink *sink, const void *data, size_t size)
         sink->size += size;
         return sink->memory->failed ? error_no_memory() : NULL;
     }
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(sink->fd, (const char *)data + done, size - done);
-        if (written < 0 && errno != EINTR)
-            return write_failure(sink);
-        done += MAX(written, 0);
-    }
+    if (!file_write(sink->fd, data, size))
+        return write_failure(sink);
     sink->size += size;
     return NULL;
 }

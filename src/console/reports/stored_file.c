@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "base/file.h"
 #include "console/fleet/records.h"
 
 static void name_part(const char *file, json_int_t part, char key[BLOB_KEY_SIZE])
@@ -18,17 +19,6 @@ struct error *stored_file_part(struct console *console, const json_t *file, json
     return blobs_get(console->blobs, key, out);
 }
 
-static bool write_all(int fd, const struct buffer *bytes)
-{
-    for (size_t done = 0; done < bytes->size;) {
-        ssize_t written = write(fd, bytes->data + done, bytes->size - done);
-        if (written < 0)
-            return false;
-        done += written;
-    }
-    return true;
-}
-
 struct error *stored_file_fetch(const json_t *file, const struct workspace *workspace,
                                 const char *name, struct tending tending)
 {
@@ -41,7 +31,7 @@ struct error *stored_file_fetch(const json_t *file, const struct workspace *work
             tend(tending) ?: stored_file_part(workspace->console, file, part, &bytes);
         if (error)
             return error;
-        is_written = write_all(fd, &bytes);
+        is_written = file_write(fd, bytes.data, bytes.size);
     }
     return is_written
                ? NULL

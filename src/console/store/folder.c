@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "base/file.h"
 #include "console/store/blobs_driver.h"
 
 // The database is likely on the same disk, and needs room even to delete a record.
@@ -47,14 +48,6 @@ static bool make_parents(char *path)
     return is_made;
 }
 
-static bool write_durably(int fd, const char *data, size_t size)
-{
-    for (ssize_t written; size; data += written, size -= written)
-        if ((written = write(fd, data, size)) < 0)
-            return false;
-    return fsync(fd) == 0;
-}
-
 static bool has_room(const char *root, size_t size)
 {
     struct statvfs disk;
@@ -75,7 +68,8 @@ static struct error *put(struct blobs *blobs, const char *key, const void *data,
     // No key has a '~'. What a crash leaves goes with its folder.
     snprintf(draft, sizeof(draft), "%.*s/~XXXXXX", (int)(strrchr(path, '/') - path), path);
     SCOPED(fd) int fd = make_parents(path) ? mkostemp(draft, O_CLOEXEC) : -1;
-    if (fd >= 0 && write_durably(fd, data, size) && rename(draft, path) == 0 && flush_parent(path))
+    if (fd >= 0 && file_write(fd, data, size) && fsync(fd) == 0 && rename(draft, path) == 0 &&
+        flush_parent(path))
         return NULL;
     struct error *error = failure("write", path);
     if (fd >= 0)
