@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/compare.h"
 #include "base/utf8.h"
 
 // By hand, since an export prints hundreds of millions of numbers.
@@ -164,15 +165,10 @@ void print_bytes(struct buffer *out, int64_t bytes)
     buffer_printf(out, "%.*f %s", decimals, value, units[unit]);
 }
 
-static int by_number(const void *a, const void *b)
-{
-    return COMPARE(*(const int32_t *)a, *(const int32_t *)b);
-}
-
 void print_ranges(struct buffer *out, int32_t *numbers, size_t count)
 {
     if (count)
-        qsort(numbers, count, sizeof(*numbers), by_number);
+        qsort(numbers, count, sizeof(*numbers), compare_int32);
     for (size_t first = 0, last = 0; first < count; first = ++last) {
         while (last + 1 < count && numbers[last + 1] - numbers[last] <= 1)
             last++;

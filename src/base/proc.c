@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/compare.h"
 
 #define FORMAT_PATH(path, format)                                                                  \
     char path[PATH_MAX];                                                                           \
@@ -46,11 +47,6 @@ int proc_open(int flags, const char *path_format, ...)
     return open(path, flags | O_CLOEXEC);
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
-}
-
 bool proc_list(pid_list *out, const char *path_format, ...)
 {
     FORMAT_PATH(path, path_format);
@@ -62,7 +58,7 @@ bool proc_list(pid_list *out, const char *path_format, ...)
         if (isdigit((unsigned char)entry->d_name[0]))
             whole = vector_push(out, strtol(entry->d_name, NULL, 10));
     closedir(folder);
-    vector_sort(out, compare_ids);
+    vector_sort(out, compare_int32);
     return whole;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 
+#include "base/variable.h"
 #include "base/words.h"
 #include "cli/cli.h"
 #include "cli/values.h"
@@ -193,17 +194,11 @@ static struct error *take_option(int option)
     }
 }
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static struct error *read_options(int argc, char **argv)
 {
     struct console_options *own = &console.options;
-    own->database = variable("GPUTAP_DATABASE");
-    own->webhook = variable("GPUTAP_WEBHOOK");
+    own->database = variable_value("GPUTAP_DATABASE");
+    own->webhook = variable_value("GPUTAP_WEBHOOK");
     int option;
     struct error *error;
     while (!(error = cli_next_option(argc, argv, ":", options, &option)) && option != -1)
@@ -240,7 +235,7 @@ static struct error *make_data_folder(void)
 {
     static char data[PATH_MAX], database[PATH_MAX], blobs[PATH_MAX];
     struct console_options *own = &console.options;
-    const char *shared = variable("XDG_DATA_HOME"), *home = variable("HOME");
+    const char *shared = variable_value("XDG_DATA_HOME"), *home = variable_value("HOME");
     if (own->data ? !*own->data : !shared && !home)
         return error_new(ERROR_USAGE, "name a folder for the console's data with --data");
     char path[PATH_MAX];

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/hex.h"
 #include "base/words.h"
 
 struct error *guard_init(struct guard *guard, const char *name, const struct address *bound)
@@ -14,8 +15,7 @@ struct error *guard_init(struct guard *guard, const char *name, const struct add
     unsigned char secret[TOKEN_SIZE / 2];
     if (getentropy(secret, sizeof(secret)) != 0)
         return error_os(errno, "cannot make a token");
-    for (size_t i = 0; i < sizeof(secret); i++)
-        snprintf(guard->token + 2 * i, 3, "%02x", secret[i]);
+    hex_spell(secret, sizeof(secret), guard->token);
     return NULL;
 }
 

@@ -7,6 +7,7 @@
 #include "analysis/diff_choice.h"
 #include "analysis/rules/findings.h"
 #include "analysis/step_list.h"
+#include "base/compare.h"
 #include "diagnose/diagnosis.h"
 
 // Any answer may have to read the whole trace, so a larger trace gets fewer.
@@ -25,14 +26,9 @@ static void scoped_dimension(struct dimension *dimension)
     vector_free(&dimension->values);
 }
 
-static int compare_values(const void *left, const void *right)
-{
-    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 static void sort_distinct(struct dimension *dimension)
 {
-    vector_sort(&dimension->values, compare_values);
+    vector_sort(&dimension->values, compare_int64);
     size_t count = 0;
     VECTOR_EACH (value, &dimension->values)
         if (!count || *value != dimension->values.items[count - 1])

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/curl_library.h"
+#include "base/variable.h"
 
 #define REQUEST_SECONDS 30L
 #define CONNECT_SECONDS 10L
@@ -95,13 +96,6 @@ static int is_overdue(void *context, curl_off_t to_get, curl_off_t got, curl_off
     return clock_now() > *client->deadline;
 }
 
-/** NULL if it is unset or empty. */
-static const char *setting(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 /** By default libcurl verifies certificates and follows no redirect. */
 static void set_options(struct push_client *client)
 {
@@ -116,10 +110,10 @@ static void set_options(struct push_client *client)
     SET(XFERINFOFUNCTION, is_overdue);
     SET(XFERINFODATA, client);
     SET(NOPROGRESS, 0L);
-    if (setting("GPUTAP_PUSH_LOGIN"))
-        SET(USERPWD, setting("GPUTAP_PUSH_LOGIN"));
-    if (setting("SSL_CERT_FILE"))
-        SET(CAINFO, setting("SSL_CERT_FILE"));
+    if (variable_value("GPUTAP_PUSH_LOGIN"))
+        SET(USERPWD, variable_value("GPUTAP_PUSH_LOGIN"));
+    if (variable_value("SSL_CERT_FILE"))
+        SET(CAINFO, variable_value("SSL_CERT_FILE"));
 }
 
 struct error *push_client_open(const struct push_options *options, struct push_client **out)
@@ -136,7 +130,7 @@ struct error *push_client_open(const struct push_options *options, struct push_c
     if ((error = take_url(client, options->url)) ||
         (error = add_header(client, "Content-Type: ", "application/octet-stream", "")) ||
         (error = add_header(client, "X-Scope-OrgID: ", options->tenant, "--push-tenant")) ||
-        (error = add_header(client, "Authorization: Bearer ", setting("GPUTAP_PUSH_TOKEN"),
+        (error = add_header(client, "Authorization: Bearer ", variable_value("GPUTAP_PUSH_TOKEN"),
                             "GPUTAP_PUSH_TOKEN")))
         return error;
     set_options(client);

@@ -4,6 +4,7 @@
 #include "analysis/history/summary.h"
 #include "analysis/timeline/json.h"
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/parallel.h"
 
 #define MOST_THREADS 4
@@ -71,11 +72,6 @@ static void put_ratio(struct buffer *out, double part, double whole)
     print_microseconds(out, llround(MIN(part / whole, 1e15) * 1000));
 }
 
-static int compare_loads(const void *left, const void *right)
-{
-    return COMPARE(*(const double *)left, *(const double *)right);
-}
-
 static void put_peak(struct buffer *out, const struct loads *loads, enum measure measure)
 {
     const double *busy = loads->series[SERIES_CPU_BUSY + measure];
@@ -84,7 +80,7 @@ static void put_peak(struct buffer *out, const struct loads *loads, enum measure
     for (size_t cell = 0; cell < series_size(loads, SERIES_CPU_BUSY); cell++)
         if (busy[cell] > 0 && observed[cell] > 0)
             out->failed |= !vector_push(&positive, busy[cell] / observed[cell]);
-    vector_sort(&positive, compare_loads);
+    vector_sort(&positive, compare_double);
     double peak = positive.count ? positive.items[(size_t)(PEAK_SHARE * positive.count)] : 0;
     put_time(out, "peak", llround(MIN(MAX(peak, 1), 1e15) * 1000));
 }

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/compare.h"
+
 #define WINDOW 20 // steps before one that it is compared with
 #define FEWEST_BEFORE 2
 #define FEWEST_IN_WINDOW 6
@@ -17,14 +19,9 @@ struct readings {
     VECTOR(struct reading) list;
 };
 
-static int by_value(const void *a, const void *b)
-{
-    return COMPARE(*(const double *)a, *(const double *)b);
-}
-
 static double middle(double *values, size_t count)
 {
-    qsort(values, count, sizeof(*values), by_value);
+    qsort(values, count, sizeof(*values), compare_double);
     return values[count / 2];
 }
 

@@ -2,14 +2,10 @@
 
 #include "analysis/median.h"
 #include "analysis/step_list.h"
+#include "base/compare.h"
 
 // Percentiles are of at most so many steps, chosen evenly.
 #define MOST_KEPT (1 << 18)
-
-static int shortest_first(const void *left, const void *right)
-{
-    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
-}
 
 struct error *step_times_read(const struct trace *trace, uint32_t process, struct step_times *out)
 {
@@ -33,7 +29,7 @@ struct error *step_times_read(const struct trace *trace, uint32_t process, struc
             kept.items[place] = step->duration;
     }
     if (kept.count) {
-        vector_sort(&kept, shortest_first);
+        vector_sort(&kept, compare_int64);
         out->slowest_hundredth = kept.items[kept.count - 1 - kept.count / 100];
         out->median = median_of(kept.items, kept.count);
     }

@@ -4,23 +4,16 @@
 #include <openssl/sha.h>
 #include <string.h>
 
-#define PREFIX "gputap_" // for scanners of leaked secrets
+#include "base/hex.h"
 
-static void spell(const unsigned char bytes[SHA256_DIGEST_LENGTH], char *out)
-{
-    for (size_t i = 0; i < SHA256_DIGEST_LENGTH; i++) {
-        *out++ = "0123456789abcdef"[bytes[i] >> 4];
-        *out++ = "0123456789abcdef"[bytes[i] & 15];
-    }
-    *out = '\0';
-}
+#define PREFIX "gputap_" // for scanners of leaked secrets
 
 struct error *secret_new(char secret[SECRET_SIZE])
 {
     unsigned char bytes[SHA256_DIGEST_LENGTH];
     if (getentropy(bytes, sizeof(bytes)) != 0)
         return error_os(errno, "cannot make a secret");
-    spell(bytes, stpcpy(secret, PREFIX));
+    hex_spell(bytes, sizeof(bytes), stpcpy(secret, PREFIX));
     return NULL;
 }
 
@@ -36,5 +29,5 @@ void secret_hash(const char *secret, char hash[HASH_SIZE])
     unsigned char digest[SHA256_DIGEST_LENGTH];
     if (!SHA256((const unsigned char *)secret, strlen(secret), digest))
         abort(); // any other result would let one secret pass for another
-    spell(digest, hash);
+    hex_spell(digest, sizeof(digest), hash);
 }

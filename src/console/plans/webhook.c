@@ -3,6 +3,7 @@
 #include <openssl/hmac.h>
 
 #include "base/clock.h"
+#include "base/hex.h"
 #include "base/http_client.h"
 #include "base/utf8.h"
 #include "console/plans/stalls.h"
@@ -88,9 +89,9 @@ static void sign(const char *secret, json_int_t seconds, const char *body, struc
     unsigned char digest[EVP_MAX_MD_SIZE];
     unsigned size = 0;
     HMAC(EVP_sha256(), secret, (int)strlen(secret), message.data, message.size, digest, &size);
-    buffer_printf(header, "X-Gputap-Signature: t=%lld,sha256=", seconds);
-    for (unsigned i = 0; i < size; i++)
-        buffer_printf(header, "%02x", digest[i]);
+    char hex[2 * EVP_MAX_MD_SIZE + 1];
+    buffer_printf(header, "X-Gputap-Signature: t=%lld,sha256=%s", seconds,
+                  hex_spell(digest, size, hex));
 }
 
 static struct error *post(const char *url, const char *body)

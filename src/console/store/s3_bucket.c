@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/lock.h"
+#include "base/variable.h"
 #include "base/vector.h"
 #include "console/store/blobs_driver.h"
 #include "console/store/patience.h"
@@ -20,12 +21,6 @@ struct bucket {
 };
 
 DEFINE_SCOPED(bucket, bucket_close)
-
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
 
 static bool split_url(const char *url, struct bucket *bucket)
 {
@@ -48,10 +43,10 @@ static bool split_url(const char *url, struct bucket *bucket)
 
 static struct error *read_keys(struct s3_keys *keys)
 {
-    keys->id = variable("AWS_ACCESS_KEY_ID");
-    keys->secret = variable("AWS_SECRET_ACCESS_KEY");
-    keys->region = variable("AWS_REGION") ?: variable("AWS_DEFAULT_REGION") ?: "us-east-1";
-    keys->session = variable("AWS_SESSION_TOKEN");
+    keys->id = variable_value("AWS_ACCESS_KEY_ID");
+    keys->secret = variable_value("AWS_SECRET_ACCESS_KEY");
+    keys->region = variable_value("AWS_REGION") ?: variable_value("AWS_DEFAULT_REGION") ?: "us-east-1";
+    keys->session = variable_value("AWS_SESSION_TOKEN");
     if (!keys->id || !keys->secret)
         return error_new(ERROR_USAGE, "there are no keys for S3; set AWS_ACCESS_KEY_ID and "
                                       "AWS_SECRET_ACCESS_KEY");
@@ -209,7 +204,7 @@ struct error *bucket_ask(struct bucket *bucket, const struct bucket_request *req
         .method = request->method,
         .url = buffer_string(&url),
         .headers = headers,
-        .ca_file = variable("AWS_CA_BUNDLE"),
+        .ca_file = variable_value("AWS_CA_BUNDLE"),
         .body = request->body,
         .size = request->size,
         .patience = store_patience() * SECOND,

@@ -5,22 +5,16 @@
 #include <stdio.h>
 
 #include "base/cleanup.h"
+#include "base/hex.h"
 
 #define ALGORITHM "AWS4-HMAC-SHA256"
 #define HEX_SIZE (2 * SHA256_DIGEST_LENGTH + 1)
-
-static const char *in_hex(const uint8_t digest[SHA256_DIGEST_LENGTH], char hex[HEX_SIZE])
-{
-    for (int i = 0; i < SHA256_DIGEST_LENGTH; i++)
-        snprintf(hex + 2 * i, 3, "%02x", digest[i]);
-    return hex;
-}
 
 static const char *hash(const void *data, size_t size, char hex[HEX_SIZE])
 {
     uint8_t digest[SHA256_DIGEST_LENGTH] = {0};
     SHA256(data ?: "", size, digest);
-    return in_hex(digest, hex);
+    return hex_spell(digest, sizeof(digest), hex);
 }
 
 /** Each text is signed with the result of the one before. */
@@ -36,7 +30,7 @@ static bool sign_in_turn(const char *secret, const char *const *texts, char hex[
         key.size = 0;
         buffer_append(&key, digest, sizeof(digest));
     }
-    return in_hex(digest, hex);
+    return hex_spell(digest, sizeof(digest), hex);
 }
 
 void s3_sign(const struct s3_keys *keys, const struct s3_message *message, struct buffer *headers)

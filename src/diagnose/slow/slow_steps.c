@@ -4,6 +4,7 @@
 #include "analysis/median.h"
 #include "analysis/step_figures.h"
 #include "base/clock.h"
+#include "base/compare.h"
 #include "diagnose/slow/difference.h"
 
 #define BUCKETS 10
@@ -41,11 +42,6 @@ struct tail {
 struct table *steps_table_new(void)
 {
     return table_new(columns, COUNT_OF(columns));
-}
-
-static int by_value(const void *a, const void *b)
-{
-    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
 }
 
 static int64_t percentile(const time_list *sorted, size_t percent)
@@ -214,7 +210,7 @@ static struct error *judge_steps(const struct race *race, const struct runner *r
             return error_no_memory();
     if (!times.count)
         return NULL;
-    vector_sort(&times, by_value);
+    vector_sort(&times, compare_int64);
     int64_t median = percentile(&times, 50), most = *vector_last(&times);
     TABLE_ADD(race->diagnosis->steps, cell_text(race->job), cell_id(runner->rank),
               cell_id(race->trace->processes.items[runner->process].pid),

@@ -1,17 +1,13 @@
 // Ranks that come late to collectives. One that is late only because it waited in another group has
 // waited as long as the rest, so the rank at the start of such a chain is the one that waits least.
 #include "analysis/median.h"
+#include "base/compare.h"
 #include "base/print.h"
 #include "diagnose/slow/standing.h"
 
 #define BLOCKS 8
 #define FEWEST_FOR_OUTLIER 6 // blocks, from which one on each side is passed over
 #define LEAST_STAGE_SHARE (1.0 / 3)
-
-static int by_value(const void *a, const void *b)
-{
-    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
-}
 
 /** Recordings made at different times have different waits, and only the rest can be compared. */
 static struct standing standing_of(const struct race *race, const struct runner *runner,
@@ -29,7 +25,7 @@ static struct standing standing_of(const struct race *race, const struct runner 
         spare[block] = race->is_together ? counter_round(wait / length * (double)period)
                                          : -counter_round((length - wait) / (double)(end - first));
     }
-    qsort(spare, blocks, sizeof(*spare), by_value);
+    qsort(spare, blocks, sizeof(*spare), compare_int64);
     size_t outliers = blocks >= FEWEST_FOR_OUTLIER;
     struct standing standing = {
         .runner = runner, .low = spare[outliers], .high = spare[blocks - 1 - outliers]};

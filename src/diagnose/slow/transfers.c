@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/print.h"
 #include "diagnose/slow/race.h"
 
@@ -141,17 +142,12 @@ static bool choose_ports(const struct race *race, struct map *chosen)
     return true;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return COMPARE(*(const double *)a, *(const double *)b);
-}
-
 typedef VECTOR(double) figure_list;
 
 /** Of two middle ones the lower; 0 if there are none. */
 static double middle_of(figure_list *figures)
 {
-    vector_sort(figures, by_value);
+    vector_sort(figures, compare_double);
     return figures->count ? figures->items[(figures->count - 1) / 2] : 0;
 }
 
