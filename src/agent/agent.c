@@ -16,7 +16,6 @@
 #include "agent/watching/watching.h"
 #include "base/heap.h"
 #include "base/proc.h"
-#include "base/utf8.h"
 
 #define FIRST_RETRY (200 * MILLISECOND)
 #define LONGEST_RETRY (4 * SECOND) // far below a lease
@@ -75,13 +74,6 @@ void rest_unless(const _Atomic bool *flag, int64_t duration)
 {
     for (int64_t end = clock_now() + duration, left; !*flag && (left = end - clock_now()) > 0;)
         clock_sleep(MIN(left, NAP));
-}
-
-json_t *json_of_text(const char *text, size_t most)
-{
-    SCOPED(buffer) struct buffer repaired = {0};
-    utf8_append_repaired(&repaired, text ?: "", most);
-    return text && *text ? json_string(buffer_string(&repaired)) : json_null();
 }
 
 static struct error *lock_data(const char *data, int *lock)

@@ -192,7 +192,7 @@ json_t *result_of_failure(const char *reason)
 
 bool result_has_trace(const json_t *result)
 {
-    return strcmp(json_text(result, "status") ?: "", "completed") == 0;
+    return json_has_text(result, "status", "completed");
 }
 
 void spool_finish(struct spool *spool, const char *id)

@@ -32,6 +32,3 @@ int64_t retry_note(struct retry *retry, const struct agent *agent, const char *w
 
 /** Sleeps for that long, or until the flag is set. */
 void rest_unless(const _Atomic bool *flag, int64_t duration);
-
-/** Any bytes as a JSON string of about `most` bytes. JSON's null for NULL and "". */
-json_t *json_of_text(const char *text, size_t most);

@@ -77,10 +77,8 @@ void uplink_close(struct uplink *uplink)
 static const char *token_in(const struct agent *agent, const json_t *file)
 {
     const char *token = json_text(file, "token");
-    return token && secret_is_valid(token) &&
-                   strcmp(json_text(file, "node") ?: "", agent_node(agent)) == 0
-               ? token
-               : NULL;
+    return token && secret_is_valid(token) && json_has_text(file, "node", agent_node(agent)) ? token
+                                                                                             : NULL;
 }
 
 static void use_token(struct uplink *uplink, const char *token)

@@ -35,7 +35,7 @@ static struct error *fetch(struct console_command *command, const char *pattern,
 
 static bool has_status(const json_t *record, const char *status)
 {
-    return strcmp(json_text(record, "status") ?: "", status) == 0;
+    return json_has_text(record, "status", status);
 }
 
 /** A replica may be restarting, while the record goes on. */

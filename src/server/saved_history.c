@@ -1,8 +1,7 @@
 #include "server/saved_history.h"
 
-#include <jansson.h>
-
 #include "analysis/history/history.h"
+#include "base/json.h"
 
 #define MOST_PROCESSES 16
 #define MOST_INCIDENTS 100
@@ -23,17 +22,16 @@ static int most_wanted_first(const void *left, const void *right)
 
 static const char *text_of(const json_t *object, const char *key)
 {
-    return json_string_value(json_object_get(object, key)) ?: "";
+    return json_text(object, key) ?: "";
 }
 
 static bool choose_processes(const json_t *processes, candidate_list *out)
 {
     for (size_t i = 0; i < json_array_size(processes); i++) {
         const json_t *process = json_array_get(processes, i);
-        struct candidate candidate = {text_of(process, "id"),
-                                      strcmp(text_of(process, "role"), "worker") == 0,
-                                      json_integer_value(json_object_get(process, "to_us")) -
-                                          json_integer_value(json_object_get(process, "from_us"))};
+        struct candidate candidate = {
+            text_of(process, "id"), strcmp(text_of(process, "role"), "worker") == 0,
+            json_whole(process, "to_us") - json_whole(process, "from_us")};
         if (!vector_push(out, candidate))
             return false;
     }

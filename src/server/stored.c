@@ -1,9 +1,9 @@
 #include "server/stored.h"
 
-#include <jansson.h>
 #include <xxhash.h>
 
 #include "base/embed.h"
+#include "base/json.h"
 #include "trace/derived.h"
 
 #define MOST_BYTES (8 << 20)
@@ -52,7 +52,7 @@ static bool is_summary(const struct trace *trace, const json_t *value)
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         if (!is_table(json_object_get(value, tables[i])))
             return false;
-    return (uint64_t)json_integer_value(json_object_get(value, "events")) == trace->events;
+    return (uint64_t)json_whole(value, "events") == trace->events;
 }
 
 bool stored_get(const struct trace *trace, const char *key, struct buffer *out)

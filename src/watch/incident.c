@@ -7,7 +7,6 @@
 #include "analysis/phrases.h"
 #include "base/clock.h"
 #include "base/print.h"
-#include "base/utf8.h"
 #include "base/words.h"
 #include "diagnose/jobs/census.h"
 #include "trace/store/layout.h"
@@ -23,6 +22,7 @@
 #define CHILD_PATIENCE (120 * SECOND)
 #define LARGEST_FILE (64 << 20)
 #define MOST_ROWS 20
+#define LONGEST_TEXT 4096
 
 void task_free(struct task *task)
 {
@@ -118,19 +118,12 @@ void task_capture_normal(void *context)
 
 static json_t *text_or_null(const char *text)
 {
-    SCOPED(buffer) struct buffer repaired = {0};
-    utf8_append_repaired(&repaired, text ?: "", 4096);
-    return text && *text ? json_string(buffer_string(&repaired)) : json_null();
+    return json_of_text(text, LONGEST_TEXT);
 }
 
 static json_t *step_or_null(int64_t time)
 {
     return time ? json_real((double)time / MICROSECOND) : json_null();
-}
-
-static const char *text_in(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
 }
 
 static json_t *first_rows(json_t *rows)
@@ -169,7 +162,7 @@ static void blame(const struct task *task, const json_t *row, struct outcome *ou
     VECTOR_EACH (worker, &task->workers)
         if (json_integer_value(pid) == worker->watched->pid)
             outcome->subject = worker->watched;
-    outcome->location = text_in(row, "location");
+    outcome->location = json_text(row, "location");
 }
 
 static json_t *describe(const struct task *task, struct outcome *outcome, char *id, size_t size)
@@ -258,7 +251,7 @@ static void name_cause(const struct task *task, struct outcome *outcome)
         return buffer_text(&outcome->title, ", and no one thing accounts for it");
     blame(task, cause, outcome);
     buffer_printf(&outcome->title, ": %.200s %s %s longer",
-                  text_in(cause, "short_name") ?: text_in(cause, "name") ?: "a call",
+                  json_text(cause, "short_name") ?: json_text(cause, "name") ?: "a call",
                   json_is_true(json_object_get(cause, "waits")) ? "waits" : "takes",
                   TIME(MAX(time_in(cause, "blamed_us"), time_in(cause, "delta_us"))));
     const json_t *rank = json_object_get(cause, "rank");
@@ -292,10 +285,11 @@ static void name_finding(const struct task *task, struct outcome *outcome)
 {
     buffer_text(&outcome->title, ", before normal steps were recorded to compare");
     const json_t *finding = json_array_get(outcome->findings, 0);
-    if (!text_in(finding, "title") || STARTS_WITH(text_in(finding, "severity") ?: "info", "info"))
+    if (!json_text(finding, "title") ||
+        STARTS_WITH(json_text(finding, "severity") ?: "info", "info"))
         return;
     blame(task, finding, outcome);
-    buffer_printf(&outcome->title, ". %s", text_in(finding, "title"));
+    buffer_printf(&outcome->title, ". %s", json_text(finding, "title"));
 }
 
 void task_capture_slowdown(void *context)
@@ -330,7 +324,7 @@ static const json_t *first_of_hang(const json_t *diagnosis, const char *key)
 {
     const json_t *rows = json_object_get(diagnosis, key);
     for (size_t i = 0; i < json_array_size(rows); i++)
-        if (strcmp(text_in(json_array_get(rows, i), "verdict") ?: "", "hang") == 0)
+        if (json_has_text(json_array_get(rows, i), "verdict", "hang"))
             return json_array_get(rows, i);
     return NULL;
 }
@@ -341,8 +335,8 @@ static bool name_hang(const struct task *task, struct outcome *outcome)
     if (!finding)
         return false;
     blame(task, first_of_hang(outcome->diagnosis, "culprits") ?: finding, outcome);
-    buffer_text(&outcome->title, text_in(finding, "title") ?: "The job hangs");
-    outcome->location = outcome->location ?: text_in(finding, "location");
+    buffer_text(&outcome->title, json_text(finding, "title") ?: "The job hangs");
+    outcome->location = outcome->location ?: json_text(finding, "location");
     return true;
 }
 
@@ -355,7 +349,7 @@ static bool name_standstill(struct task *task, struct outcome *outcome)
     size_t i;
     const json_t *row;
     json_array_foreach (json_object_get(outcome->diagnosis, "unexamined"), i, row) {
-        if (task->trains && strcmp(text_in(row, "subject") ?: "", "progress") == 0 &&
+        if (task->trains && json_has_text(row, "subject", "progress") &&
             json_is_integer(json_object_get(row, "pid"))) {
             blame(task, row, outcome);
             task->is_doubtful = true;
@@ -366,8 +360,8 @@ static bool name_standstill(struct task *task, struct outcome *outcome)
         return false;
     json_array_foreach (json_object_get(outcome->diagnosis, "stacks"), i, row) {
         if (!outcome->location && json_is_true(json_object_get(row, "is_driving")) &&
-            strcmp(text_in(row, "role") ?: "", "worker") == 0)
-            outcome->location = text_in(row, "location");
+            json_has_text(row, "role", "worker"))
+            outcome->location = json_text(row, "location");
     }
     buffer_text(&outcome->title, "The job stays at one place, and may hang");
     return true;

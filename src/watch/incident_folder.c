@@ -6,6 +6,7 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
+#include "base/json.h"
 #include "trace/store/layout.h"
 
 #define DRAFT ".draft"
@@ -87,7 +88,7 @@ static bool describe(int folder, const json_t *description)
 struct error *incident_save(const struct watch_options *options, json_t *description,
                             const struct incident_file *files, size_t count)
 {
-    const char *id = json_string_value(json_object_get(description, "id"));
+    const char *id = json_text(description, "id");
     if (!id)
         return error_no_memory();
     incident_remove_draft(options);

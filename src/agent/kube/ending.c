@@ -52,8 +52,8 @@ static const json_t *disruption_of(const json_t *status)
     const json_t *conditions = json_object_get(status, "conditions");
     for (size_t i = 0; i < json_array_size(conditions); i++) {
         const json_t *condition = json_array_get(conditions, i);
-        if (strcmp(json_text(condition, "type") ?: "", "DisruptionTarget") == 0 &&
-            strcmp(json_text(condition, "status") ?: "", "True") == 0)
+        if (json_has_text(condition, "type", "DisruptionTarget") &&
+            json_has_text(condition, "status", "True"))
             return condition;
     }
     return NULL;
@@ -63,7 +63,7 @@ static struct ending find_ending(const json_t *pod)
 {
     const json_t *status = json_object_get(pod, "status");
     const json_t *metadata = json_object_get(pod, "metadata");
-    bool has_succeeded = strcmp(json_text(status, "phase") ?: "", "Succeeded") == 0;
+    bool has_succeeded = json_has_text(status, "phase", "Succeeded");
     struct ending own = {0};
     weigh_containers(json_object_get(status, "containerStatuses"),
                      has_succeeded ? ENDING_COMPLETED : ENDING_FAILED, &own);

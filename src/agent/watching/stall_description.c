@@ -4,7 +4,6 @@
 #include "agent/kube/kube.h"
 #include "agent/watching/parts.h"
 #include "base/proc.h"
-#include "base/utf8.h"
 #include "base/words.h"
 #include "console/task_spec.h"
 
@@ -13,11 +12,7 @@
 
 static json_t *shortened(const char *text, size_t limit)
 {
-    SCOPED(buffer) struct buffer cut = {0};
-    utf8_append_repaired(&cut, text ?: "", limit);
-    for (size_t i = 0; i < cut.size; i++)
-        cut.data[i] = cut.data[i] && (cut.data[i] < ' ' || cut.data[i] == 0x7f) ? ' ' : cut.data[i];
-    return text ? json_string(buffer_string(&cut)) : json_null();
+    return text ? json_plain_text(text, limit) : json_null();
 }
 
 /** The last report still has a process that has only just ended. */

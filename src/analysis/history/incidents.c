@@ -7,6 +7,7 @@
 
 #include "analysis/history/segment.h"
 #include "base/clock.h"
+#include "base/json.h"
 
 #define LARGEST_DESCRIPTION (4 << 20)
 #define LONGEST_LISTED 4096 // of a field that the list repeats
@@ -142,9 +143,8 @@ static struct error *describe(const char *folder, struct listed_incident *listed
                    : error_no_memory();
     double began = json_number_value(json_object_get(incident, "began_us"));
     int64_t began_us = (int64_t)MIN(MAX(began, 0), 0x1p62);
-    listed->process =
-        (struct process_id){(int32_t)json_integer_value(json_object_get(incident, "pid")),
-                            MIN(began_us, LATEST_TIME / MICROSECOND) * MICROSECOND};
+    listed->process = (struct process_id){(int32_t)json_whole(incident, "pid"),
+                                          MIN(began_us, LATEST_TIME / MICROSECOND) * MICROSECOND};
     SCOPED(buffer) struct buffer members = {0};
     buffer_printf(&members, "\"id\":\"%s\"", listed->id);
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {

@@ -2,6 +2,7 @@
 
 #include "analysis/history/incidents.h"
 #include "analysis/samples/tables.h"
+#include "base/json.h"
 #include "base/print.h"
 #include "trace/part.h"
 #include "trace/store/layout.h"
@@ -43,7 +44,7 @@ static void scoped_incident(struct incident *incident)
 
 static const char *text_in(const json_t *object, const char *key)
 {
-    return json_string_value(json_object_get(object, key)) ?: "";
+    return json_text(object, key) ?: "";
 }
 
 static struct cell time_in(const json_t *object, const char *key)

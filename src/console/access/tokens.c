@@ -41,7 +41,7 @@ struct error *token_issue_to_agent(struct db *db, const char *node, const char *
     SCOPED(json_t) json_t *token = NULL;
     struct error *error = ensure(
         db, &(struct new_token){.secret = secret, .name = node, .role = TOKEN_AGENT}, &token);
-    if (error || (token && strcmp(json_text(token, "node"), node) == 0))
+    if (error || (token && json_has_text(token, "node", node)))
         return error;
     return error_new(ERROR_UNSUPPORTED,
                      "the node '%s' has joined before, or this agent's token was revoked; have an "

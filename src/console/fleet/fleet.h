@@ -22,12 +22,6 @@ static inline bool is_limited(const struct caller *caller)
     return caller && caller->namespaces;
 }
 
-static inline bool has_text(const json_t *object, const char *key, const char *text)
-{
-    const char *found = json_text(object, key);
-    return found && strcmp(found, text) == 0;
-}
-
 /** A parameter of the query that is one of the words in `choices`; "" if it is absent. */
 struct error *query_choice(const struct call *call, const char *name, const char *choices,
                            const char **out);

@@ -29,7 +29,7 @@ static json_int_t count_of(const json_t *rows, const char *value)
     size_t i;
     json_t *row;
     json_array_foreach (rows, i, row)
-        if (has_text(row, "value", value))
+        if (json_has_text(row, "value", value))
             return json_whole(row, "count");
     return 0;
 }

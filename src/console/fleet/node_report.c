@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
-#include "base/utf8.h"
-
 #define MOST_GPUS 64 // the bits of a mask
 #define MOST_PROCESSES 1024
 #define MOST_PODS 512
@@ -50,17 +48,9 @@ static const struct field pod_fields[] = {
     {"exit_us", WHOLE}, {"owner", SENTENCE}, {0},
 };
 
-static int append_dumped(const char *text, size_t size, void *buffer)
-{
-    buffer_append(buffer, text, size);
-    return 0;
-}
-
 void buffer_json(struct buffer *buffer, const json_t *value)
 {
-    int flags = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(6);
-    if (!value || json_dump_callback(value, append_dumped, buffer, flags) != 0)
-        buffer->failed = true;
+    json_print(buffer, value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
 }
 
 static bool is_plain(const char *text, size_t most)
@@ -86,12 +76,7 @@ static json_t *clean_text(json_t *value, size_t most)
         return json_null();
     if (strlen(text) == json_string_length(value) && is_plain(text, most))
         return json_incref(value);
-    SCOPED(buffer) struct buffer cut = {0};
-    utf8_append_repaired(&cut, text, most);
-    for (size_t i = 0; i < cut.size; i++)
-        if (cut.data[i] && iscntrl(cut.data[i]))
-            cut.data[i] = ' ';
-    return json_string(buffer_string(&cut));
+    return json_plain_text(text, most);
 }
 
 static json_t *clean_labels(json_t *labels)
@@ -276,7 +261,7 @@ struct error *node_report_read(const json_t *body, struct node_report *out)
 
     json_t *watch = json_object_get(body, "watch");
     if (json_is_object(watch) && json_dumpb(watch, NULL, 0, JSON_COMPACT) <= MOST_WATCH_BYTES)
-        json_dump_callback(watch, append_dumped, &out->watch, JSON_COMPACT);
+        json_print(&out->watch, watch, JSON_COMPACT);
     else
         buffer_text(&out->watch, "null");
     buffer_json(&out->version, version);

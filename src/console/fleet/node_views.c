@@ -76,7 +76,7 @@ static void write_gpus(struct buffer *out, const char *lines, uint64_t mask)
 static void write_labels(struct buffer *out, const json_t *row)
 {
     write_member(out, "admin_labels", json_text(row, "admin_labels"));
-    if (has_text(row, "admin_labels", "{}")) {
+    if (json_has_text(row, "admin_labels", "{}")) {
         write_member(out, "labels", json_text(row, "own_labels"));
         return;
     }

@@ -54,7 +54,7 @@ struct error *handle_record_cancel(struct call *call)
     SCOPED(removal)
     struct removal removal = {call->ids[0], json_string_value(reason), .nodes = json_array()};
     struct error *error = record_find_brief(call->db, &call->caller, call->ids[0], &record);
-    if (!error && !has_text(record, "status", "cancelled"))
+    if (!error && !json_has_text(record, "status", "cancelled"))
         error = db_transaction(call->db, cancel_record, &removal)
                     ?: wakeup_here(call->db, removal.nodes);
     return error ?: handle_record(call);

@@ -185,7 +185,7 @@ struct error *handle_record_rerun(struct call *call)
     struct error *error = record_find_brief(call->db, &call->caller, call->ids[0], &old);
     if (error)
         return error;
-    if (has_text(old, "kind", "upload"))
+    if (json_has_text(old, "kind", "upload"))
         return error_new(ERROR_UNSUPPORTED, "an upload cannot be rerun; upload another trace");
     // It reaches no further than the first run did, whoever asks.
     const json_t *namespaces = json_object_get(old, "namespaces");

@@ -62,12 +62,12 @@ struct error *record_find_brief(struct db *db, const struct caller *caller, cons
 
 static bool is_completed(const json_t *task)
 {
-    return has_text(task, "status", "completed");
+    return json_has_text(task, "status", "completed");
 }
 
 static bool is_fallback(const json_t *task)
 {
-    return has_text(task, "type", "fallback");
+    return json_has_text(task, "type", "fallback");
 }
 
 /** Of a node's result and its fallback, which comes right after it, only one counts. */
@@ -109,7 +109,7 @@ static void add_shares(json_t *records, const json_t *tasks)
             json_object_set_new(
                 task, "reason",
                 json_string("the job had ended; its stacks are those of its stall"));
-        if (!is_fallback(task) && !has_text(task, "type", "upload"))
+        if (!is_fallback(task) && !json_has_text(task, "type", "upload"))
             json_array_append_new(json_object_get(record, "nodes"),
                                   json_pack("{sO sO sO sO}", "name", json_object_get(task, "node"),
                                             "status", json_object_get(task, "status"), "reason",

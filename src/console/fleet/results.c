@@ -30,16 +30,17 @@ static struct error *find_own_upload(struct call *call, json_t **task)
         return error;
     if (!*task)
         return error_new(ERROR_NOT_FOUND, "that record is no upload; start one with POST uploads");
-    if (!has_text(record, "author", call->caller.name))
+    if (!json_has_text(record, "author", call->caller.name))
         return error_new(ERROR_PERMISSION, "that upload is another's; start one of your own");
-    if (has_text(record, "status", "cancelled"))
+    if (json_has_text(record, "status", "cancelled"))
         return error_new(ERROR_UNSUPPORTED, "that upload was cancelled; start another");
     return NULL;
 }
 
 static bool takes_result(const json_t *task)
 {
-    return !has_text(task, "status", "completed") && !has_text(task, "status", "cancelled");
+    return !json_has_text(task, "status", "completed") &&
+           !json_has_text(task, "status", "cancelled");
 }
 
 static struct error *put_part(struct console *console, const char *record, const char *task,
@@ -151,10 +152,10 @@ struct error *handle_task_result(struct call *call)
         return error;
     struct result result = {
         .task = task,
-        .has_failed = has_text(call->body, "status", "failed"),
+        .has_failed = json_has_text(call->body, "status", "failed"),
         .job_has_ended = json_is_true(json_object_get(call->body, "job_has_ended")),
     };
-    if (!result.has_failed && !has_text(call->body, "status", "completed"))
+    if (!result.has_failed && !json_has_text(call->body, "status", "completed"))
         return error_new(ERROR_USAGE, "unknown status; a result is completed or failed");
     SCOPED(buffer) struct buffer reason = {0};
     utf8_append_repaired(&reason, json_text(call->body, "reason") ?: "", MOST_REASON_BYTES);

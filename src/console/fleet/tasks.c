@@ -70,7 +70,7 @@ static struct error *offer_open(struct call *call, json_t *running, json_t *offe
         if (json_object_get(running, id)) {
             json_object_set_new(running, id, json_true());
             json_int_t left = json_whole(task, "lease_us") - db_now();
-            if (has_text(task, "status", "pending") || left < lease_us(call->console) * 9 / 10)
+            if (json_has_text(task, "status", "pending") || left < lease_us(call->console) * 9 / 10)
                 lease_note(id);
             continue;
         }
@@ -102,7 +102,7 @@ static struct error *list_cancelled(struct call *call, json_t *running, json_t *
                    id, call->caller.node);
         if (error)
             return error;
-        if (!task || has_text(task, "status", "cancelled"))
+        if (!task || json_has_text(task, "status", "cancelled"))
             json_array_append_new(cancelled, json_string(id));
     }
     return NULL;

@@ -78,7 +78,7 @@ struct error *wakeups_follow(struct console *console, struct db *db)
                                   "I", seen);
     for (size_t i = 0; !error && i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i), *names = json_object_get(row, "nodes");
-        if (!has_text(row, "replica", replica()))
+        if (!json_has_text(row, "replica", replica()))
             error = wakeup_here(db, json_is_array(names) ? names : NULL);
         if (!error)
             seen = json_whole(row, "serial");

@@ -34,18 +34,11 @@ void exchange_refuse(struct exchange *exchange, int status, const char *format, 
     answer_with_error(message, begin(&exchange->reply, status, JSON_TYPE));
 }
 
-static int append(const char *text, size_t size, void *buffer)
-{
-    buffer_append(buffer, text, size);
-    return 0;
-}
-
 struct error *call_answer(struct call *call, int status, json_t *value)
 {
     SCOPED(json_t) json_t *owned = value;
     struct buffer *body = begin(call->reply, status, JSON_TYPE);
-    if (json_dump_callback(value, append, body, JSON_COMPACT | JSON_ENCODE_ANY) != 0)
-        return error_no_memory();
+    json_print(body, value, JSON_COMPACT | JSON_ENCODE_ANY);
     buffer_text(body, "\n");
     return body->failed ? error_no_memory() : NULL;
 }

@@ -162,15 +162,14 @@ static json_t *effect_on(const json_t *node, const json_t *plan, const json_t *w
                                          : "matches more of its labels");
         return effect_of(name, "overridden", buffer_string(&reason), 0);
     }
-    if (strcmp(json_text(node, "health") ?: "", "offline") == 0)
+    if (json_has_text(node, "health", "offline"))
         return effect_of(name, "offline",
                          "its agent does not report; a watch that it runs goes on meanwhile", 0);
     char id[TASK_ID_SIZE];
     name_task(winner, id);
     const json_t *watch = json_object_get(node, "watch");
     const char *status = json_text(watch, "status") ?: "";
-    if (strcmp(json_text(watch, "task") ?: "", id) != 0 ||
-        !is_listed(status, strlen(status), "running failed"))
+    if (!json_has_text(watch, "task", id) || !is_listed(status, strlen(status), "running failed"))
         return effect_of(name, "pending", "its agent has not yet started the watch",
                          json_whole(winner, "changed_us"));
     return effect_of(name, status, json_text(watch, "reason"), json_whole(watch, "since_us"));

@@ -24,7 +24,7 @@ static struct error *check_node(struct db *db, const char *name)
     if (!json_array_size(nodes))
         return error_new(ERROR_NOT_FOUND, "there is no node '%s'; list the nodes for their names",
                          name);
-    if (strcmp(json_text(json_array_get(nodes, 0), "health") ?: "", "offline") == 0)
+    if (json_has_text(json_array_get(nodes, 0), "health", "offline"))
         return error_new(ERROR_UNSUPPORTED,
                          "'%s' is offline, and its history is kept on the node; start its agent",
                          name);

@@ -12,7 +12,7 @@
 
 static bool has_reach(const json_t *job, const char *reach)
 {
-    return strcmp(json_text(job, "reach"), reach) == 0;
+    return json_has_text(job, "reach", reach);
 }
 
 static struct error *check_optional(const json_t *job, const char *key,

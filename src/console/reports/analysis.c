@@ -46,7 +46,7 @@ static struct error *keep_claim(void *context)
                               ?: record_keep_claim(analysis->db, analysis->record, lease);
     analysis->is_outdated =
         error ? error->code == ERROR_NOT_FOUND
-              : strcmp(json_text(now, "status"), "analyzing") != 0 ||
+              : !json_has_text(now, "status", "analyzing") ||
                     json_whole(now, "revision") != json_whole(analysis->record, "revision");
     return analysis->is_outdated ? error_new(ERROR_BUSY, "the record has changed") : NULL;
 }
@@ -149,7 +149,7 @@ static struct error *try_merging(struct analysis *analysis, bool *has_blamed)
     if (!count)
         return error_new(ERROR_FORMAT, "%s: %s", json_text(absent, "node") ?: "the record",
                          json_text(absent, "reason") ?: "it has no file");
-    bool is_upload = strcmp(json_text(analysis->order, "kind"), "upload") == 0;
+    bool is_upload = json_has_text(analysis->order, "kind", "upload");
     if ((error = fetch(analysis, is_upload, has_blamed)) || *has_blamed)
         return error;
     SCOPED(error) struct error *failure = merge(analysis, analysis->order);
@@ -200,7 +200,7 @@ static struct error *complete(struct analysis *analysis)
     SCOPED(json_t) json_t *brief = NULL;
     struct error *error = read_brief(analysis->workspace, &brief)
                               ?: store_output(analysis, READER_REPORT, brief, "file");
-    if (!error && strcmp(json_text(analysis->order, "kind"), "upload") == 0 &&
+    if (!error && json_has_text(analysis->order, "kind", "upload") &&
         faccessat(analysis->workspace->fd, READER_TRACE, F_OK, 0) == 0)
         error = store_output(analysis, READER_TRACE, brief, "converted");
     return error

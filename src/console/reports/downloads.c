@@ -119,7 +119,7 @@ static struct error *send_all(struct call *call)
         return error;
     char name[BLOB_KEY_SIZE];
     snprintf(name, sizeof(name), "%s.tap", json_text(record, "id"));
-    if (strcmp(json_text(record, "kind"), "upload") == 0)
+    if (json_has_text(record, "kind", "upload"))
         return send_stored(call, json_array_get(json_object_get(order, "files"), 0), name);
     error =
         atomic_fetch_add(&copiers, 1) >= MOST_COPIERS
@@ -141,7 +141,7 @@ struct error *handle_file(struct call *call)
     size_t i;
     json_t *file;
     json_array_foreach (files, i, file)
-        if (strcmp(json_text(file, "name"), name) == 0)
+        if (json_has_text(file, "name", name))
             return send_stored(call, file, name);
     return error
                ?: error_new(

@@ -25,7 +25,7 @@
 
 static bool is_of_kind(const json_t *order, const char *kind)
 {
-    return strcmp(json_text(order, "kind") ?: "", kind) == 0;
+    return json_has_text(order, "kind", kind);
 }
 
 static struct error *create(const char *path, int *fd)

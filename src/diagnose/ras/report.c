@@ -1,9 +1,9 @@
 #include "diagnose/ras/report.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "trace/model.h"
 
 #define MAX_COUNT (INT64_C(1) << 48)
@@ -66,7 +66,7 @@ static struct ras_member member_of_json(const json_t *rank)
     struct ras_member member = nobody;
     member.rank = json_count(rank, "rank", INT32_MAX);
     member.pid = json_count(rank, "pid", INT32_MAX);
-    const char *host = json_string_value(json_object_get(rank, "host")), *operation;
+    const char *host = json_text(rank, "host"), *operation;
     if (host && strcmp(host, "unknown") != 0)
         snprintf(member.host, sizeof(member.host), "%s", host);
 
@@ -114,7 +114,7 @@ static void compare_members(struct ras_report *report, int64_t size)
 
 static bool add_json_communicator(struct ras_report *report, const json_t *communicator)
 {
-    const char *hash = json_string_value(json_object_get(communicator, "hash"));
+    const char *hash = json_text(communicator, "hash");
     if (!add_communicator(report, hash ? strtoull(hash, NULL, 16) : 0))
         return false;
     static const char *const lists[] = {"ranks", "missing_ranks"};
