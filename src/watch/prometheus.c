@@ -3,14 +3,10 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/metric.h"
 #include "base/utf8.h"
 
 #define LONGEST_LABEL 200
-
-static void write_family(struct buffer *out, const char *name, const char *type, const char *help)
-{
-    buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
-}
 
 /** An empty label is the same as none. */
 static void write_label(struct buffer *out, const char *name, const char *value)
@@ -40,7 +36,7 @@ static void write_gpus(const struct gauge_board *board, struct buffer *out)
             if (isnan(value))
                 continue;
             if (!is_described)
-                write_family(out, field->name, counts ? "counter" : "gauge", field->label);
+                metric_describe(out, field->name, counts ? "counter" : "gauge", field->label);
             is_described = true;
             buffer_printf(out, "%s{gpu=\"%u\"", field->name, gpu->identity.index);
             write_label(out, "UUID", gpu->identity.uuid);
@@ -108,7 +104,7 @@ static void write_processes(const struct gauge_board *board, struct buffer *out)
             char name[64];
             snprintf(name, sizeof(name), "gputap_%s", metric.name);
             if (!is_described)
-                write_family(out, name, metric.type, metric.help);
+                metric_describe(out, name, metric.type, metric.help);
             is_described = true;
             buffer_text(out, name);
             write_process_labels(*entry, out);
@@ -120,7 +116,7 @@ static void write_processes(const struct gauge_board *board, struct buffer *out)
 static void write_single(struct buffer *out, const char *name, const char *type, const char *help,
                          double value)
 {
-    write_family(out, name, type, help);
+    metric_describe(out, name, type, help);
     buffer_printf(out, "%s %.15g\n", name, value);
 }
 

@@ -1,3 +1,4 @@
+#include "base/metric.h"
 #include "console/fleet/fleet.h"
 
 struct gauge {
@@ -41,8 +42,7 @@ struct error *fleet_metrics(struct db *db, struct buffer *out)
         struct error *error = db_rows(db, &rows, gauge->sql, "I", db_now());
         if (error)
             return error;
-        buffer_printf(out, "# HELP %s %s\n# TYPE %s gauge\n", gauge->name, gauge->help,
-                      gauge->name);
+        metric_describe(out, gauge->name, "gauge", gauge->help);
         for (const char *const *value = gauge->values; *value; value++)
             buffer_printf(out, "%s{%s=\"%s\"} %lld\n", gauge->name, gauge->label, *value,
                           count_of(rows, *value));

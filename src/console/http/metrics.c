@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/metric.h"
 #include "console/http/lanes.h"
 
 #define DURATION "gputap_http_request_seconds"
@@ -28,17 +29,6 @@ void metrics_count(const struct exchange *exchange)
     durations[exchange->lane].nanoseconds += time;
 }
 
-static void describe(struct buffer *out, const char *name, const char *type, const char *help)
-{
-    buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
-}
-
-static void write_single(struct buffer *out, const char *name, uint64_t value, const char *help)
-{
-    describe(out, name, strstr(name, "_total") ? "counter" : "gauge", help);
-    buffer_printf(out, "%s %" PRIu64 "\n", name, value);
-}
-
 static void write_durations(struct buffer *out, size_t lane)
 {
     const char *name = lane_names[lane];
@@ -55,24 +45,27 @@ static void write_durations(struct buffer *out, size_t lane)
 
 static void write_traffic(struct buffer *out)
 {
-    describe(out, "gputap_http_requests_total", "counter", "Answers, by status.");
+    metric_describe(out, "gputap_http_requests_total", "counter", "Answers, by status.");
     for (size_t status = 0; status < COUNT_OF(by_status); status++)
         if (by_status[status])
             buffer_printf(out, "gputap_http_requests_total{status=\"%zu\"} %" PRIu64 "\n", status,
                           by_status[status]);
-    describe(out, DURATION, "histogram", "From a request to its answer, except for long polls.");
+    metric_describe(out, DURATION, "histogram",
+                    "From a request to its answer, except for long polls.");
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         write_durations(out, lane);
-    describe(out, "gputap_http_waiting", "gauge", "Requests that wait for a worker.");
+    metric_describe(out, "gputap_http_waiting", "gauge", "Requests that wait for a worker.");
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         buffer_printf(out, "gputap_http_waiting{lane=\"%s\"} %" PRIu64 "\n", lane_names[lane],
                       http_counts.waiting[lane]);
-    write_single(out, "gputap_http_connections", http_counts.connections, "Open connections.");
-    write_single(out, "gputap_http_parked", http_counts.parked, "Long polls that wait for news.");
-    write_single(out, "gputap_http_dropped_total", http_counts.dropped,
-                 "Connections closed for being too slow or too many.");
-    write_single(out, "gputap_chore_failures_total", http_counts.failed_chores,
-                 "Runs of periodic work that failed.");
+    metric_write(out, "gputap_http_connections", "gauge", "Open connections.",
+                 http_counts.connections);
+    metric_write(out, "gputap_http_parked", "gauge", "Long polls that wait for news.",
+                 http_counts.parked);
+    metric_write(out, "gputap_http_dropped_total", "counter",
+                 "Connections closed for being too slow or too many.", http_counts.dropped);
+    metric_write(out, "gputap_chore_failures_total", "counter",
+                 "Runs of periodic work that failed.", http_counts.failed_chores);
 }
 
 struct error *handle_metrics(struct call *call)
@@ -81,7 +74,7 @@ struct error *handle_metrics(struct call *call)
         return error_new(ERROR_PERMISSION, "metrics tell of the whole fleet; use a token that is "
                                            "not limited to namespaces");
     SCOPED(buffer) struct buffer text = {0};
-    describe(&text, "gputap_build_info", "gauge", "The server's version.");
+    metric_describe(&text, "gputap_build_info", "gauge", "The server's version.");
     buffer_text(&text, "gputap_build_info{version=\"" GPUTAP_VERSION "\"} 1\n");
     write_traffic(&text);
     struct error *error = NULL;

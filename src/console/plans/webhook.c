@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/hex.h"
 #include "base/http_client.h"
+#include "base/metric.h"
 #include "base/utf8.h"
 #include "console/plans/stalls.h"
 
@@ -162,8 +163,8 @@ struct error *webhooks_deliver(struct console *console, struct db *db)
 struct error *webhooks_measure(struct db *db, struct buffer *out)
 {
     static const char *const statuses[] = {"pending", "delivered", "failed"};
-    buffer_text(out, "# HELP gputap_webhooks Calls of the webhook, for the records that are kept.\n"
-                     "# TYPE gputap_webhooks gauge\n");
+    metric_describe(out, "gputap_webhooks", "gauge",
+                    "Calls of the webhook, for the records that are kept.");
     for (size_t i = 0; i < COUNT_OF(statuses); i++) {
         SCOPED(json_t) json_t *row = NULL;
         struct error *error = db_row(

@@ -1,6 +1,6 @@
-#include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/metric.h"
 #include "console/reports/reports.h"
 #include "console/reports/viewers.h"
 
@@ -50,12 +50,10 @@ static const struct chore chores[] = {
 static struct error *metrics(struct db *db, struct buffer *out)
 {
     (void)db;
-    buffer_printf(out,
-                  "# HELP gputap_viewers Records that this replica holds open.\n"
-                  "# TYPE gputap_viewers gauge\ngputap_viewers %zu\n"
-                  "# HELP gputap_cache_bytes Size of this replica's copies of records.\n"
-                  "# TYPE gputap_cache_bytes gauge\ngputap_cache_bytes %" PRIu64 "\n",
-                  viewers_count(), cache_used());
+    metric_write(out, "gputap_viewers", "gauge", "Records that this replica holds open.",
+                 viewers_count());
+    metric_write(out, "gputap_cache_bytes", "gauge", "Size of this replica's copies of records.",
+                 cache_used());
     return NULL;
 }
 

@@ -1,4 +1,5 @@
 // The stores' chores and metrics.
+#include "base/metric.h"
 #include "console/http/call.h"
 #include "console/store/driver.h"
 #include "console/store/retention.h"
@@ -7,15 +8,9 @@
 static void write_counter(struct buffer *out, const char *name, const char *help, double database,
                           double files)
 {
-    buffer_printf(out,
-                  "# HELP %1$s %2$s\n# TYPE %1$s counter\n"
-                  "%1$s{store=\"database\"} %3$.15g\n%1$s{store=\"files\"} %4$.15g\n",
-                  name, help, database, files);
-}
-
-static void write_gauge(struct buffer *out, const char *name, const char *help, json_int_t value)
-{
-    buffer_printf(out, "# HELP %1$s %2$s\n# TYPE %1$s gauge\n%1$s %3$lld\n", name, help, value);
+    metric_describe(out, name, "counter", help);
+    buffer_printf(out, "%1$s{store=\"database\"} %2$.15g\n%1$s{store=\"files\"} %3$.15g\n", name,
+                  database, files);
 }
 
 static struct error *write_metrics(struct db *db, struct buffer *out)
@@ -35,9 +30,10 @@ static struct error *write_metrics(struct db *db, struct buffer *out)
             ?: db_row(db, &schema, "SELECT max(version) AS version FROM schema_versions", "");
     if (error)
         return error;
-    write_gauge(out, "gputap_database_bytes", "The database's size.", json_whole(size, "bytes"));
-    write_gauge(out, "gputap_schema_version", "The version of the database's schema.",
-                json_whole(schema, "version"));
+    metric_write(out, "gputap_database_bytes", "gauge", "The database's size.",
+                 json_whole(size, "bytes"));
+    metric_write(out, "gputap_schema_version", "gauge", "The version of the database's schema.",
+                 json_whole(schema, "version"));
     return NULL;
 }
 
