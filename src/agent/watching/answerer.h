@@ -1,6 +1,5 @@
 // Answers questions about a store, in a child of the agent, so that the memory and any crash stay
-// there. It listens nowhere. A question is a packet on an inherited socket: a route with its query,
-// and a descriptor that takes the answer and whose closing abandons the work.
+// there. A question is a route with its query, sent as server/asker.h describes.
 #pragma once
 
 #include "base/bytes.h"

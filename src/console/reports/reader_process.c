@@ -12,6 +12,7 @@
 #include "base/utf8.h"
 #include "base/words.h"
 #include "console/reports/reader.h"
+#include "server/asker.h"
 
 #define DEFAULT_READER_BYTES 2000000000
 #define LEAST_PATIENCE (120 * SECOND) // and a second for each megabyte
@@ -153,15 +154,7 @@ static struct error *send_question(int reader, struct question *question, int an
     if (parts[0].iov_len + parts[1].iov_len > MOST_QUESTION_BYTES)
         return error_new(ERROR_USAGE, "the request is over %d KiB; shorten it",
                          MOST_QUESTION_BYTES >> 10);
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
-    struct msghdr message = {.msg_iov = parts,
-                             .msg_iovlen = COUNT_OF(parts),
-                             .msg_control = control,
-                             .msg_controllen = sizeof(control)};
-    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
-    *rights = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), &answer_socket, sizeof(int));
-    if (sendmsg(reader, &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)
+    if (asker_send(reader, parts, COUNT_OF(parts), answer_socket))
         return NULL;
     question->was_ignored = errno == EPIPE || errno == ECONNRESET;
     return error_new(ERROR_BUSY, "the record's reader takes no request now; ask again");
