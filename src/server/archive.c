@@ -1,6 +1,7 @@
 #include "server/archive.h"
 
 #define ZLIB_CONST
+#include <openssl/evp.h>
 #include <zlib.h>
 
 #define GZIP_WINDOW (MAX_WBITS + 16)
@@ -82,17 +83,9 @@ struct error *archive_add(struct archive *archive, const struct buffer *members,
 
 static void print_base64(struct buffer *out, const uint8_t *data, size_t size)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < size; at += 3) {
-        size_t count = MIN(size - at, 3);
-        uint32_t bits = 0;
-        for (size_t i = 0; i < count; i++)
-            bits |= (uint32_t)data[at + i] << (16 - 8 * i);
-        char group[] = "====";
-        for (size_t i = 0; i <= count; i++)
-            group[i] = digits[bits >> (18 - 6 * i) & 63];
-        buffer_append(out, group, 4);
-    }
+    uint8_t *room = buffer_room(out, (size + 2) / 3 * 4 + 1);
+    if (room)
+        out->size += EVP_EncodeBlock(room, data, (int)size);
 }
 
 struct error *archive_finish(struct archive *archive, struct buffer *out)

@@ -1,6 +1,7 @@
 #include "server/guard.h"
 
 #include <errno.h>
+#include <openssl/crypto.h>
 #include <string.h>
 #include <sys/random.h>
 
@@ -39,10 +40,7 @@ bool guard_allows_origin(const char *origin, const char *host)
 
 bool guard_allows_token(const struct guard *guard, const char *token)
 {
-    if (!token || strlen(token) != TOKEN_SIZE)
-        return false;
-    volatile unsigned char difference = 0; // the time taken must not tell where they differ
-    for (size_t i = 0; i < TOKEN_SIZE; i++)
-        difference |= token[i] ^ guard->token[i];
-    return !difference;
+    // The time taken must not tell where they differ.
+    return token && strlen(token) == TOKEN_SIZE &&
+           CRYPTO_memcmp(token, guard->token, TOKEN_SIZE) == 0;
 }
