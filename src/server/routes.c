@@ -1,5 +1,7 @@
 #include "server/routes.h"
 
+#include <event2/http.h>
+
 #include "analysis/analysis.h"
 #include "analysis/rules/findings.h"
 #include "base/print.h"
@@ -13,6 +15,19 @@ void answer_with_error(const char *message, struct buffer *out)
     buffer_text(out, "{\"error\": ");
     print_json_text(out, message);
     buffer_text(out, "}\n");
+}
+
+int answer_status_of(const struct error *error)
+{
+    return error->code == ERROR_USAGE       ? HTTP_BADREQUEST
+           : error->code == ERROR_NOT_FOUND ? HTTP_NOTFOUND
+           : error->code == ERROR_BUSY      ? HTTP_SERVUNAVAIL
+                                            : HTTP_INTERNAL;
+}
+
+const char *answer_type_for(const struct request *request)
+{
+    return request_wants_csv(request) ? "text/csv; charset=utf-8" : "application/json";
 }
 
 void answer_with_table(const struct request *request, const struct table *table, struct buffer *out)

@@ -54,3 +54,9 @@ struct error *read_measure(const struct request *request, enum measure *out);
 route_answerer answer_history, answer_heat, answer_history_flame, answer_incident, answer_range_run;
 route_answerer answer_diagnosis, answer_diff, answer_flame, answer_query;
 route_answerer answer_layout, answer_tiles, answer_event, answer_arrows, answer_area, answer_search;
+
+/** The HTTP status of a route's failure. */
+int answer_status_of(const struct error *error);
+
+/** The Content-Type of a route's answer. */
+const char *answer_type_for(const struct request *request);

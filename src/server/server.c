@@ -41,7 +41,7 @@ struct exchange {
     struct server *server;
     struct evhttp_request *http;
     struct event *hangup;
-    bool is_csv;
+    const char *type; // of its answer
 };
 
 static void add_header(struct evhttp_request *http, const char *name, const char *value)
@@ -86,12 +86,7 @@ static void refuse(struct evhttp_request *http, int status, const char *message)
 
 static void reply_with_error(struct evhttp_request *http, const struct error *error)
 {
-    refuse(http,
-           error->code == ERROR_USAGE       ? HTTP_BADREQUEST
-           : error->code == ERROR_NOT_FOUND ? HTTP_NOTFOUND
-           : error->code == ERROR_BUSY      ? HTTP_SERVUNAVAIL
-                                            : HTTP_INTERNAL,
-           error->message);
+    refuse(http, answer_status_of(error), error->message);
 }
 
 static void receive_answer(void *asker, const struct error *error, const struct buffer *answer)
@@ -101,8 +96,7 @@ static void receive_answer(void *asker, const struct error *error, const struct 
     if (error)
         reply_with_error(exchange->http, error);
     else
-        reply(exchange->http, HTTP_OK, exchange->is_csv ? "text/csv; charset=utf-8" : JSON_TYPE,
-              answer->data, answer->size);
+        reply(exchange->http, HTTP_OK, exchange->type, answer->data, answer->size);
 }
 
 /** evhttp does not read while a request waits, so it would not notice that the client left. */
@@ -145,7 +139,7 @@ static struct error *hand_to_workers(struct server *server, struct evhttp_reques
     if (!hangup)
         return error_no_memory();
     event_add(hangup, NULL);
-    *exchange = (struct exchange){server, http, hangup, request_wants_csv(*request)};
+    *exchange = (struct exchange){server, http, hangup, answer_type_for(*request)};
     workers_ask(server->workers, route, TAKE(*request), TAKE(exchange));
     return NULL;
 }

@@ -30,11 +30,7 @@ void answer_pack(const struct error *error, const struct buffer *body, struct bu
 {
     static const char too_large[] = "the answer is too large to relay; choose a shorter range";
     if (error)
-        pack(error->code == ERROR_USAGE       ? 400
-             : error->code == ERROR_NOT_FOUND ? 404
-             : error->code == ERROR_BUSY      ? 503
-                                              : 500,
-             error->message, strlen(error->message), out);
+        pack(answer_status_of(error), error->message, strlen(error->message), out);
     else if (!pack(200, body->data, body->size, out))
         pack(400, too_large, strlen(too_large), out);
 }

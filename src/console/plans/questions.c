@@ -77,10 +77,7 @@ static struct error *relay(struct call *call, const struct request *request, con
         return error;
     int status = (int)json_whole(answer, "status");
     if (status == 200)
-        return call_answer_bytes(call, status,
-                                 request_wants_csv(request) ? "text/csv; charset=utf-8"
-                                                            : "application/json",
-                                 body.data, body.size);
+        return call_answer_bytes(call, status, answer_type_for(request), body.data, body.size);
     SCOPED(buffer) struct buffer message = {0};
     utf8_append_repaired(&message, buffer_string(&body), 2000);
     return call_answer(call, status, json_pack("{ss}", "error", buffer_string(&message)));

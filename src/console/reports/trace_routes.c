@@ -46,10 +46,7 @@ static struct error *relay(struct call *call, const json_t *record, const struct
     if (question.was_ignored && !is_query) // only a query stops when its asker leaves
         viewer_retire(viewer);
     return TAKE(error)
-               ?: call_answer_bytes(call, 200,
-                                    request_wants_csv(request) ? "text/csv; charset=utf-8"
-                                                               : "application/json",
-                                    answer.data, answer.size);
+               ?: call_answer_bytes(call, 200, answer_type_for(request), answer.data, answer.size);
 }
 
 /** `body` is NULL unless it was posted. */
