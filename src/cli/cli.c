@@ -1,7 +1,5 @@
 #include "cli/cli.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
@@ -19,17 +17,6 @@ struct error *cli_next_option(int argc, char **argv, const char *letters,
         return error_new(ERROR_USAGE, "unknown option -%c", optopt);
     if (*option == '?')
         return error_new(ERROR_USAGE, "unknown option %s", argv[optind - 1]);
-    return NULL;
-}
-
-struct error *cli_create_output(const char *path, bool force, int *fd)
-{
-    int opened = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (force ? O_TRUNC : O_EXCL), 0666);
-    if (opened < 0 && errno == EEXIST)
-        return error_new(ERROR_FAILED, "'%s' exists; pass -f to overwrite it, or another -o", path);
-    if (opened < 0)
-        return error_os(errno, "cannot create '%s'", path);
-    *fd = opened;
     return NULL;
 }
 

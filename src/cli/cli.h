@@ -40,8 +40,5 @@ struct error *cli_next_option(int argc, char **argv, const char *letters,
 /** A line on stderr. Messages quote names that others may have chosen, so it is escaped. */
 PRINTF_LIKE(1) void cli_say(const char *format, ...);
 
-/** Creates an output file for writing. An existing one is an error unless `force` is set. */
-struct error *cli_create_output(const char *path, bool force, int *fd);
-
 /** For the verbs that record: Ctrl-C, SIGTERM and SIGHUP set the flag. */
 void cli_catch_signals(_Atomic bool *flag);

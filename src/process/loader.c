@@ -221,8 +221,3 @@ struct error *loader_load(pid_t pid, const void *image, size_t size)
     vector_free(&search.threads);
     return error;
 }
-
-struct error *loader_explain_denial(pid_t pid)
-{
-    return access_explain(pid, EACCES);
-}

@@ -12,6 +12,3 @@
  * at once, for different processes.
  */
 struct error *loader_load(pid_t pid, const void *image, size_t size);
-
-/** Why /proc/PID/fd and the like refuse us, given errno EACCES or EPERM: the cause and remedy. */
-struct error *loader_explain_denial(pid_t pid);

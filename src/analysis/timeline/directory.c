@@ -54,7 +54,7 @@ static void encode_lane(const struct lane *lane, struct buffer *out)
     }
 }
 
-void directory_encode(const struct lanes *lanes, struct buffer *out)
+static void directory_encode(const struct lanes *lanes, struct buffer *out)
 {
     buffer_varint(out, lanes->all.count);
     VECTOR_EACH (lane, &lanes->all)

@@ -25,8 +25,6 @@ void page_encode(const struct lane *lane, int level, const struct slices *slices
 bool page_decode(const struct lane *lane, int level, const struct page *page, struct scanner bytes,
                  struct slices *slices);
 
-void directory_encode(const struct lanes *lanes, struct buffer *out);
-
 /** Fills empty `lanes`. False if the bytes are damaged or memory ran out. */
 bool directory_decode(const struct trace *trace, struct scanner bytes, struct lanes *lanes);
 

@@ -27,7 +27,6 @@ struct error *query_choice(const struct call *call, const char *name, const char
                            const char **out);
 
 struct error *no_such_node(const char *name);
-struct error *no_such_record(const char *id);
 
 struct error *handle_join(struct call *call);
 struct error *handle_node_report(struct call *call);

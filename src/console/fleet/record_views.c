@@ -41,7 +41,7 @@ static void unfold_notes(json_t *record)
     json_object_del(record, "notes");
 }
 
-struct error *no_such_record(const char *id)
+static struct error *no_such_record(const char *id)
 {
     return error_new(ERROR_NOT_FOUND, "there is no record '%s' that you may see; list the records",
                      id);

@@ -67,12 +67,6 @@ static inline bool resident_computes(const struct resident *resident)
     return resident->particulars.has_torch || resident->particulars.has_gpu;
 }
 
-/** Its command line is all we have of it, or not even that. */
-static inline bool resident_is_opaque(const struct resident *resident)
-{
-    return resident->is_locked || resident->particulars.is_denied;
-}
-
 /** The first word of its command line, which may be a title. */
 static inline const char *resident_title(const struct resident *resident)
 {
