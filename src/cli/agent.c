@@ -1,9 +1,9 @@
 #include <ctype.h>
 #include <sys/utsname.h>
 
-#include "agent/examining.h"
+#include "agent/options.h"
+#include "base/clock.h"
 #include "cli/cli.h"
-#include "cli/traces.h"
 #include "cli/values.h"
 #include "console/task_spec.h"
 
@@ -193,17 +193,3 @@ static struct error *run(int argc, char **argv, enum exit_status *status)
 
 const struct verb agent_verb = {
     .name = "agent", .summary = "make this node part of a console", .help = help, .run = run};
-
-static struct error *run_examination(int argc, char **argv, enum exit_status *status)
-{
-    (void)argc, (void)argv, (void)status;
-    cli_catch_signals(&interrupted);
-    SCOPED(buffer) struct buffer output = {0};
-    return examining_obey(&interrupted, &output) ?: cli_print(&output);
-}
-
-const struct verb examine_verb = {
-    .name = "examine",
-    .help = "usage: gputap examine\n\nWhat 'gputap agent' runs to gather a diagnosis's evidence.\n",
-    .run = run_examination,
-};

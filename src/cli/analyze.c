@@ -2,9 +2,6 @@
 #include "base/render.h"
 #include "cli/traces.h"
 
-#define USUAL_WIDTH 100
-#define NARROWEST_WIDTH 60
-
 enum {
     OPTION_JSON = 256,
     OPTION_CSV,
@@ -25,14 +22,13 @@ static struct error *print_findings(const struct trace *trace, const char *rule,
     if (error)
         return error;
     cli_warn_if_partial(trace);
-    size_t width = cli_terminal_width();
     SCOPED(buffer) struct buffer text = {0};
     if (format == OPTION_JSON)
         render_json(findings, &text);
     else if (format == OPTION_CSV)
         render_csv(findings, &text);
     else if (findings->rows.count)
-        findings_render(findings, width ? MAX(width, NARROWEST_WIDTH) : USUAL_WIDTH, &text);
+        findings_render(findings, cli_screen_width(), &text);
     else if (trace->store)
         buffer_text(&text,
                     "No findings: a store has those of its incidents. 'gputap report' shows its "

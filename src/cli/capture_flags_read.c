@@ -21,13 +21,6 @@ static struct error *read_engine(const char *text, enum wire_engine_request *eng
     return error_new(ERROR_USAGE, "unknown engine '%s'; choose auto, native or torch", text);
 }
 
-/** To nsys, 0 is the same as leaving the option out. */
-static struct error *read_time_or_zero(const char *name, const char *text, int64_t *time)
-{
-    *time = 0;
-    return strcmp(text, "0") == 0 ? NULL : parse_time(name, text, time);
-}
-
 static struct error *read_rate(const char *name, const char *text, size_t highest, size_t *rate)
 {
     SCOPED(error) struct error *error = parse_count(name, text, 1, rate);
@@ -159,9 +152,9 @@ struct error *flag_read(const struct given_flags *given, enum flag flag,
         return read_engine(text, &capture->engine);
     case FLAG_DURATION:
         return given->verb == FOR_ATTACH ? parse_time(name, text, &capture->duration)
-                                         : read_time_or_zero(name, text, &capture->duration);
+                                         : parse_time_or_zero(name, text, &capture->duration);
     case FLAG_DELAY:
-        return read_time_or_zero(name, text, &capture->delay);
+        return parse_time_or_zero(name, text, &capture->delay);
     case FLAG_START_AT:
         return read_start(name, text, &capture->start_at);
     case FLAG_STEPS:

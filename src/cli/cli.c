@@ -3,9 +3,12 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "base/print.h"
 #include "base/words.h"
+
+#define NARROWEST_WIDTH 60
 
 struct error *cli_next_option(int argc, char **argv, const char *letters,
                               const struct option *options, int *option)
@@ -30,6 +33,27 @@ void cli_say(const char *format, ...)
     SCOPED(buffer) struct buffer visible = {0};
     print_visible(&visible, text);
     fprintf(stderr, "%s\n", visible.failed ? "gputap: out of memory" : buffer_string(&visible));
+}
+
+struct error *cli_print(const struct buffer *text)
+{
+    if (text->failed)
+        return error_no_memory();
+    if (text->size)
+        fwrite(text->data, 1, text->size, stdout);
+    return NULL;
+}
+
+size_t cli_terminal_width(void)
+{
+    struct winsize size;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+size_t cli_screen_width(void)
+{
+    size_t width = cli_terminal_width();
+    return width ? MAX(width, NARROWEST_WIDTH) : CLI_USUAL_WIDTH;
 }
 
 static _Atomic bool *interrupted;

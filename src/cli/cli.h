@@ -4,7 +4,10 @@
 #include <getopt.h>
 #include <stdbool.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
+
+#define CLI_USUAL_WIDTH 100
 
 enum exit_status {
     EXIT_DONE,
@@ -39,6 +42,15 @@ struct error *cli_next_option(int argc, char **argv, const char *letters,
 
 /** A line on stderr. Messages quote names that others may have chosen, so it is escaped. */
 PRINTF_LIKE(1) void cli_say(const char *format, ...);
+
+/** On stdout. */
+struct error *cli_print(const struct buffer *text);
+
+/** The terminal's width, or 0 if stdout is not one. */
+size_t cli_terminal_width(void);
+
+/** The width to lay out a report in: the terminal's within reason, or else the usual one. */
+size_t cli_screen_width(void);
 
 /** For the verbs that record: Ctrl-C, SIGTERM and SIGHUP set the flag. */
 void cli_catch_signals(_Atomic bool *flag);

@@ -165,7 +165,7 @@ static struct error *take_field(int option, struct console_command *command)
                    ?: set_text(body, "entry_module", optarg, strcspn(optarg, ":"))
                    ?: set_text(body, "entry_function", strchr(optarg, ':') + 1, strlen(strchr(optarg, ':') + 1));
     case 'd':
-        error = strcmp(optarg, "0") == 0 ? NULL : parse_time("-d", optarg, &time);
+        error = parse_time_or_zero("-d", optarg, &time);
         json_object_set_new(body, "duration_s",
                             time % SECOND ? json_real((double)time / SECOND)
                                           : json_integer(time / SECOND));

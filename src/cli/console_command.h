@@ -29,6 +29,10 @@ console_action console_nodes, console_jobs, console_label, console_history, cons
 /** Adds the words of a comma-separated list to the array `key`. */
 struct error *console_add_list(json_t *object, const char *key, const char *list);
 
+/** Gets the path `pattern`, with `name` in the place of its {}. */
+struct error *console_fetch(struct console_command *command, const char *pattern, const char *name,
+                            json_t **out);
+
 /** Prints the list at `path`, as JSON or in those columns; `none` if it is empty. */
 struct error *console_list(struct console_command *command, const char *path,
                            const struct column *columns, const char *none);

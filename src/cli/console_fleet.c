@@ -1,9 +1,9 @@
 // `gputap console` on nodes, continuous profiling and access.
 #include "base/clock.h"
 #include "base/words.h"
+#include "cli/cli.h"
 #include "cli/console_command.h"
 #include "cli/console_show.h"
-#include "cli/traces.h"
 #include "cli/values.h"
 
 static const struct column config_columns[] = {{"name", "Configuration"},
@@ -18,42 +18,6 @@ static const struct column plan_columns[] = {{"name", "Plan"},      {"config", "
                                              {"nodes", "Nodes"},    {"labels", "Labels"},
                                              {"effect", "Matches"}, {0}};
 
-struct error *console_add_list(json_t *object, const char *key, const char *list)
-{
-    if (!json_object_get(object, key) && json_object_set_new(object, key, json_array()) != 0)
-        return error_no_memory();
-    for (size_t size; *list; list += size + (list[size] == ',')) {
-        list += strspn(list, " ");
-        size = strcspn(list, ",");
-        if (size && json_array_append_new(json_object_get(object, key), json_stringn(list, size)))
-            return error_new(ERROR_USAGE, "the %s are not valid UTF-8", key);
-    }
-    return NULL;
-}
-
-struct error *console_list(struct console_command *command, const char *path,
-                           const struct column *columns, const char *none)
-{
-    SCOPED(buffer) struct buffer target = {0};
-    buffer_text(&target, path);
-    if (command->limit) {
-        buffer_text(&target, "?limit=");
-        http_escape(&target, command->limit);
-    }
-    SCOPED(json_t) json_t *rows = NULL;
-    struct error *error = console_ask(&command->client, "GET", buffer_string(&target), NULL, &rows);
-    if (!error && !command->is_json && !json_array_size(rows))
-        cli_say("%s", none);
-    return error ?: command->is_json ? console_show_json(rows) : console_show(NULL, rows, columns);
-}
-
-static struct error *fetch_named(struct console_command *command, const char *pattern, json_t **out)
-{
-    SCOPED(buffer) struct buffer path = {0};
-    return console_ask(&command->client, "GET", CONSOLE_PATH(&path, pattern, command->words[0]),
-                       NULL, out);
-}
-
 struct error *console_nodes(struct console_command *command)
 {
     const struct column *columns = COLUMNS(
@@ -63,7 +27,7 @@ struct error *console_nodes(struct console_command *command)
         return console_list(command, "nodes", columns,
                             "No node has joined; start 'gputap agent' on one.");
     SCOPED(json_t) json_t *node = NULL;
-    struct error *error = fetch_named(command, "nodes/{}", &node);
+    struct error *error = console_fetch(command, "nodes/{}", command->words[0], &node);
     if (error || command->is_json)
         return error ?: console_show_json(node);
     return console_show(NULL, node, columns)
@@ -151,7 +115,7 @@ static struct error *apply_words(const struct console_command *command, json_t *
 struct error *console_label(struct console_command *command)
 {
     SCOPED(json_t) json_t *node = NULL;
-    struct error *error = fetch_named(command, "nodes/{}", &node);
+    struct error *error = console_fetch(command, "nodes/{}", command->words[0], &node);
     if (error)
         return error;
     SCOPED(json_t)
@@ -189,7 +153,8 @@ struct error *console_configs(struct console_command *command)
             command, "configs", config_columns,
             "There is no configuration; make one with 'gputap console configs set NAME'.");
     SCOPED(json_t) json_t *config = NULL;
-    return fetch_named(command, "configs/{}", &config) ?: console_show_json(config);
+    return console_fetch(command, "configs/{}", command->words[0], &config)
+               ?: console_show_json(config);
 }
 
 static struct error *show_plan(const json_t *plan)
@@ -207,7 +172,7 @@ struct error *console_plans(struct console_command *command)
                             "There is no plan; make one with 'gputap console plans set NAME "
                             "config=CONFIG nodes=NODE'.");
     SCOPED(json_t) json_t *plan = NULL;
-    return fetch_named(command, "plans/{}", &plan)
+    return console_fetch(command, "plans/{}", command->words[0], &plan)
                ?: command->is_json ? console_show_json(plan)
                                    : show_plan(plan);
 }

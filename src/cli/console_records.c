@@ -5,10 +5,10 @@
 
 #include "base/clock.h"
 #include "base/print.h"
+#include "cli/cli.h"
 #include "cli/console_command.h"
 #include "cli/console_show.h"
 #include "cli/new_file.h"
-#include "cli/traces.h"
 #include "console/store/blobs.h"
 
 #define POLL_INTERVAL (250 * MILLISECOND)
@@ -26,13 +26,6 @@ static const struct column record_columns[] = {{"id", "Record"},
                                                {"reason", "Why"},
                                                {0}};
 
-static struct error *fetch(struct console_command *command, const char *pattern, const char *id,
-                           json_t **out)
-{
-    SCOPED(buffer) struct buffer path = {0};
-    return console_ask(&command->client, "GET", CONSOLE_PATH(&path, pattern, id), NULL, out);
-}
-
 static bool has_status(const json_t *record, const char *status)
 {
     return json_has_text(record, "status", status);
@@ -45,7 +38,7 @@ static struct error *await(struct console_command *command, const char *id, json
     while (has_status(*record, "collecting") || has_status(*record, "analyzing")) {
         clock_sleep(POLL_INTERVAL);
         json_t *newer = NULL;
-        SCOPED(error) struct error *error = fetch(command, "records/{}", id, &newer);
+        SCOPED(error) struct error *error = console_fetch(command, "records/{}", id, &newer);
         bool may_pass = error && (error->code == ERROR_BUSY || error->code == ERROR_OS);
         if (error && (!may_pass || clock_now() - answered > OUTAGE_PATIENCE))
             return TAKE(error);
@@ -122,7 +115,7 @@ static struct error *show_report(struct console_command *command, const char *id
                                  const json_t *record)
 {
     SCOPED(json_t) json_t *report = NULL;
-    struct error *error = fetch(command, "records/{}/report", id, &report);
+    struct error *error = console_fetch(command, "records/{}/report", id, &report);
     const char *verdict = json_text(report, "verdict");
     if (verdict && strcmp(verdict, "healthy") != 0 && strcmp(verdict, "unknown") != 0)
         *command->status = EXIT_FAULT_FOUND;
@@ -263,7 +256,7 @@ struct error *console_records(struct console_command *command)
         return console_list(command, "records", record_columns,
                             "There is no record; make one with 'gputap console profile'.");
     SCOPED(json_t) json_t *record = NULL;
-    struct error *error = fetch(command, "records/{}", command->words[0], &record);
+    struct error *error = console_fetch(command, "records/{}", command->words[0], &record);
     if (error || command->is_json)
         return error ?: console_show_json(record);
     return show_record(record)
@@ -275,7 +268,8 @@ struct error *console_records(struct console_command *command)
 struct error *console_report(struct console_command *command)
 {
     SCOPED(json_t) json_t *record = NULL;
-    return fetch(command, "records/{}", command->words[0], &record) ?: follow(command, &record);
+    return console_fetch(command, "records/{}", command->words[0], &record)
+               ?: follow(command, &record);
 }
 
 struct error *console_download(struct console_command *command)

@@ -5,7 +5,7 @@
 #include "base/print.h"
 #include "base/render.h"
 #include "base/words.h"
-#include "cli/traces.h"
+#include "cli/cli.h"
 
 #define MOST_COLUMNS 12
 

@@ -4,7 +4,7 @@
 
 #include "base/print.h"
 #include "base/render.h"
-#include "cli/traces.h"
+#include "cli/cli.h"
 
 #define OPTION_JSON 256
 #define DETAIL_INDENT 23

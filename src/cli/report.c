@@ -12,8 +12,6 @@
 #include "server/shelf.h"
 #include "trace/store/read.h"
 
-#define USUAL_WIDTH 100
-#define NARROWEST_WIDTH 60
 #define LARGEST_PAGE_MB 200
 
 enum {
@@ -31,10 +29,8 @@ struct report_options {
 
 static struct error *print_screen(const struct trace *trace, struct overview *overview)
 {
-    size_t width = cli_terminal_width();
     SCOPED(buffer) struct buffer text = {0};
-    struct error *error = screen_render_overview(
-        trace, overview, width ? MAX(width, NARROWEST_WIDTH) : USUAL_WIDTH, &text);
+    struct error *error = screen_render_overview(trace, overview, cli_screen_width(), &text);
     return error ? error : cli_print(&text);
 }
 

@@ -149,12 +149,6 @@ static struct error *take_proxy(const char *url)
     return NULL;
 }
 
-static struct error *parse_retention(const char *option, int64_t *out)
-{
-    *out = 0;
-    return strcmp(optarg, "0") == 0 ? NULL : parse_time(option, optarg, out);
-}
-
 static struct error *take_option(int option)
 {
     struct console_options *own = &console.options;
@@ -164,9 +158,9 @@ static struct error *take_option(int option)
     case OPTION_BEHIND_PROXY:
         return take_proxy(optarg);
     case OPTION_RETENTION:
-        return parse_retention("--retention", &own->retention);
+        return parse_time_or_zero("--retention", optarg, &own->retention);
     case OPTION_AUDIT_RETENTION:
-        return parse_retention("--audit-retention", &own->audit_retention);
+        return parse_time_or_zero("--audit-retention", optarg, &own->audit_retention);
     case OPTION_LEASE:
         return parse_time("--lease", optarg, &own->lease);
     case OPTION_CACHE_SIZE:

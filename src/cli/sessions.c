@@ -1,5 +1,5 @@
 #include "base/render.h"
-#include "cli/traces.h"
+#include "cli/cli.h"
 #include "record/session/client.h"
 
 #define OPTION_JSON 256

@@ -5,7 +5,7 @@
 #include "analysis/diff_choice.h"
 #include "analysis/diff_screen.h"
 #include "analysis/phrases.h"
-#include "cli/traces.h"
+#include "cli/cli.h"
 
 #define DIFF_ROWS 5
 

@@ -5,8 +5,6 @@
 #include "base/words.h"
 #include "cli/traces.h"
 
-#define USUAL_WIDTH 100
-
 enum {
     OPTION_JSON = 256,
     OPTION_CSV,
@@ -125,7 +123,7 @@ static struct error *print_report(const struct trace *trace, const struct report
         render_text(table, (struct text_layout){0}, &text);
     else
         render_view(table, report->headings,
-                    (struct text_layout){.width = width ? width : USUAL_WIDTH}, &text);
+                    (struct text_layout){.width = width ? width : CLI_USUAL_WIDTH}, &text);
     return cli_print(&text);
 }
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 
 #include "base/map.h"
 #include "cli/progress.h"
@@ -177,19 +176,4 @@ void cli_point_to_diagnosis(const struct trace *trace, char *const *paths, size_
             "gputap: this is the evidence of a diagnosis; 'gputap diagnose --evidence %s%s' gives "
             "its verdict",
             paths[0], count > 1 ? " ..." : "");
-}
-
-size_t cli_terminal_width(void)
-{
-    struct winsize size;
-    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
-}
-
-struct error *cli_print(const struct buffer *text)
-{
-    if (text->failed)
-        return error_no_memory();
-    if (text->size)
-        fwrite(text->data, 1, text->size, stdout);
-    return NULL;
 }

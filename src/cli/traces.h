@@ -60,8 +60,3 @@ void cli_tell_damage_met(const struct trace *trace);
 
 /** For evidence, names the command that judges it: other commands would show no fault. */
 void cli_point_to_diagnosis(const struct trace *trace, char *const *paths, size_t count);
-
-/** The terminal's width, or 0 if stdout is not one. */
-size_t cli_terminal_width(void);
-
-struct error *cli_print(const struct buffer *text);

@@ -51,6 +51,12 @@ struct error *parse_time(const char *option, const char *text, int64_t *out)
                      option, text);
 }
 
+struct error *parse_time_or_zero(const char *option, const char *text, int64_t *out)
+{
+    *out = 0;
+    return strcmp(text, "0") == 0 ? NULL : parse_time(option, text, out);
+}
+
 struct error *parse_short_time(const char *option, const char *text, int64_t *out)
 {
     static const struct unit units[] = {{"", 1},       {"ns", 1}, {"us", 1e3}, {"ms", MILLISECOND},
