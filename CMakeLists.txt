@@ -73,7 +73,7 @@ add_dependencies(core probe)
 set_source_files_properties(src/record/probe_image.c PROPERTIES
   COMPILE_DEFINITIONS PROBE_PATH="${probe_path}" OBJECT_DEPENDS ${probe_path})
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(gputap ${cli_sources})
 target_link_libraries(gputap PRIVATE core)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "watch/incident_child.h"
+#include "watch/child.h"
 
 struct agent;
 struct kube;

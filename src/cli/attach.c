@@ -3,7 +3,7 @@
 #include "cli/cli.h"
 #include "cli/progress.h"
 #include "cli/saving.h"
-#include "cli/ssh.h"
+#include "cli/ssh/ssh.h"
 #include "process/filter.h"
 #include "record/connect.h"
 

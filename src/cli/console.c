@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "cli/console_command.h"
+#include "cli/console/command.h"
 #include "cli/values.h"
 
 static const char help[] =

@@ -7,7 +7,7 @@
 #include "base/words.h"
 #include "cli/cli.h"
 #include "cli/diagnose_files.h"
-#include "cli/ssh.h"
+#include "cli/ssh/ssh.h"
 #include "cli/values.h"
 #include "diagnose/diagnosis.h"
 #include "diagnose/examine.h"

@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "cli/session_host.h"
+#include "cli/session/host.h"
 
 static const char help[] =
     "usage: gputap launch [--session-new NAME] [options] [--] COMMAND...\n"

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/nodes.h"
-#include "cli/ssh_serve.h"
+#include "cli/nodes/nodes.h"
+#include "cli/ssh/serve.h"
 
 static struct error *run(int argc, char **argv, enum exit_status *status)
 {

@@ -4,10 +4,10 @@
 
 #include "cli/cli.h"
 #include "cli/launched.h"
-#include "cli/nodes.h"
+#include "cli/nodes/nodes.h"
 #include "cli/saving.h"
-#include "cli/session_host.h"
-#include "cli/ssh.h"
+#include "cli/session/host.h"
+#include "cli/ssh/ssh.h"
 #include "record/launch/signals.h"
 
 static const char help[] =

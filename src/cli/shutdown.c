@@ -1,7 +1,7 @@
 #include <signal.h>
 
 #include "cli/cli.h"
-#include "cli/session_call.h"
+#include "cli/session/call.h"
 #include "cli/values.h"
 
 static const char help[] =

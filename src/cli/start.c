@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "cli/capture_flags.h"
 #include "cli/cli.h"
-#include "cli/session_call.h"
+#include "cli/session/call.h"
 
 // For 'gputap launch ... & gputap start'.
 #define WAIT_FOR_LAUNCH (5 * SECOND)

@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "cli/session_call.h"
+#include "cli/session/call.h"
 #include "cli/values.h"
 
 static const char help[] =

@@ -10,7 +10,7 @@
 #include "base/words.h"
 #include "diagnose/jobs/census.h"
 #include "trace/store/layout.h"
-#include "watch/incident_child.h"
+#include "watch/child.h"
 #include "watch/incident_folder.h"
 
 #define NORMAL_CAPTURE (500 * MILLISECOND)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/lock.h"
-#include "cli/session_host.h"
+#include "cli/session/host.h"
 #include "record/session/server.h"
 
 /** How the last capture went, until a caller has been told. */

@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "cli/session_call.h"
-#include "cli/session_state.h"
+#include "cli/session/call.h"
+#include "cli/session/state.h"
 
 #define WAIT_FOR_JOB (5 * SECOND) // to end, after the signal of a shutdown
 #define LOOK_INTERVAL (5 * MILLISECOND)

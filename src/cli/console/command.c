@@ -1,6 +1,6 @@
-#include "cli/console_command.h"
+#include "cli/console/command.h"
 
-#include "cli/console_show.h"
+#include "cli/console/show.h"
 
 struct error *console_add_list(json_t *object, const char *key, const char *list)
 {

@@ -8,7 +8,7 @@
 #include "base/proc.h"
 #include "base/words.h"
 #include "cli/new_file.h"
-#include "cli/nodes.h"
+#include "cli/nodes/nodes.h"
 #include "record/launch/probe_file.h"
 #include "record/launch/program.h"
 

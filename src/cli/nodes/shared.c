@@ -1,4 +1,4 @@
-#include "cli/nodes_shared.h"
+#include "cli/nodes/shared.h"
 
 #include "base/words.h"
 #include "cli/cli.h"

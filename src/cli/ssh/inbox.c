@@ -1,4 +1,4 @@
-#include "cli/ssh_inbox.h"
+#include "cli/ssh/inbox.h"
 
 #include <errno.h>
 #include <fcntl.h>

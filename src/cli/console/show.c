@@ -1,4 +1,4 @@
-#include "cli/console_show.h"
+#include "cli/console/show.h"
 
 #include <time.h>
 

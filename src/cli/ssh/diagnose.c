@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "cli/cli.h"
-#include "cli/nodes_shared.h"
-#include "cli/ssh.h"
+#include "cli/nodes/shared.h"
+#include "cli/ssh/ssh.h"
 #include "diagnose/absence.h"
 
 /** The caller frees *path. */

@@ -1,4 +1,4 @@
-#include "cli/session_call.h"
+#include "cli/session/call.h"
 
 #include "cli/cli.h"
 #include "cli/report.h"

@@ -1,4 +1,4 @@
-#include "cli/session_flags.h"
+#include "cli/session/flags.h"
 
 #include <fnmatch.h>
 

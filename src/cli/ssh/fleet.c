@@ -1,4 +1,4 @@
-#include "cli/ssh_fleet.h"
+#include "cli/ssh/fleet.h"
 
 #include <errno.h>
 #include <fcntl.h>

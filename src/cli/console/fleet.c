@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "base/words.h"
 #include "cli/cli.h"
-#include "cli/console_command.h"
-#include "cli/console_show.h"
+#include "cli/console/command.h"
+#include "cli/console/show.h"
 #include "cli/values.h"
 
 static const struct column config_columns[] = {{"name", "Configuration"},

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "cli/nodes_shared.h"
+#include "cli/nodes/shared.h"
 
 struct board {
     char folder[PATH_MAX]; // empty if there is none

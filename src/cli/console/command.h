@@ -17,11 +17,11 @@ struct console_command {
 
 typedef struct error *console_action(struct console_command *command);
 
-// console_records.c
+// records.c
 console_action console_profile, console_diagnose, console_upload, console_records, console_report,
     console_download, console_rerun, console_cancel;
 
-// console_fleet.c
+// fleet.c
 console_action console_nodes, console_jobs, console_label, console_history, console_configs,
     console_set_config, console_plans, console_set_plan, console_tokens, console_create_token,
     console_audit;

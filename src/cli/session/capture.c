@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/saving.h"
-#include "cli/session_flags.h"
-#include "cli/session_state.h"
+#include "cli/session/flags.h"
+#include "cli/session/state.h"
 #include "process/probe_memory.h"
 
 #define WAIT_FOR_MATCH (2 * SECOND) // of a process with the ranks or GPUs asked for

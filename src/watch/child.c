@@ -1,4 +1,4 @@
-#include "watch/incident_child.h"
+#include "watch/child.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/print.h"
 #include "cli/cli.h"
-#include "cli/console_command.h"
-#include "cli/console_show.h"
+#include "cli/console/command.h"
+#include "cli/console/show.h"
 #include "cli/new_file.h"
 #include "console/store/blobs.h"
 

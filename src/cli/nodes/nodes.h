@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/capture_flags.h"
-#include "cli/nodes_shared.h"
+#include "cli/nodes/shared.h"
 #include "record/node_ticket.h"
 
 enum launcher {

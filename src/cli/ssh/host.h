@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "cli/ssh_inbox.h"
+#include "cli/ssh/inbox.h"
 #include "record/remote/link.h"
 
 enum host_stage {

@@ -1,4 +1,4 @@
-#include "cli/ssh_serve.h"
+#include "cli/ssh/serve.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "cli/cli.h"
-#include "cli/nodes.h"
+#include "cli/nodes/nodes.h"
 #include "record/launch/environment.h"
 #include "record/launch/program.h"
 #include "wire/launch.h"

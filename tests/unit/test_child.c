@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/words.h"
 #include "unit.h"
-#include "watch/incident_child.h"
+#include "watch/child.h"
 
 static int record_until_asked(void)
 {

@@ -1,4 +1,4 @@
-#include "cli/ssh_host.h"
+#include "cli/ssh/host.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "cli/nodes_board.h"
+#include "cli/nodes/board.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/launched.h"
-#include "cli/nodes.h"
-#include "cli/nodes_board.h"
+#include "cli/nodes/board.h"
+#include "cli/nodes/nodes.h"
 #include "cli/saving.h"
 #include "record/node_pattern.h"
 

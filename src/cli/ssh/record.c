@@ -2,9 +2,9 @@
 
 #include "cli/cli.h"
 #include "cli/launched.h"
-#include "cli/nodes_shared.h"
+#include "cli/nodes/shared.h"
 #include "cli/saving.h"
-#include "cli/ssh.h"
+#include "cli/ssh/ssh.h"
 
 #define ATTACHED_JOB_PATTERN "gputap-%h-%p-%t.tap"
 

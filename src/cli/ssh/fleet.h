@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <termios.h>
 
-#include "cli/ssh_host.h"
+#include "cli/ssh/host.h"
 
 struct fleet {
     destination_list destinations;
