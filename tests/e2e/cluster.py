@@ -1,12 +1,11 @@
 """Hosts made of namespaces, on a network of their own, with real OpenSSH between them."""
 
-import json
 import os
 import platform
 import subprocess
 from pathlib import Path
 
-from harness import CACHE, PATIENCE, Job, gputap, wait_until
+from harness import CACHE, PATIENCE, Job, gputap, query_rows, wait_until
 
 LIBRARIES = f"usr/lib/{platform.machine()}-linux-gnu"
 ADDRESSES = {"desk": "10.77.0.1", "north": "10.77.0.2", "south": "10.77.0.3"}
@@ -179,4 +178,4 @@ class Cluster:
 def order_of_turns(*traces):
     """Of relay.py, by the clock that the traces are read on."""
     sql = "select name from events where name in ('serve', 'reply') order by start_us"
-    return [row["name"] for row in json.loads(gputap("query", *traces, sql, "--json").stdout)]
+    return [row["name"] for row in query_rows(*traces, sql)]

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 
-from harness import gputap
+from harness import gputap, query_rows
 
 
 def facts_of(*arguments, **options):
@@ -12,7 +12,7 @@ def facts_of(*arguments, **options):
     assert done.returncode in (0, 3), done.stderr
     query = "SELECT name, pid, rank, args FROM other_events WHERE kind = 'mark' ORDER BY id"
     facts = defaultdict(list)
-    for row in json.loads(gputap("query", "facts.tap", query, "--json").stdout):
+    for row in query_rows("facts.tap", query):
         fact = {"of": row["pid"], "of_rank": row["rank"], **json.loads(row["args"] or "{}")}
         facts[row["name"]].append(fact)
     return facts

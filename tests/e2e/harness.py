@@ -56,6 +56,11 @@ def stats(trace, name):
     return json.loads(gputap("stats", trace, "-r", name, "--json").stdout)
 
 
+def query_rows(*arguments):
+    """Of traces, a query and options."""
+    return json.loads(gputap("query", *arguments, "--json").stdout)
+
+
 def wait_until(condition, what="the condition"):
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):

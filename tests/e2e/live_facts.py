@@ -2,7 +2,7 @@
 
 import json
 
-from harness import gputap, wait_until
+from harness import gputap, query_rows, wait_until
 
 
 class Look:
@@ -13,7 +13,7 @@ class Look:
         assert done.returncode in (0, 3), done.stderr
         self.report = json.loads(done.stdout)
         sql = "SELECT name, rank, args FROM events WHERE kind = 'mark' ORDER BY start_us"
-        self.marks = json.loads(gputap("query", "look.tap", sql, "--json").stdout)
+        self.marks = query_rows("look.tap", sql)
 
     def facts(self, kind, rank=None, **wanted):
         marks = [m for m in self.marks if m["name"] == kind and rank in (None, m["rank"])]

@@ -6,7 +6,7 @@ from collections import namedtuple
 from pathlib import Path
 
 import tap_spec
-from harness import gputap, wait_until
+from harness import gputap, query_rows, wait_until
 
 Frame = namedtuple("Frame", "name file line")
 SAMPLE = 17
@@ -23,7 +23,7 @@ class Evidence:
         self.texts = ["", *(text for (text,) in self.file["text"])]
 
     def query(self, sql):
-        return json.loads(gputap("query", self.path, sql, "--json").stdout)
+        return query_rows(self.path, sql)
 
     def facts(self, kind):
         sql = f"select pid, args from events where name = '{kind}' order by start_us"

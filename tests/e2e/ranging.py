@@ -1,11 +1,10 @@
 """Captures by ranges, and what their files hold."""
 
 import contextlib
-import json
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, GPUTAP, Job, gputap
+from harness import BUILD, GPUTAP, Job, query_rows
 
 COMMANDED = BUILD / "tests" / "nvtx" / "nvtx_commanded"
 STEP = ("-c", "nvtx", "-p", "step")
@@ -19,7 +18,7 @@ def names(trace="x.tap", kinds=("mark",)):
     """By start."""
     listed = ", ".join(map(repr, kinds))
     sql = f"SELECT name FROM events WHERE kind IN ({listed}) ORDER BY start_us"
-    return [row["name"] for row in json.loads(gputap("query", trace, sql, "--json").stdout)]
+    return [row["name"] for row in query_rows(trace, sql)]
 
 
 def series():
@@ -38,3 +37,13 @@ def awaiting(pid, *options):
         recorder.wait()
     finally:
         recorder.kill()
+
+
+def annotations(trace, *options):
+    """By start: kind, name and domain."""
+    sql = (
+        "SELECT kind, name, json_extract(args, '$.domain') FROM events "
+        "WHERE kind IN ('range', 'mark') ORDER BY start_us"
+    )
+    rows = query_rows(trace, sql, *options)
+    return [tuple(value for value in row.values() if value) for row in rows]

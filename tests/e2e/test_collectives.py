@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 import gpu_harness
 import pytest
 from capturing import ask, recording, source
-from harness import WORKLOADS, gputap, needs_root, python, report, stats
+from harness import WORKLOADS, gputap, needs_root, python, query_rows, report, stats
 from kineto import pick
 
 DELAY = 0.08
@@ -90,7 +90,7 @@ def test_the_newest_torch_with_every_other_source_of_its_observer(start):
     fields = ("rank", "name", "group", "sequence", "bytes", "duration_us", "wait_us")
     assert pick(stats("exported.json", "collective_calls"), *fields) == pick(calls, *fields)
     count = "select count(*) n from events where kind = 'collective'"
-    assert json.loads(gputap("query", "trace.tap", count, "--json").stdout) == [{"n": len(calls)}]
+    assert query_rows("trace.tap", count) == [{"n": len(calls)}]
     without = gputap("query", "trace.tap", count, "--json", "--without", "comm")
     assert json.loads(without.stdout) == [{"n": 0}]
 

@@ -6,7 +6,7 @@ import re
 
 import pytest
 from capturing import chrome_events, recording, source
-from harness import GPUTAP, Job, gputap, needs_root, python, report, stats
+from harness import GPUTAP, Job, gputap, needs_root, python, query_rows, report, stats
 from hosting import call, findings, start_load
 from loading import PLAIN, own_cgroup, ready, status_field
 from traces import Trace
@@ -72,7 +72,7 @@ def test_parts_queries_and_exports(known):
     assert threads > 200
     assert "has no events" in gputap("report", trace, "--without", "cpu", status=1).stderr
     sql = "select max(value) as most from other_events where name = 'resident memory'"
-    assert json.loads(gputap("query", trace, sql, "--json").stdout)[0]["most"] > SIZE
+    assert query_rows(trace, sql)[0]["most"] > SIZE
     names = {event["name"] for event in chrome_events(trace) if event["ph"] == "C"}
     assert {"CPU running", f"spin (a) 1 {spinner['id']}: CPU running"} <= names
 

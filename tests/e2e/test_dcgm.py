@@ -1,6 +1,5 @@
 """The dcgm source, from the doubles of NVML, DCGM and AMD SMI."""
 
-import json
 import os
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from capturing import chrome_events, recording, source
 from fake_gpus import BUSY_GPU, FakeGpus, real_gpus, uuid_of
 from gpu_harness import ask, start_on_gpu
 from harness import CACHE, GPUTAP, ROOT, gputap, public_data, python, report, stats, wait_until
+from hosting import findings
 
 MIB = 2**20
 
@@ -29,11 +29,6 @@ def record(job, gpus, *options, sources="dcgm", status=0):
 
 def counters(subject="GPU 0"):
     return {row["name"]: row for row in stats("trace.tap", "counters") if row["subject"] == subject}
-
-
-def findings():
-    rows = json.loads(gputap("analyze", "trace.tap", "--json").stdout)
-    return {row["rule"]: row for row in rows}
 
 
 def wait_for_reading(name, value):

@@ -8,7 +8,17 @@ from pathlib import Path
 
 import pytest
 from capturing import recording
-from harness import GPUTAP, ROOT, WORKLOADS, gputap, needs_root, python, report, wait_until
+from harness import (
+    GPUTAP,
+    ROOT,
+    WORKLOADS,
+    gputap,
+    needs_root,
+    python,
+    query_rows,
+    report,
+    wait_until,
+)
 
 sys.path.append(str(ROOT / "bench"))
 from diagnosis_jobs import Layout, Starter
@@ -69,7 +79,7 @@ def test_a_servers_slow_steps(server):
     summary = report("saved.tap")
     assert [row["pid"] for row in summary["processes"]].count(server.pid) == 1
     query = "SELECT args FROM events WHERE name = 'capture'"
-    [fact] = json.loads(gputap("query", "saved.tap", query, "--json").stdout)
+    [fact] = query_rows("saved.tap", query)
     assert summary["duration_us"] == json.loads(fact["args"])["duration_ns"] / 1000
 
 

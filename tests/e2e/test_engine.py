@@ -1,6 +1,5 @@
 """The torch engine, against the native one and against what the job's profiler would have done."""
 
-import json
 import shutil
 import signal
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import pytest
 from capturing import is_run_within, printed_losses, recording, source, start_training
 from gpu_harness import DOUBLES, DRIVER, ask, cupti_double, start_gpu_job
-from harness import WORKLOADS, gputap, needs_root, python, report, stats, wait_until
+from harness import WORKLOADS, gputap, needs_root, python, query_rows, report, stats, wait_until
 from loading import own_cgroup
 from test_steps import free_port
 
@@ -16,7 +15,7 @@ ENGINE = ("--engine", "torch")
 
 
 def query(sql, trace="trace.tap"):
-    return json.loads(gputap("query", trace, sql, "--json").stdout)
+    return query_rows(trace, sql)
 
 
 def counts_by_step(trace):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import gputap, public_data, report, stats
+from harness import gputap, public_data, query_rows, report, stats
 from kineto import pick
 
 WORK_COUNTS = """
@@ -24,10 +24,6 @@ KERNEL_TOTALS = """
 """
 
 
-def query(path, sql):
-    return json.loads(gputap("query", path, sql, "--json").stdout)
-
-
 def is_nccl(name):
     return "nccl" in name.lower() or "rccl" in name.lower()
 
@@ -46,13 +42,13 @@ def kernel_figures(path):
         "nccl": {
             "kernel_count": total(nccl, "count"),
             "time_us": total(nccl, "total_us"),
-            "union_us": query(path, NCCL_UNION)[0]["union_us"],
+            "union_us": query_rows(path, NCCL_UNION)[0]["union_us"],
         },
     }
 
 
 def device_figures(path):
-    counts = {row.pop("device"): row for row in query(path, WORK_COUNTS)}
+    counts = {row.pop("device"): row for row in query_rows(path, WORK_COUNTS)}
     return {
         str(row["id"]): {"busy_us": row["busy_us"], "span_us": row["span_us"], **counts[row["id"]]}
         for row in report(path)["devices"]
@@ -126,7 +122,7 @@ def test_our_export_of_a_real_trace_reads_back(name):
 )
 def test_nsight_totals(name, devices, nccl, nvtx, gpu):
     path = public_data(f"nsys/{name}.sqlite")
-    assert pick(query(path, KERNEL_TOTALS), "device", "count", "total_ns") == devices
+    assert pick(query_rows(path, KERNEL_TOTALS), "device", "count", "total_ns") == devices
     assert total([row for row in stats(path, "kernels") if is_nccl(row["name"])], "count") == nccl
     assert dict(pick(stats(path, "categories"), "name", "kept")).get("NVTX_EVENTS") == nvtx
     assert {row["name"] for row in report(path)["devices"]} == {gpu}

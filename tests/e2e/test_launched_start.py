@@ -7,13 +7,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import PYTHONS, WORKLOADS, gputap, python, report, stats
+from harness import PYTHONS, WORKLOADS, gputap, python, query_rows, report, stats
 from launching import compiled, profile, profiling, script
 from loading import status_field
-
-
-def rows(trace, sql):
-    return json.loads(gputap("query", trace, sql, "--json").stdout)
 
 
 def calls(trace):
@@ -72,10 +68,12 @@ def training(tmp_path_factory):
 
 
 def test_torchs_first_operator_and_allocation_are_recorded(training):
-    assert rows(training, "select count(*) n from operators where name = 'aten::hann_window'") == [
-        {"n": 1}
-    ]
-    assert rows(training, "select 1 from other_events where kind = 'allocation' and value = 49380")
+    assert query_rows(
+        training, "select count(*) n from operators where name = 'aten::hann_window'"
+    ) == [{"n": 1}]
+    assert query_rows(
+        training, "select 1 from other_events where kind = 'allocation' and value = 49380"
+    )
 
 
 def test_every_step_is_recorded_with_what_is_learnt_after_the_start(training):
@@ -88,7 +86,7 @@ def test_a_loaders_forked_workers_are_recorded(training):
         "operators where name = 'aten::eye' and parent_id is null",
         "python_calls where name = 'load_sample'",
     ):
-        counts = rows(training, f"select count(*) n from {calls_of} group by pid order by n")
+        counts = query_rows(training, f"select count(*) n from {calls_of} group by pid order by n")
         assert counts == [{"n": 1}, {"n": 2}]
 
 
@@ -103,7 +101,7 @@ def test_forked_children_are_recorded_on_request(version):
     job = (python(version), WORKLOADS / "offspring.py", "fork", "forkserver", "thread_fork")
     trace = profile("--trace-fork-before-exec", *job).trace
     sql = "select name, count(*) n, count(distinct pid) pids from python_calls"
-    assert rows(trace, sql + " where name glob 'by_*' group by name order by name") == [
+    assert query_rows(trace, sql + " where name glob 'by_*' group by name order by name") == [
         {"name": "by_fork", "n": 2, "pids": 2},
         {"name": "by_forkserver", "n": 1, "pids": 1},
         {"name": "by_thread_fork", "n": 1, "pids": 1},

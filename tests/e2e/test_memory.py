@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from capturing import chrome_events, recording, source
 from gpu_harness import DOUBLES, DRIVER, ask, assert_cupti_left_alone, cupti_double, names
-from harness import WORKLOADS, Job, gputap, public_data, python, stats
+from harness import WORKLOADS, Job, gputap, public_data, python, query_rows, stats
 
 MIB = 1 << 20
 SCRIPT = WORKLOADS / "memory.py"
@@ -79,7 +79,7 @@ def test_known_tensors_on_several_threads(job):
     [exported] = stats("export.json", "memory")
     assert {**exported, "peak_us": 0} == {**cpu, "peak_us": 0}
     query = "SELECT sum(value) AS kept FROM other_events WHERE kind = 'allocation'"
-    assert json.loads(gputap("query", "trace.tap", query, "--json").stdout) == [{"kept": 5 * MIB}]
+    assert query_rows("trace.tap", query) == [{"kept": 5 * MIB}]
     without = gputap("stats", "trace.tap", "-r", "memory", "--without", "memory", "--json")
     assert json.loads(without.stdout) == []
 
@@ -222,7 +222,7 @@ def test_totals_stay_right_when_there_are_too_many_to_state(gpu_job):
     assert source("memory")["dropped"] == 0
     assert fields(cpu, "allocated", "peak_allocated") == [1000 * 8, 120_000 * 8]
     query = "SELECT count(DISTINCT args) AS lists FROM other_events"
-    assert json.loads(gputap("query", "trace.tap", query, "--json").stdout)[0]["lists"] < 102_000
+    assert query_rows("trace.tap", query)[0]["lists"] < 102_000
 
 
 def test_a_job_without_torch_says_so(start):

@@ -1,12 +1,21 @@
 """Jobs on several nodes, under real Open MPI, Slurm and DeepSpeed."""
 
-import json
 import sys
 from pathlib import Path
 
 import pytest
 from cluster import ADDRESSES, LIBRARIES, Cluster, files
-from harness import CACHE, GPUTAP, WORKLOADS, gputap, needs_root, python, report, wait_until
+from harness import (
+    CACHE,
+    GPUTAP,
+    WORKLOADS,
+    gputap,
+    needs_root,
+    python,
+    query_rows,
+    report,
+    wait_until,
+)
 
 MPIRUN = (
     *("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"),
@@ -45,7 +54,7 @@ def test_mpirun_gives_a_trace_for_each_node_on_one_clock(cluster):
     assert "separate runs" not in done.stderr
     sql = "select rank from python_calls where name = 'turn' order by start_us"
     for traces in (files(), ["."]):
-        rows = json.loads(gputap("query", *traces, sql, "--json").stdout)
+        rows = query_rows(*traces, sql)
         assert [row["rank"] for row in rows] == [0, 1, 2, 3] * 2
 
 
@@ -144,7 +153,7 @@ def test_deepspeeds_ranks_are_recorded(cluster):
     only_ranks = ("--process-rank-include", "0-1")
     gputap("profile", "-o", "t", *only_ranks, python("torch-system"), *launcher, prefix=prefix)
     sql = "select rank from python_calls where name = 'train' order by rank"
-    assert json.loads(gputap("query", "t.tap", sql, "--json").stdout) == [{"rank": 0}, {"rank": 1}]
+    assert query_rows("t.tap", sql) == [{"rank": 0}, {"rank": 1}]
 
 
 @pytest.mark.parametrize(

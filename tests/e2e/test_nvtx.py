@@ -7,19 +7,10 @@ import pytest
 from capturing import source
 from gpu_harness import ask, capture, start_gpu_job, start_on_gpu
 from harness import BUILD, CACHE, gputap, stats
+from ranging import annotations
 
 LIBRARIES = BUILD / "tests" / "nvtx"
 WIDE = "wide \u00e9\u4e2d\U0001f600"
-
-
-def annotations(*options):
-    """By start: kind, name and domain."""
-    sql = (
-        "SELECT kind, name, json_extract(args, '$.domain') FROM events "
-        "WHERE kind IN ('range', 'mark') ORDER BY start_us"
-    )
-    rows = json.loads(gputap("query", "gpu.tap", sql, "--json", *options).stdout)
-    return [tuple(value for value in row.values() if value) for row in rows]
 
 
 def gpu_times():
@@ -39,11 +30,11 @@ def test_torchs_ranges_are_projected_onto_gpu_time(start, torch, release):
     # Each kernel takes 5 us. The request outlives its parent and ends on another thread.
     expected = {"forward": 15, "attention": 5, "left open": 0}
     if torch == "torch-oldest":
-        assert gpu_times() == expected and ("mark", "request") in annotations()
+        assert gpu_times() == expected and ("mark", "request") in annotations("gpu.tap")
     else:
         assert gpu_times() == {**expected, "request": 0}
-    assert ("mark", "halfway") in annotations()
-    assert annotations("--without", "nvtx") == []
+    assert ("mark", "halfway") in annotations("gpu.tap")
+    assert annotations("gpu.tap", "--without", "nvtx") == []
     assert source("nvtx", "gpu.tap")["reason"] is None
 
     with capture(job, "gpu,pystack,nvtx"):
@@ -59,7 +50,7 @@ def test_the_nvtx_package(start, release):
     ask(job, "with_package()")
     with capture(job, "gpu,nvtx"):
         ask(job, "with_package()")
-    assert annotations() == [
+    assert annotations("gpu.tap") == [
         ("range", "block", "mine"),
         ("range", "pushed"),
         ("mark", "mark", "mine"),
@@ -77,14 +68,14 @@ def test_a_stripped_library(start, release):
     with capture(job, "nvtx"):
         ask(job, "user.annotate(), user.set_up()")
     plain = [("range", "outer"), ("range", WIDE), ("mark", "mark"), ("range", "started")]
-    assert annotations() == [*plain, ("range", "(unnamed)"), ("mark", "domain mark")]
+    assert annotations("gpu.tap") == [*plain, ("range", "(unnamed)"), ("mark", "domain mark")]
     assert ask(job, "user.slots_are_empty()")
 
     # Handles from one capture serve in the next.
     with capture(job, "nvtx"):
         ask(job, "user.annotate(), user.cross()")
     in_domain = [("range", "registered", "solver"), ("mark", "domain mark", "solver")]
-    assert annotations()[:6] == plain + in_domain
+    assert annotations("gpu.tap")[:6] == plain + in_domain
     sql = "SELECT name FROM events WHERE name IN ('first', 'between', 'second') ORDER BY end_us"
     assert gputap("query", "gpu.tap", sql, "--csv").stdout.split()[1:] == [
         "first",
@@ -101,7 +92,7 @@ def test_a_library_that_is_loaded_during_the_capture_and_has_made_no_call(start)
     with capture(job, "nvtx"):
         load(job, "user", "libnvtx-headers-13.4.so")
         ask(job, "time.sleep(1), user.set_up(), user.annotate()")
-    assert ("range", "registered", "solver") in annotations()
+    assert ("range", "registered", "solver") in annotations("gpu.tap")
 
 
 def test_a_tool_that_is_injected_keeps_its_calls(start):
@@ -121,7 +112,9 @@ def test_a_caller_of_nvtx_2(start):
     ask(job, "user.annotate()")
     with capture(job, "nvtx"):
         ask(job, "user.set_up(), user.annotate()")
-    assert len(annotations()) == 6 and ("range", "registered", "solver") in annotations()
+    assert len(annotations("gpu.tap")) == 6 and ("range", "registered", "solver") in annotations(
+        "gpu.tap"
+    )
 
 
 def test_roctx(start):
@@ -131,5 +124,5 @@ def test_roctx(start):
     with capture(job, "nvtx"):
         assert ask(job, "user.annotate()") == 1
     names = [("range", "outer"), ("range", "inner"), ("mark", "mark"), ("range", "started")]
-    assert annotations() == names
+    assert annotations("gpu.tap") == names
     assert ask(job, "user.annotate()") == 1

@@ -1,12 +1,11 @@
 """NVTX in a job that starts under gputap, whose probe is then NVTX's tool."""
 
-import json
-
 import pytest
 from capturing import recording, source
 from gpu_harness import ask
-from harness import BUILD, CACHE, WORKLOADS, gputap, python
+from harness import BUILD, CACHE, WORKLOADS, python
 from launching import profile, profiling, script
+from ranging import annotations
 
 LIBRARIES = BUILD / "tests" / "nvtx"
 IN_A_LIBRARY = [
@@ -19,16 +18,6 @@ IN_A_LIBRARY = [
 ]
 
 
-def annotations(trace="x.tap"):
-    """By start: kind, name and domain."""
-    sql = (
-        "SELECT kind, name, json_extract(args, '$.domain') FROM events "
-        "WHERE kind IN ('range', 'mark') ORDER BY start_us"
-    )
-    rows = json.loads(gputap("query", trace, sql, "--json").stdout)
-    return [tuple(value for value in row.values() if value) for row in rows]
-
-
 def calling(library):
     path = str(LIBRARIES / library)
     return script(f"import ctypes; user = ctypes.CDLL({path!r}); user.set_up(); user.annotate()")
@@ -37,7 +26,7 @@ def calling(library):
 @pytest.mark.parametrize("library", ["nvtx-headers-12.1", "nvtx-headers-13.4", "nvtx2_client"])
 def test_a_library_is_heard_from_its_first_call(library):
     profile("-t", "nvtx", *calling(f"lib{library}.so"))
-    assert annotations() == IN_A_LIBRARY
+    assert annotations("x.tap") == IN_A_LIBRARY
     assert (source("nvtx", "x.tap")["status"], source("nvtx", "x.tap")["reason"]) == (
         "recorded",
         None,
@@ -60,7 +49,7 @@ def test_the_nvtx_packages_decorators_and_started_ranges(release):
     """
     package = f"PYTHONPATH={CACHE / f'nvtx-{release}'}"
     profile("-t", "nvtx,pystack", "-e", package, *script(job, python("3.11")))
-    assert annotations() == [
+    assert annotations("x.tap") == [
         ("range", "started"),
         ("range", "decorated", "mine"),
         ("range", "block"),
@@ -81,4 +70,4 @@ def test_names_from_before_the_capture_are_known(start):
 def test_the_users_own_tool_keeps_its_calls():
     tool = f"NVTX_INJECTION64_PATH={LIBRARIES / 'libnvtx_tool.so'}"
     profile("-t", "nvtx", "-e", tool, *calling("libnvtx-headers-13.4.so"))
-    assert annotations() == []
+    assert annotations("x.tap") == []

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, GPUTAP, WORKLOADS, gputap, python, stats, wait_until
+from harness import BUILD, GPUTAP, WORKLOADS, gputap, python, query_rows, stats, wait_until
 from observing import Evidence, in_order, wait_in_kernel
 from test_export_readers import perfetto
 
@@ -132,4 +132,4 @@ def test_a_process_that_exits_during_the_watch(start):
     os.kill(watcher.pid, signal.SIGINT)
     watcher.wait()
     sql = "select pid from events where name = 'ended'"
-    assert json.loads(gputap("query", "ended.tap", sql, "--json").stdout) == [{"pid": job.pid}]
+    assert query_rows("ended.tap", sql) == [{"pid": job.pid}]

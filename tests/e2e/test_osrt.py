@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from capturing import recording, source
-from harness import CACHE, PYTHONS, WORKLOADS, gputap, python, report, stats, wait_until
+from harness import CACHE, PYTHONS, WORKLOADS, gputap, python, query_rows, report, stats, wait_until
 from launching import compiled, profile, profiling, script
 from loading import old_sysroot
 from ranging import ending, series
@@ -27,7 +27,7 @@ PLUGIN = """
 
 def calls(trace, where="1"):
     sql = f"SELECT * FROM os_calls WHERE {where} ORDER BY start_us"
-    return json.loads(gputap("query", trace, sql, "--json").stdout)
+    return query_rows(trace, sql)
 
 
 def functions(call):

@@ -8,7 +8,7 @@ import random
 import subprocess
 
 import pytest
-from harness import GPUTAP, PATIENCE, gputap, public_data, report
+from harness import GPUTAP, PATIENCE, gputap, public_data, query_rows, report
 from traces import KINDS, Trace, training
 
 LEFT_OUT = {
@@ -22,7 +22,7 @@ LEFT_OUT = {
 
 
 def query(trace, sql, *part):
-    return json.loads(gputap("query", trace, sql, "--json", *part).stdout)
+    return query_rows(trace, sql, *part)
 
 
 def table(trace, name, *part):

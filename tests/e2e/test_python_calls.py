@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import WORKLOADS, gputap, python, wait_until
+from harness import WORKLOADS, gputap, python, query_rows, wait_until
 
 QUERY = "SELECT pid, name, args FROM events WHERE name IN ('rank', 'group', 'call')"
 WORLD = {"group": "0", "members": "0-2"}
@@ -15,7 +15,7 @@ def facts(pids):
     """By kind, then by rank."""
     gputap("diagnose", *pids, "-d", "0", "-o", "evidence.tap", "--force", status=None)
     found = {kind: [[] for _ in pids] for kind in ("rank", "group", "call")}
-    for row in json.loads(gputap("query", "evidence.tap", QUERY, "--json").stdout):
+    for row in query_rows("evidence.tap", QUERY):
         arguments = json.loads(row["args"])
         if arguments.pop("origin", "python") == "python":
             found[row["name"]][pids.index(row["pid"])].append(arguments)

@@ -1,7 +1,6 @@
 """query, and the SQLite export, on which plain SQLite shows what a query must give."""
 
 import csv
-import json
 import os
 import random
 import re
@@ -11,18 +10,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import GPUTAP, PATIENCE, ROOT, gputap, public_data, report, stats
+from harness import GPUTAP, PATIENCE, ROOT, gputap, public_data, query_rows, report, stats
 from traces import GEMM, GEMM_BACKWARD, TRAIN, Trace, training
 
 MANUAL = (ROOT / "docs" / "query.md").read_text()
 
 
-def query(path, sql):
-    return json.loads(gputap("query", path, sql, "--json").stdout)
-
-
 def values(path, sql):
-    return [tuple(row.values()) for row in query(path, sql)]
+    return [tuple(row.values()) for row in query_rows(path, sql)]
 
 
 def exported(path, *options):
@@ -32,7 +27,9 @@ def exported(path, *options):
 
 def test_a_kernel_and_what_it_is_tied_to():
     path = training(ranks=(0, 1))
-    (row,) = query(path, f"SELECT * FROM kernels WHERE name = '{GEMM}' AND rank = 1 AND step = 1")
+    (row,) = query_rows(
+        path, f"SELECT * FROM kernels WHERE name = '{GEMM}' AND rank = 1 AND step = 1"
+    )
     assert row.items() >= {
         **{"kind": "kernel", "start_us": 1200, "duration_us": 200.5, "end_us": 1400.5, "pid": 110},
         **{"device": 0, "stream": 7, "correlation": 12, "class": "gemm"},
@@ -69,10 +66,10 @@ def test_the_manual_has_every_column_and_its_examples_run():
     path = training()
     for (table,) in values(path, "SELECT name FROM sqlite_master"):
         assert f"`{table}`" in MANUAL
-        for column in query(path, f"PRAGMA table_info({table})"):
+        for column in query_rows(path, f"PRAGMA table_info({table})"):
             assert f"`{column['name']}`" in MANUAL
     examples = re.findall(r"```sql\n(.*?)```", MANUAL, re.S)
-    assert examples and all(query(path, sql) for sql in examples)
+    assert examples and all(query_rows(path, sql) for sql in examples)
 
 
 def random_trace(chance):
@@ -184,7 +181,7 @@ def test_any_number_of_rows(count):
 
 def test_values_stay_what_they_are():
     sql = "SELECT -5 a, '' a, NULL b, 0.1 + 0.2 c, 12345678.901 d, '=cmd' || char(27) e; -- note"
-    assert query(training(), sql) == [
+    assert query_rows(training(), sql) == [
         {"a": -5, "a_2": "", "b": None, "c": 0.3, "d": 12345678.901, "e": "=cmd\x1b"}
     ]
     text, table = (gputap("query", "test.tap", sql, *form).stdout for form in ((), ("--csv",)))
@@ -237,7 +234,7 @@ def test_the_export_has_the_same_tables():
     plain = exported(path, "--rank", 1)
     assert plain.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     for (table,) in values(path, "SELECT name FROM sqlite_master"):
-        expected = query(path, f"SELECT * FROM {table} WHERE rank = 1 ORDER BY 1, 2, 3")
+        expected = query_rows(path, f"SELECT * FROM {table} WHERE rank = 1 ORDER BY 1, 2, 3")
         rows = plain.execute(f"SELECT * FROM {table} ORDER BY 1, 2, 3")
         names = [column[0] for column in rows.description]
         assert expected or table == "os_calls"

@@ -5,7 +5,7 @@ import secrets
 
 import pytest
 from cluster import ADDRESSES, Cluster, files
-from harness import CACHE, GPUTAP, WORKLOADS, gputap, needs_root, report, wait_until
+from harness import CACHE, GPUTAP, WORKLOADS, gputap, needs_root, query_rows, report, wait_until
 
 pytestmark = needs_root
 
@@ -41,7 +41,7 @@ def results_of(output):
 
 def calls_of_workers(trace):
     sql = "select pid from python_calls where name = 'work_of_a_worker'"
-    return len(json.loads(gputap("query", trace, sql, "--json").stdout))
+    return len(query_rows(trace, sql))
 
 
 def test_a_driver_that_starts_ray_itself_is_traced(cluster):

@@ -11,6 +11,7 @@ import pytest
 from capturing import source
 from fake_gpus import BUSY_GPU, FakeGpus
 from harness import GPUTAP, gputap, needs_root, public_data, python, stats, wait_until
+from hosting import findings
 
 pytestmark = needs_root
 
@@ -56,11 +57,6 @@ def copy_tree(name):
 
 def ports():
     return {row["port"]: row for row in stats("trace.tap", "rdma")}
-
-
-def findings():
-    rows = json.loads(gputap("analyze", "trace.tap", "--json").stdout)
-    return {row["rule"]: row for row in rows}
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
 """--trace-rotation: one unbroken capture in a file per duration."""
 
-import json
 import signal
 import subprocess
 import sys
@@ -10,7 +9,17 @@ from pathlib import Path
 
 import pytest
 from gpu_harness import ask, start_on_gpu
-from harness import GPUTAP, WORKLOADS, Job, gputap, needs_root, python, report, wait_until
+from harness import (
+    GPUTAP,
+    WORKLOADS,
+    Job,
+    gputap,
+    needs_root,
+    python,
+    query_rows,
+    report,
+    wait_until,
+)
 from launching import profile, profiling, script
 
 NUMBERED = (sys.executable, WORKLOADS / "numbered.py")
@@ -18,7 +27,7 @@ ROTATING = ("-d", "150ms", "--trace-rotation")
 
 
 def rows(sql, *traces):
-    return json.loads(gputap("query", *traces, sql, "--json").stdout)
+    return query_rows(*traces, sql)
 
 
 def series(stem="x", folder="."):

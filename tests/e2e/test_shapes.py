@@ -5,7 +5,7 @@ import json
 
 import pytest
 from capturing import ask, chrome_events, recording, source
-from harness import WORKLOADS, Job, gputap, python, report, stats
+from harness import WORKLOADS, Job, gputap, python, query_rows, report, stats
 
 CONVOLUTIONS = ("aten::convolution", "aten::convolution_backward")
 
@@ -97,7 +97,7 @@ def test_flops_equal_torchs_counter(run, trace):
         row["name"]: total_flops(
             run / trace, "--from", f"{row['start_us']}us", "--to", f"{row['end_us']}us"
         )
-        for row in json.loads(gputap("query", run / trace, ranges, "--json").stdout)
+        for row in query_rows(run / trace, ranges)
         if row["name"] in expected
     }
     assert ours == expected and all(expected.values())

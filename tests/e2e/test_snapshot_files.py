@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import gputap, public_data, python, report, stats
+from harness import gputap, public_data, python, query_rows, report, stats
 
 MIB = 1 << 20
 PUBLIC = {  # segments, reserved and allocated, from SOURCES.md
@@ -168,7 +168,7 @@ def test_other_commands_take_a_snapshot():
     assert summary["duration_us"] == 2000 and summary["complete"]
     assert "180 MiB" in gputap("report", "memory.pickle").stdout
     query = "select count(*) n from events where kind = 'snapshot' and name = 'block'"
-    assert json.loads(gputap("query", "memory.pickle", query, "--json").stdout) == [{"n": 10}]
+    assert query_rows("memory.pickle", query) == [{"n": 10}]
     without = gputap("stats", "memory.pickle", "-r", "segments", "--without", "snapshot", "--json")
     assert json.loads(without.stdout) == []
     gputap("export", "memory.pickle", "--format", "chrome", "-o", "out.json")

@@ -1,6 +1,5 @@
 """What a step is, and its loss."""
 
-import json
 import signal
 import socket
 import sys
@@ -15,7 +14,7 @@ from capturing import (
     start_calls,
     start_training,
 )
-from harness import WORKLOADS, Job, gputap, python, report, stats, wait_until
+from harness import WORKLOADS, Job, gputap, python, query_rows, report, stats, wait_until
 
 
 @pytest.fixture(scope="module", params=["torch-oldest", "torch-newest"])
@@ -278,7 +277,7 @@ def test_a_launcher_leads_to_the_same_steps_of_every_rank(start):
     # This one begins on the main thread and ends on gloo's, which may close it in the next step.
     begun = """SELECT count(*) AS n FROM events e WHERE name = 'gloo:all_reduce'
                AND start_us > (SELECT min(start_us) FROM steps WHERE pid = e.pid)"""
-    assert json.loads(gputap("query", "trace.tap", begun, "--json").stdout) == [{"n": 10}]
+    assert query_rows("trace.tap", begun) == [{"n": 10}]
 
 
 def free_port():

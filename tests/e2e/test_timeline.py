@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import shlex
 import subprocess
 from collections import Counter
@@ -11,7 +10,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
-from harness import BUILD, gputap, public_data, stats
+from harness import BUILD, gputap, public_data, query_rows, stats
 from serving import Server
 from test_saved_page import answers
 from traces import FLOW_END, GEMM, GEMM_BACKWARD, LINEAR, TRAIN, Trace, training
@@ -270,7 +269,7 @@ def test_a_real_trace_is_whole_in_the_server_and_in_a_saved_page(start, name):
         (r["name"], r["count"], r["total_us"]) for r in stats(path, "kernels")
     }
     query = "SELECT count(*) AS n FROM events WHERE kind != 'flow'"
-    [events] = json.loads(gputap("query", path, query, "--json").stdout)
+    [events] = query_rows(path, query)
     own = [lane for lane in timeline.lanes if not lane["name"].endswith("memory reserved")]
     assert sum(lane["events"] for lane in own) == events["n"]
 
@@ -334,7 +333,7 @@ def test_a_kernel_without_a_launch_has_the_same_step_everywhere(start, has_calls
         main.add("runtime", "cudaLaunchKernel", 50, 60, link=2)
     path = trace.write()
     query = "SELECT sum(duration_us) AS us FROM kernels WHERE step = 6"
-    [summed] = json.loads(gputap("query", path, query, "--json").stdout)
+    [summed] = query_rows(path, query)
     assert summed["us"] == stats(path, "steps")[0]["compute_us"] == (100 if has_calls else 130)
     assert Timeline(start, path).find("orphan")["step"] == (None if has_calls else 6)
 

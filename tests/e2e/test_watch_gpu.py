@@ -3,7 +3,6 @@
 A scene spends its time waiting for bursts, so all are played at once, and the tests judge them."""
 
 import contextlib
-import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,7 +16,18 @@ from gpu_harness import (
     cupti_double,
     start_gpu_job,
 )
-from harness import BUILD, PYTHONS, ROOT, Job, gputap, needs_root, report, stats, wait_until
+from harness import (
+    BUILD,
+    PYTHONS,
+    ROOT,
+    Job,
+    gputap,
+    needs_root,
+    query_rows,
+    report,
+    stats,
+    wait_until,
+)
 from loading import own_cgroup
 from watching import folded, share, watching
 
@@ -62,7 +72,7 @@ class Stage:
         return self.ask(f"await_sessions({count})")
 
     def query(self, sql):
-        return json.loads(gputap("query", self.store, sql, "--json").stdout)
+        return query_rows(self.store, sql)
 
     def observed(self):
         rows = self.query("select * from events where kind = 'observed' and name = 'gpu_samples'")

@@ -7,17 +7,13 @@ import signal
 import subprocess
 from pathlib import Path
 
+from gpu_harness import ask
 from harness import GPUTAP, PYTHONS, WORKLOADS, gputap, needs_root, python, stats, wait_until
 from watching import Watch, metric, source_of, watching
 
 QUIET = ("--triggers", "none", "--no-ebpf", "--rate", 1, "--metrics", 0)
 STEPPING, SERVING = WORKLOADS / "stepping.py", WORKLOADS / "serving.py"
 ENTRY = ("--step-entry", "serving:Server.handle")
-
-
-def ask(job, expression):
-    job.send(expression)
-    return json.loads(job.expect("="))
 
 
 def ready(job):
