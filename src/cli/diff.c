@@ -314,6 +314,7 @@ const struct verb diff_verb = {
             "ranks. In a store, the period of --from and --to is compared with the one before it,\n"
             "and without them the second half with the first.\n\n"
             "  --baseline-from TIME, --baseline-to TIME  the baseline's own period\n"
+            "  --comparison-from TIME, --comparison-to TIME  the same as --from and --to\n"
             "  --baseline STEP, --comparison STEP\n"
             "  --baseline-rank N, --comparison-rank N\n"
             "  --rank N              only this rank, on both sides\n"

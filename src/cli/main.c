@@ -1,33 +1,47 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/macros.h"
 #include "cli/cli.h"
 
-static const struct verb *const verbs[] = {
-    &attach_verb,  &diagnose_verb, &watch_verb, &report_verb,  &view_verb,     &analyze_verb,
-    &stats_verb,   &import_verb,   &diff_verb,  &query_verb,   &export_verb,   &doctor_verb,
-    &profile_verb, &launch_verb,   &start_verb, &stop_verb,    &sessions_verb, &shutdown_verb,
-    &node_verb,    &server_verb,   &agent_verb, &examine_verb, &console_verb,  &answerer_verb,
-    &digest_verb,  &reader_verb,   NULL,
+// Each list ends with NULL.
+static const struct verb_group {
+    const char *heading;
+    const struct verb *verbs[8];
+} groups[] = {
+    {"A running job", {&attach_verb, &diagnose_verb, &watch_verb, &doctor_verb}},
+    {"A job that gputap starts",
+     {&profile_verb, &launch_verb, &start_verb, &stop_verb, &sessions_verb, &shutdown_verb}},
+    {"A trace",
+     {&analyze_verb, &report_verb, &view_verb, &stats_verb, &diff_verb, &query_verb}},
+    {"Other tools' formats", {&import_verb, &export_verb}},
+    {"A fleet", {&server_verb, &agent_verb, &console_verb}},
+    // What gputap runs as its own children.
+    {NULL, {&node_verb, &examine_verb, &answerer_verb, &digest_verb, &reader_verb}},
 };
 
 static void print_overview(FILE *out)
 {
     fputs("gputap profiles a running AI job without restarting it.\n\n"
-          "usage: gputap COMMAND [options]\n\n",
+          "usage: gputap COMMAND [options]\n",
           out);
-    for (const struct verb *const *verb = verbs; *verb; verb++)
-        if ((*verb)->summary)
+    for (const struct verb_group *group = groups; group->heading; group++) {
+        fprintf(out, "\n%s\n", group->heading);
+        for (const struct verb *const *verb = group->verbs; *verb; verb++)
             fprintf(out, "  %-8s %s\n", (*verb)->name, (*verb)->summary);
-    fputs("\n'gputap COMMAND --help' lists a command's options.\n", out);
+    }
+    fputs("\nexample: gputap attach train.py -o run.tap && gputap analyze run.tap\n"
+          "'gputap COMMAND --help' lists a command's options.\n",
+          out);
 }
 
 static const struct verb *find_verb(const char *name)
 {
-    const struct verb *const *verb = verbs;
-    while (*verb && strcmp((*verb)->name, name) != 0)
-        verb++;
-    return *verb;
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        for (const struct verb *const *verb = groups[i].verbs; *verb; verb++)
+            if (strcmp((*verb)->name, name) == 0)
+                return *verb;
+    return NULL;
 }
 
 static bool has_option(int argc, char **argv, const char *option)
