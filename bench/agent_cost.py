@@ -1,6 +1,6 @@
 """The memory and CPU time of `gputap agent` with its children: idle, profiling and diagnosing.
 
-docs/agent.md has the method. Needs root. Exits with 1 if the agent passes its limit of memory.
+docs/measurements.md has the method. Needs root. Exits with 1 if the agent passes its memory limit.
 """
 
 from __future__ import annotations

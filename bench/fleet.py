@@ -1,6 +1,6 @@
 """One `gputap server` under 1,000 simulated agents and people who use its API.
 
-docs/console-sizing.md has the method. Exits with 1 if a target is missed.
+docs/measurements.md has the method. Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations

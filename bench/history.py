@@ -1,6 +1,6 @@
 """How fast `gputap view` answers from a week's store, beside a store of two hours.
 
-docs/history-api.md has the method. Exits with 1 if a target is missed.
+docs/measurements.md has the method. Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations

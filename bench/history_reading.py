@@ -1,4 +1,4 @@
-"""How long commands take on a made-up week, and their peak memory. docs/history.md has the method.
+"""How long commands take on a made-up week, and their peak memory. See docs/measurements.md.
 
 Exits with 1 if an hour's folded export takes a second.
 """

@@ -1,6 +1,6 @@
 """How fast a Kineto trace is read and reported, beside json.loads and HolisticTraceAnalysis.
 
-docs/importing.md has the method. Exits with 1 if a target is missed.
+docs/measurements.md has the method. Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """What `gputap launch` costs a job that is not being recorded.
 
-docs/launched-jobs.md has the method. Exits with 1 if the target is missed.
+docs/measurements.md has the method. Exits with 1 if the target is missed.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """What the server spends on merging nodes' captures, beside what the nodes spent analysing them.
 
-docs/console-records.md has the method. Exits with 1 if the target is missed.
+docs/measurements.md has the method. Exits with 1 if the target is missed.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """How long a stall takes to reach the webhook, with every setting at its default. Needs root.
 
-docs/console-continuous.md has the method. Exits with 1 if the target is missed.
+docs/measurements.md has the method. Exits with 1 if the target is missed.
 """
 
 import sys

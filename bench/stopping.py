@@ -1,6 +1,6 @@
 """What a long capture and its end cost two serving workers.
 
-docs/pitfalls.md has the method. Exits with 1 if a target is missed.
+docs/measurements.md has the method. Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations

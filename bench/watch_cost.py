@@ -1,6 +1,6 @@
 """What `gputap watch` costs a job and how true its CPU samples are, beside py-spy --native.
 
-docs/watch.md has the method. Needs root and two cores. Exits with 1 if a target is missed.
+docs/measurements.md has the method. Needs root and two cores. Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """The watch's bursts on the doubles of CUPTI: what they cost, and how near their estimates are.
 
-docs/watch-gpu.md has the method. Needs scripts/build -DGPUTAP_TESTS=ON, and Python 3.12 or later.
+See docs/measurements.md. Needs scripts/build -DGPUTAP_TESTS=ON, and Python 3.12 or later.
 """
 
 from __future__ import annotations

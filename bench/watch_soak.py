@@ -1,6 +1,6 @@
 """A long host-wide watch, in a PID namespace of its own, while jobs come and go.
 
-docs/watch.md has the method. Needs root. Exits with 1 if a target is missed.
+docs/measurements.md has the method. Needs root. Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations

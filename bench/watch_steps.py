@@ -1,6 +1,6 @@
 """What keeping its steps costs a job under `gputap watch`.
 
-docs/watch-steps.md has the method. Exits with 1 if the target is missed.
+docs/measurements.md has the method. Exits with 1 if the target is missed.
 """
 
 from __future__ import annotations

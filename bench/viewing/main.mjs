@@ -1,5 +1,5 @@
 // How fast `gputap view` opens and moves through a large trace, and in how much memory.
-// docs/timeline.md has the method. Exits with 1 if a target is missed.
+// docs/measurements.md has the method. Exits with 1 if a target is missed.
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";

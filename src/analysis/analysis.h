@@ -1,5 +1,5 @@
 // An analysis is a function from a trace to a table, which the caller owns.
-// docs/reports.md and docs/kernels.md define the columns.
+// docs/reference/reports.md defines the columns.
 #pragma once
 
 #include "base/table.h"

@@ -1,5 +1,5 @@
 // What changed between two parts of a trace, or two traces, and what is to blame for it.
-// docs/diff.md defines the figures.
+// docs/reference/diff.md defines the figures.
 #pragma once
 
 #include "base/table.h"

@@ -1,5 +1,5 @@
 // The rows of a flame graph: CPU or GPU time by Python stack, down to operators and kernels.
-// docs/flame.md defines them.
+// docs/internals/api.md defines them.
 #pragma once
 
 #include "analysis/diff.h"

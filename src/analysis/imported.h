@@ -1,4 +1,4 @@
-// Tables of what only imported traces have. docs/importing.md defines the columns.
+// Tables of what only imported traces have. docs/reference/import-export.md defines the columns.
 #pragma once
 
 #include "base/table.h"

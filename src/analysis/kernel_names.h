@@ -1,4 +1,4 @@
-// What a kernel's name tells of it. The rules are heuristics; docs/kernels.md lists them.
+// What a kernel's name tells of it. The rules are heuristics; docs/reference/reports.md lists them.
 #pragma once
 
 #include "base/bytes.h"

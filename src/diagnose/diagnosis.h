@@ -13,5 +13,5 @@ static inline bool diagnosis_is_only_evidence(const struct trace *trace)
     return !trace->sources.count && diagnosis_has_evidence(trace);
 }
 
-/** One row, which holds the verdict and the other tables. docs/diagnose.md has the fields. */
+/** One row, which holds the verdict and the other tables; see docs/reference/diagnose.md. */
 struct error *diagnosis_table(const struct trace *trace, struct table **out);

@@ -1,6 +1,6 @@
 // A diagnosis's evidence is a trace. Beside samples of stacks it holds facts: marks on tracks named
 // FACT_TRACK, whose name is their kind and whose arguments say the rest. An argument that is not
-// known is left out. docs/evidence.md lists the kinds.
+// known is left out. docs/internals/format.md lists the kinds.
 #pragma once
 
 #include "trace/trace.h"

@@ -1,4 +1,4 @@
-// A process's whole steps, worked out from its marks. docs/steps.md gives the rules.
+// A process's whole steps, worked out from its marks. docs/reference/steps.md gives the rules.
 #pragma once
 
 #include "base/map.h"

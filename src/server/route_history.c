@@ -1,4 +1,4 @@
-// The routes of a store, which docs/history-api.md describes.
+// The routes of a store, which docs/internals/api.md describes.
 #include "analysis/history/incidents.h"
 #include "analysis/timeline/json.h"
 #include "base/clock.h"

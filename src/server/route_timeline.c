@@ -1,4 +1,4 @@
-// The timeline's routes, which docs/timeline-api.md describes.
+// The timeline's routes, which docs/internals/api.md describes.
 #include <math.h>
 
 #include "analysis/timeline/timeline.h"

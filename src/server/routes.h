@@ -1,4 +1,4 @@
-// What the API answers, apart from how it is asked. docs/api.md describes the routes.
+// What the API answers, apart from how it is asked. docs/internals/api.md describes the routes.
 #pragma once
 
 #include "analysis/stacks.h"

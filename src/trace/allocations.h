@@ -1,5 +1,5 @@
 // What an EVENT_ALLOCATION says in its arguments, which are spelled as in Kineto's [memory] events.
-// docs/format.md has the conventions.
+// docs/internals/format.md has the conventions.
 #pragma once
 
 #include "trace/trace.h"

@@ -1,4 +1,4 @@
-// The constants of the .tap format, which docs/format.md specifies. Numbers here never change.
+// The constants of the .tap format, as in docs/internals/format.md. Numbers here never change.
 #pragma once
 
 #include <stdint.h>

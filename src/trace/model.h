@@ -1,4 +1,4 @@
-// What a trace holds, whether it was captured, imported or sampled. docs/format.md is its encoding.
+// What a trace holds, whether captured, imported or sampled; docs/internals/format.md encodes it.
 // Times are nanoseconds on the clock of the track's host.
 #pragma once
 

@@ -1,6 +1,6 @@
 // A part of a trace is a trace that reads the same files and leaves some of their events out. Its
 // processes and tracks are numbered anew; symbols, event ids, times and `origin` are the whole's.
-// docs/parts.md says what happens at its edges.
+// docs/reference/commands.md says what happens at its edges.
 #pragma once
 
 #include "trace/trace.h"

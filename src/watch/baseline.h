@@ -1,5 +1,5 @@
 // A worker's usual step time, and whether its steps have risen over it. Steps are judged in periods
-// of about half a second, by their median. docs/incidents.md gives the rules.
+// of about half a second, by their median. docs/reference/history.md describes it.
 #pragma once
 
 #include <stdbool.h>

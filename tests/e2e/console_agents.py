@@ -1,4 +1,4 @@
-"""An agent that is only its protocol (docs/console-protocol.md), a request at a time."""
+"""An agent that is only its protocol (docs/internals/console.md), a request at a time."""
 
 import http.client
 import json

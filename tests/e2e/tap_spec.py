@@ -1,4 +1,4 @@
-"""A second implementation of .tap, which follows docs/format.md and shares no code with gputap."""
+"""A second implementation of .tap, from docs/internals/format.md. It shares no code with gputap."""
 
 import ctypes
 import io

@@ -62,7 +62,7 @@ def test_links_resolve():
 def test_pages_that_the_source_names_exist():
     named = {
         (file.name, ROOT / path, anchor)
-        for folder in ("src", "bench", "scripts", "tests", "web/src", "deploy", "cmake")
+        for folder in ("src", "bench", "scripts", "tests", "web/src", "deploy", "cmake", "package")
         for file in (ROOT / folder).rglob("*")
         if file.is_file() and file.suffix != ".pyc"
         for path, anchor in re.findall(
@@ -73,13 +73,39 @@ def test_pages_that_the_source_names_exist():
     assert [name for name in named if not resolves(*name[1:])] == []
 
 
+def test_files_that_the_pages_name_exist():
+    named = {
+        path
+        for page in PAGES
+        for path in re.findall(
+            r"(?<![\w/.-])(?:src|bench|scripts|tests|web|deploy|package)/[\w./*-]*\.[a-z]+\b",
+            page.read_text(),
+        )
+    }
+    assert len(named) > len(PAGES)
+    assert [path for path in named if "WHAT" not in path and not any(ROOT.glob(path))] == []
+
+
 def test_the_index_has_every_page():
     assert set(MANUAL) - {path for path, _ in links(INDEX)} == {INDEX}
 
 
+def verbs():
+    return set(re.findall(r"^  ([a-z]+) ", gputap("--help").stdout, re.M))
+
+
 def test_every_command_is_listed():
-    verbs = set(re.findall(r"^  ([a-z]+) ", gputap("--help").stdout, re.M))
-    assert set(re.findall(r"^\| \[`(\w+)", prose(ROOT / "docs" / "commands.md"), re.M)) == verbs
+    linked = re.findall(r"\[(`[^]]+)\]", (ROOT / "docs/reference/commands.md").read_text())
+    assert set(re.findall(r"`(\w+)`", " ".join(linked))) == verbs()
+
+
+def test_every_option_is_in_some_help():
+    source = "".join(path.read_text() for path in (ROOT / "src" / "cli").rglob("*.c"))
+    options = re.findall(r'\{FLAG_\w+, +"([a-z-]+)"', source)
+    options += re.findall(r'\{"([a-z-]+)", \w+_argument', source)
+    assert {"steps", "baseline"} <= set(options)
+    documented = set().union(["--help"], *map(help_words, verbs()))
+    assert [option for option in options if f"--{option}" not in documented] == []
 
 
 def test_options_and_reports_are_in_the_help():

@@ -413,7 +413,8 @@ def test_rules_go_by_nsyss_names_too_and_all_are_documented():
     message = gputap("analyze", "test.tap", "-r", "slow", status=2).stderr
     names = set(re.findall(r"\w+", message.splitlines()[0].split("one of")[1]))
     assert names > {*aliases, "gpu_gaps", "gpu_time_util"}
-    manual, usage = (ROOT / "docs" / "findings.md").read_text(), gputap("analyze", "-h").stdout
+    manual = (ROOT / "docs/reference/findings.md").read_text()
+    usage = gputap("analyze", "-h").stdout
     assert [name for name in names if f"`{name}`" not in manual] == []
     assert {name for name in names if name not in usage} == set(aliases)
 

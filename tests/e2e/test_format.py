@@ -1,4 +1,4 @@
-"""What gputap writes is what docs/format.md says."""
+"""What gputap writes is what docs/internals/format.md says."""
 
 import random
 import struct

@@ -1,7 +1,7 @@
 """Time breakdown and overlap against HolisticTraceAnalysis's, on real traces.
 
-gputap reads each file as it is. Where docs/reports.md explains a difference, HTA gets a copy with
-that one cause taken out, and must then agree.
+gputap reads each file as it is. Where docs/reference/reports.md explains a difference, HTA gets
+a copy with that one cause taken out, and must then agree.
 """
 
 import gzip

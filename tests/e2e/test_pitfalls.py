@@ -1,10 +1,10 @@
-"""docs/pitfalls.md answers each trouble with tests and benchmarks that exist."""
+"""docs/internals/pitfalls.md answers each trouble with tests and benchmarks that exist."""
 
 import re
 
 from harness import ROOT
 
-PAGE = (ROOT / "docs" / "pitfalls.md").read_text()
+PAGE = (ROOT / "docs/internals/pitfalls.md").read_text()
 
 
 def test_the_tests_that_it_names_exist():

@@ -13,7 +13,7 @@ import pytest
 from harness import GPUTAP, PATIENCE, ROOT, gputap, public_data, query_rows, report, stats
 from traces import GEMM, GEMM_BACKWARD, TRAIN, Trace, training
 
-MANUAL = (ROOT / "docs" / "query.md").read_text()
+MANUAL = (ROOT / "docs/reference/query.md").read_text()
 
 
 def values(path, sql):

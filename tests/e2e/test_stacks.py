@@ -21,7 +21,7 @@ STANDING = WORKLOADS / "standing.py"
 WITHOUT_PERF = (PROGRAMS / "without_perf",)
 WITHOUT_MAP_FILES = ("setpriv", "--bounding-set=-sys_admin,-checkpoint_restore")
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 uses ptrace")
-# docs/stacks.md: on aarch64 the caller of a resting function that calls nothing is not known.
+# docs/reference/stacks.md: on aarch64 the caller of a resting function that calls nothing is lost.
 SEES_LEAFS_CALLER = platform.machine() != "aarch64"
 
 

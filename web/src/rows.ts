@@ -1,4 +1,4 @@
-// The server's answers, as docs/reports.md, kernels.md, findings.md and api.md define them.
+// The server's answers, as docs/reference/reports.md and docs/internals/api.md define them.
 
 type Maybe<T> = T | null;
 

@@ -62,7 +62,7 @@ agent:
   # On the node: its token, results that the server lacks, and continuous profiles.
   hostPath: "" # /var/lib/gputap/NAMESPACE/RELEASE
   memoryLimit: 300MB
-  # docs/kubernetes.md says what each is for.
+  # docs/reference/kubernetes.md says what each is for.
   capabilities: [SYS_PTRACE, DAC_OVERRIDE, BPF, PERFMON, SYSLOG]
   seccompProfile: RuntimeDefault
   # NVIDIA's container runtime then supplies NVML for all GPUs, and none is reserved.

@@ -1,4 +1,4 @@
-// A trace's collectives, matched across ranks. docs/collectives.md defines the terms.
+// A trace's collectives, matched across ranks. docs/reference/network.md defines the terms.
 #pragma once
 
 #include "trace/collective.h"

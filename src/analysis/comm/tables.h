@@ -1,4 +1,4 @@
-// docs/collectives.md defines the columns.
+// docs/reference/network.md defines the columns.
 #pragma once
 
 #include "base/table.h"

@@ -1,4 +1,4 @@
-// The arithmetic in matrix products, convolutions and attention. docs/flops.md states the rules.
+// The arithmetic in matrix products, convolutions and attention. See docs/reference/flops.md.
 #pragma once
 
 #include "analysis/flops/operands.h"

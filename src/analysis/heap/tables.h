@@ -1,4 +1,4 @@
-// The reports of the sources `heap` and `host_memory`. docs/heap.md defines their columns.
+// The reports of the sources `heap` and `host_memory`. docs/reference/memory.md has their columns.
 #pragma once
 
 #include "analysis/host_cell.h"

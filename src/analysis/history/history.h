@@ -1,5 +1,5 @@
 // A store as the History page asks for it, segment by segment, as it is at each call.
-// docs/history-api.md defines the answers, which are appended to `out` as JSON. Times are
+// docs/internals/api.md defines the answers, which are appended to `out` as JSON. Times are
 // nanoseconds since 1970. Threads may share a history.
 #pragma once
 

@@ -1,4 +1,4 @@
-// The reports of the `memory` source. docs/memory.md defines their columns.
+// The reports of the `memory` source. docs/reference/memory.md defines their columns.
 #pragma once
 
 #include <string.h>

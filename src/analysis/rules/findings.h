@@ -1,4 +1,4 @@
-// What is wrong with a job, ranked by the time it costs. docs/findings.md defines the rules.
+// What is wrong with a job, ranked by the time it costs. docs/reference/findings.md has the rules.
 #pragma once
 
 #include "base/bytes.h"

@@ -1,4 +1,4 @@
-// What changed between two periods of a store, by sampled function. docs/history.md defines it.
+// What changed between two periods of a store, by sampled function. See docs/reference/history.md.
 #pragma once
 
 #include "analysis/diff.h"

@@ -1,4 +1,4 @@
-// What the reports give for a store, from its samples. docs/history.md defines the columns.
+// What the reports give for a store, from its samples. docs/reference/history.md has the columns.
 #pragma once
 
 #include "analysis/samples/functions.h"

@@ -1,4 +1,4 @@
-// The reports of a snapshot. docs/snapshot.md defines the columns.
+// The reports of a snapshot. docs/reference/memory.md defines the columns.
 #pragma once
 
 #include "base/table.h"

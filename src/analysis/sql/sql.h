@@ -1,4 +1,4 @@
-// Read-only SQL over a trace. docs/query.md describes the tables.
+// Read-only SQL over a trace. docs/reference/query.md describes the tables.
 #pragma once
 
 #include <stdatomic.h>

@@ -1,4 +1,4 @@
-// A trace as the timeline page asks for it. docs/timeline-api.md defines the answers, which are
+// A trace as the timeline page asks for it. docs/internals/api.md defines the answers, which are
 // appended to `out` as JSON. Times are nanoseconds from the trace's origin. Threads may share a
 // timeline; it must be closed before its trace.
 #pragma once

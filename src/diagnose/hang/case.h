@@ -3,7 +3,7 @@
 
 #include "diagnose/hang/graph.h"
 
-/** docs/diagnose.md defines these. */
+/** docs/reference/diagnose.md defines these. */
 enum cause {
     CAUSE_NONE,
     CAUSE_DEAD,

@@ -1,5 +1,5 @@
 // One job's recorded processes, and what the parts of slow_judge know of them.
-// docs/slow-ranks.md defines the terms.
+// docs/reference/slow-ranks.md defines the terms.
 #pragma once
 
 #include "analysis/comm/comm.h"

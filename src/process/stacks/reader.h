@@ -1,5 +1,5 @@
 // The stacks of another process's threads: kernel, native and Python frames in their true order.
-// docs/stacks.md says how they are read. A reader belongs to one thread at a time, and any call can
+// See docs/reference/stacks.md. A reader belongs to one thread at a time, and any call can
 // wait for as long as the process's memory map is locked.
 #pragma once
 

@@ -1,4 +1,4 @@
-// Writes the history that `watch` keeps: a folder of .tap segments. docs/store.md is its layout.
+// Writes the history of `watch`: a folder of .tap segments, laid out in docs/reference/history.md.
 // Any thread may call these functions. Texts are copied, times are clock_now()'s, and what cannot
 // be stored is counted as lost.
 #pragma once

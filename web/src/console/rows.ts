@@ -1,4 +1,4 @@
-// What the console's API answers: docs/console-api.md.
+// What the console's API answers: docs/reference/console.md.
 import type { VERDICTS } from "../pages/diagnosis/conclusion";
 
 export type Labels = Record<string, string>;

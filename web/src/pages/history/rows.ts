@@ -1,4 +1,4 @@
-// The answers of the routes under `history`, as docs/history-api.md defines them.
+// The answers of the routes under `history`, as docs/internals/api.md defines them.
 import type { Change, Frame } from "../../rows";
 import type { Run } from "../../shell/status";
 import type { Ruling, StackGroup } from "../diagnosis/rows";

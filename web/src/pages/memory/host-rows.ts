@@ -1,4 +1,4 @@
-// The reports that docs/heap.md defines.
+// The reports that docs/reference/memory.md defines.
 import type { Owner } from "../../rows";
 
 type Figure = number | null;

@@ -1,4 +1,4 @@
-// The reports that docs/memory.md defines.
+// The reports that docs/reference/memory.md defines.
 import { processName } from "../../format";
 import type { Owner } from "../../rows";
 

@@ -1,4 +1,4 @@
-// The reports of a snapshot; docs/snapshot.md defines their fields.
+// The reports of a snapshot; docs/reference/memory.md defines their fields.
 import type { Owner } from "../../rows";
 
 export interface InHeap extends Owner {

@@ -1,4 +1,4 @@
-// The shapes of docs/timeline-api.md.
+// The shapes of docs/internals/api.md.
 
 export interface Process {
   id: number;
