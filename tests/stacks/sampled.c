@@ -8,6 +8,7 @@
 
 int relay(int (*function)(void)) __asm__("_ZN4demo5relayEPFivE");
 int spin(int milliseconds) __asm__("_ZN4demo4spinEi");
+void *spin_before(void (*function)(void)) __asm__("_ZN4demo11spin_beforeEPFvvE");
 int read_zeros(int milliseconds) __asm__("_ZN4demo10read_zerosEi");
 int spin_in_handler(int milliseconds) __asm__("_ZN4demo15spin_in_handlerEi");
 int spin_hidden(const uintptr_t *addresses) __asm__("_ZN4demo11spin_hiddenEPKm");
@@ -33,6 +34,14 @@ int spin(int milliseconds)
         for (int i = 0; i < 2000; i++)
             clock_gettime(CLOCK_MONOTONIC, &(struct timespec){0});
     return 0;
+}
+
+/** A thread that is sampled before it has Python frames. */
+void *spin_before(void (*function)(void))
+{
+    spin(6);
+    function();
+    return NULL;
 }
 
 int read_zeros(int milliseconds)

@@ -12,6 +12,7 @@ import time
 
 RELAY, SPIN = "_ZN4demo5relayEPFivE", "_ZN4demo4spinEi"
 READ_ZEROS, SPIN_IN_HANDLER = "_ZN4demo10read_zerosEi", "_ZN4demo15spin_in_handlerEi"
+SPIN_BEFORE = "_ZN4demo11spin_beforeEPFvvE"
 WORK = 60  # milliseconds
 MODULE_FRAME = sys._getframe()
 
@@ -72,7 +73,8 @@ def generated():
         pass
 
 
-def veteran(go):
+def veteran(started, go):
+    started.set()
     go.wait()
     native(SPIN, WORK)
 
@@ -83,14 +85,16 @@ def newcomer():
 
 def crowded():
     """An old thread behind 200 idle ones, and many that come and go."""
-    go, end = threading.Event(), threading.Event()
-    oldest = threading.Thread(target=veteran, args=(go,))
-    oldest.start()
+    started, go, end = threading.Event(), threading.Event(), threading.Event()
+    libc, oldest = ctypes.CDLL(None), ctypes.c_ulong()
+    work = ctypes.CFUNCTYPE(None)(lambda: veteran(started, go))
+    libc.pthread_create(ctypes.byref(oldest), None, ctypes.CDLL(sys.argv[1])[SPIN_BEFORE], work)
+    started.wait()
     idle = [threading.Thread(target=end.wait) for _ in range(200)]
     for thread in idle:
         thread.start()
     go.set()
-    oldest.join()
+    libc.pthread_join(oldest, None)
     for _ in range(20):
         thread = threading.Thread(target=newcomer)
         thread.start()

@@ -23,6 +23,7 @@ struct scratch {
 
 struct known_thread {
     __u64 state, searched_at;
+    __u64 misses; // samples whose frame had to be searched for
 };
 
 struct sight {
@@ -114,9 +115,12 @@ __noinline int find_frame(void)
     scratch->frame = thread.state ? own_frame(scratch, thread.state) : 0;
     if (scratch->frame)
         return 0;
-    // A thread without frames would search at every sample. New states come first in the list.
+    // A thread without frames would search at every sample, so the whole list is searched ever
+    // more rarely: soon at first, since the thread may just be starting. New states come first.
     __u32 limit = NEWEST_STATES;
-    if (scratch->record.time - thread.searched_at > SEARCH_INTERVAL) {
+    thread.misses++;
+    if (!(thread.misses & (thread.misses - 1)) ||
+        scratch->record.time - thread.searched_at > SEARCH_INTERVAL) {
         limit = MAX_STATES;
         thread.searched_at = scratch->record.time;
     }
