@@ -6,6 +6,10 @@ add_library(probe MODULE ${probe_sources})
 set_target_properties(probe PROPERTIES PREFIX "" OUTPUT_NAME gputap-probe.debug
                       C_VISIBILITY_PRESET hidden)
 use_old_glibc(probe)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # Else a prefetch for writing only reads. Processors that lack the instruction ignore it.
+  target_compile_options(probe PRIVATE -mprfchw)
+endif()
 set(survey ${CMAKE_SOURCE_DIR}/src/probe/python/survey.py)
 set_source_files_properties(src/probe/python/survey.c PROPERTIES
   COMPILE_DEFINITIONS SURVEY_PATH="${survey}" OBJECT_DEPENDS ${survey})

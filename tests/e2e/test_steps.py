@@ -94,9 +94,10 @@ def test_the_gradient_norm_is_the_one_that_the_job_computes(loops):
     assert capture_steps(loops, "--steps", 1)[0]["grad_norm"] is None
 
 
-def test_whole_steps_are_timed_after_the_capture(loops):
+@pytest.mark.parametrize("sources", ["torch", "steps"])
+def test_whole_steps_are_timed_after_the_capture(loops, sources):
     switch(loops, "on_a_beat")
-    capture_steps(loops, "--steps", 3)
+    capture_steps(loops, "--steps", 3, "-t", sources)
     [process] = report("trace.tap")["processes"]
     beats = process["unrecorded_step_us"] / 30_000
     assert beats > 0.8  # with two updates a step, one taken for the other would halve it

@@ -320,6 +320,11 @@ struct wire_site python_current_site(void)
     return (struct wire_site){names_known_function(frame_code(frame)), frame_offset(frame)};
 }
 
+bool python_follows_every_thread(void)
+{
+    return calls_active() && py.layout.minor >= 12;
+}
+
 bool python_follows_update(void)
 {
     return calls_active() && roles_in_update();

@@ -26,5 +26,8 @@ struct py_thread *python_own_thread(void);
 /** Where the calling thread is in Python. Needs no GIL. */
 struct wire_site python_current_site(void);
 
+/** Whether its hooks are in, and of a kind that the job cannot displace. */
+bool python_follows_every_thread(void);
+
 /** Whether the Python hooks are already following an optimizer's update. */
 bool python_follows_update(void);

@@ -4,7 +4,9 @@
 #include "probe/nvtx/watch.h"
 #include "probe/python/batch.h"
 #include "probe/python/loss.h"
+#include "probe/python/names.h"
 #include "probe/steps/marks.h"
+#include "probe/torch/observer.h"
 
 #define MAX_OPEN_CALLS 64
 #define MAX_PLACE_DEPTH 128
@@ -25,6 +27,7 @@ static const struct role roles[] = {
      ROLE_UPDATE, 0, 0, NULL},
     {"/megatron/core/optimizer/optimizer.py", "step", "MegatronOptimizer.step", ROLE_UPDATE, 0, 0,
      NULL},
+    {"/torch/autograd/profiler.py", "__exit__", NULL, ROLE_RANGE_END, ROLE_NO_ARGUMENT, 0, NULL},
 
     {"/torch/autograd/__init__.py", "backward", NULL, ROLE_BACKWARD, 0, 0, NULL},
     {"/deepspeed/runtime/engine.py", "backward", NULL, ROLE_BACKWARD, 1, 0, NULL},
@@ -214,8 +217,19 @@ static void begin_backward(const struct role *role, py_frame *frame)
     loss_at_backward(roles_argument(role, frame), gradients);
 }
 
+/** In the observer's place, counts the range that Optimizer.step's wrapper opens. */
+static void end_range(py_frame *owner)
+{
+    const struct role *role =
+        owner && observer_is_redundant() ? names_function(frame_code(owner))->role : NULL;
+    if (role && role->kind == ROLE_UPDATE && role->argument == ROLE_FIRST_OF_ARGS)
+        marks_update_range();
+}
+
 void roles_enter(const struct role *role, py_thread *thread, py_frame *frame, bool seen_start)
 {
+    if (role->kind == ROLE_RANGE_END)
+        return end_range(seen_start ? frame_caller(frame) : NULL);
     if (awaits_origin && (role->kind == ROLE_MODULE_CALL || role->kind == ROLE_BACKWARD)) {
         awaits_origin = false;
         marks_origin();

@@ -8,6 +8,7 @@ enum role_kind {
     ROLE_MODULE_CALL,
     ROLE_ENTRY,
     ROLE_UPDATE,
+    ROLE_RANGE_END,
     ROLE_BACKWARD,
     ROLE_SCALE,
     ROLE_GRADIENT_NORM, // its result

@@ -22,7 +22,7 @@
 
 static struct thread_streams streams = {.source = WIRE_SOURCE_TORCH};
 static _Atomic bool records_operators, records_shapes;
-static _Atomic bool records_comm;
+static _Atomic bool records_comm, only_marks_updates;
 static const struct torch_record *_Atomic open_update;
 
 static inline bool recording(void)
@@ -94,7 +94,7 @@ static void on_end(const struct torch_record *record, void *context)
     // A collective may outlast the capture range that began it.
     if (records_comm && (probe_recording() || range_trigger))
         comm_end(record, scope_of(record));
-    if (is_update(record))
+    if (is_update(record) && !observer_is_redundant())
         marks_update_range();
     if (record == atomic_load_explicit(&open_update, memory_order_relaxed)) {
         open_update = NULL;
@@ -109,6 +109,7 @@ bool observer_prepare(bool wants_operators, struct torch_callback *callback)
     records_operators = wants_operators;
     records_shapes = probe_wants(WIRE_SOURCE_SHAPES) && torch_values_readable;
     records_comm = probe_wants(WIRE_SOURCE_COMM) && !comm_prepare();
+    only_marks_updates = !wants_operators && !records_comm && !weight_wanted;
     open_update = NULL;
     *callback = (struct torch_callback){
         .start = (void (*)(void))start_callback,
@@ -125,6 +126,11 @@ bool observer_prepare(bool wants_operators, struct torch_callback *callback)
     }
     callback->scopes[TORCH_SCOPE_OPERATOR] |= records_comm;
     return thread_streams_prepare(&streams);
+}
+
+bool observer_is_redundant(void)
+{
+    return only_marks_updates && python_follows_every_thread();
 }
 
 static void note_pace(const struct torch_record *record, void *context)

@@ -135,10 +135,15 @@ static void report(enum wire_source source, const char *fault)
         probe_report_on(source);
 }
 
+static bool observer_is_due(void)
+{
+    return range_needs_hooks() && !observer_is_redundant();
+}
+
 static void tick(void)
 {
     torch_time_updates(false);
-    if (handle && !range_needs_hooks())
+    if (handle && !observer_is_due())
         stop();
     if (handle)
         return;
@@ -148,7 +153,7 @@ static void tick(void)
     struct torch_callback callback;
     if (is_observable && !observer_prepare(wanted, &callback))
         problem = "runs in a process that has no thread-specific key left";
-    else if (is_observable && range_needs_hooks())
+    else if (is_observable && observer_is_due())
         torch_add_callback(&handle, callback);
     report(WIRE_SOURCE_TORCH, problem);
     if (probe_wants(WIRE_SOURCE_COMM) && (found || !nccl_is_watched()))
