@@ -25,6 +25,7 @@ from measuring import (
     BLOCK_STEPS,
     Job,
     estimate,
+    interval,
     milliseconds,
     percent,
     ratio,
@@ -48,12 +49,12 @@ from profilers import (
     viztracer_for,
 )
 
-OURS, PEER, MARKS = "gputap", "torch.profiler", "gputap, step marks alone"
+OURS, PEER = "gputap", "torch.profiler"
 FILE_STEPS, CAPTURE_STEPS, FEWEST_ROUNDS = 20, 50, 3
 MARKS_TARGET = {"compute": 0.01, "dispatch": 0.03}
 SECONDS = {  # that each part spends on its rounds
-    "compute": {"recording": 75, "capture": 40, "after": 24},
-    "dispatch": {"recording": 45, "capture": 25, "after": 12},
+    "compute": {"recording": 75, "marks": 60, "capture": 60, "after": 40},
+    "dispatch": {"recording": 45, "marks": 20, "capture": 45, "after": 16},
 }
 
 
@@ -106,7 +107,6 @@ def compare_recording(bench: Bench, job: Job) -> bool:
         "VizTracer": lambda: under_viztracer(job),
         "py-spy": lambda: under_py_spy(job, bench.folder / "spy.txt"),
         "empty hooks (the floor)": lambda: under_empty_hooks(job),
-        MARKS: lambda: under_gputap(job, bench.folder / "marks.tap", "-t", "steps"),
         "no tool (noise)": contextlib.nullcontext,
     }
     samples, lost = {name: Samples() for name in tools}, 0
@@ -120,14 +120,26 @@ def compare_recording(bench: Bench, job: Job) -> bool:
     print(f" While recording, {len(added[OURS])} rounds: {heading}; ratio to {PEER}")
     target, met = 0.5 if job.python_version >= (3, 12) else 0.7, True
     for name in tools:
-        figures = estimate(median, added[name])
-        if name == MARKS:
-            limit = MARKS_TARGET[bench.kind]
-            shown = f"{percent(figures):>30}", " " * 24
-            met &= show(name, *shown, f"under {limit:.0%}", figures[0] < limit)
-        else:
-            met &= show_beside_peer(name, percent(figures), added, target)
+        met &= show_beside_peer(name, percent(estimate(median, added[name])), added, target)
     return show("events dropped", f"{lost:>30}", " " * 24, "none", lost == 0) and met
+
+
+def measure_marks(bench: Bench, job: Job) -> bool:
+    """They cost every step the same, so the steps that others disturbed least tell it best."""
+
+    def fastest() -> float:
+        job.take(1)
+        return min(job.take(BLOCK_STEPS[bench.kind] + 2))
+
+    logs = []
+    for _ in bench.rounds("marks"):
+        before = fastest()
+        with under_gputap(job, bench.trace, "-t", "steps"):
+            during = fastest()
+        logs.append(math.log(during / math.sqrt(before * fastest())))
+    figures, limit = interval(logs), MARKS_TARGET[bench.kind]
+    print(f" Step marks alone, {len(logs)} rounds: added to a step")
+    return show(OURS, f"{percent(figures):>30}", " " * 24, f"under {limit:.0%}", figures[0] < limit)
 
 
 def seconds_lost(job: Job, steps: int, capture: Callable[[], list[float]]) -> float:
@@ -251,7 +263,12 @@ def compare_sizes(bench: Bench, job: Job) -> bool:
 
 
 # These share a job, in this order: the peers leave it larger.
-ON_ONE_JOB = {"sizes": compare_sizes, "recording": compare_recording, "capture": compare_captures}
+ON_ONE_JOB = {
+    "sizes": compare_sizes,
+    "marks": measure_marks,
+    "recording": compare_recording,
+    "capture": compare_captures,
+}
 ON_NEW_JOBS = {"after": compare_after, "pauses": compare_pauses}
 PARTS = [*ON_ONE_JOB, *ON_NEW_JOBS]
 
