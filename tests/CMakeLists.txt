@@ -26,11 +26,11 @@ if(GPUTAP_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL Clang)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
     target_link_libraries(${name} PRIVATE core)
     set(runs 20000)
-    if(name MATCHES "^fuzz_(gpu_facts|memo)$") # each run writes, opens and judges a whole trace
-      set(runs 3000)
+    if(name MATCHES "^fuzz_(chrome|derived|diagnosis|history|light|pickle|python_memory)$")
+      set(runs 5000) # each run takes about a millisecond; scripts/fuzz goes deeper
     endif()
-    if(name MATCHES "^fuzz_(tap|timeline|slow_judge)$") # each run analyses a whole trace
-      set(runs 8000)
+    if(name MATCHES "^fuzz_(gpu_facts|memo|slow_judge|tap|timeline)$") # each analyses a whole trace
+      set(runs 2000)
     endif()
     if(name STREQUAL fuzz_nsys) # each run writes and imports a database
       set(runs 100)
