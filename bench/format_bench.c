@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "analysis/screen.h"
+#include "analysis/summary/screen.h"
 #include "server/prepare.h"
 #include "trace/cursor.h"
 #include "trace/writer.h"

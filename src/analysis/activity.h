@@ -2,9 +2,9 @@
 // the trace, so that analyses share it. Its size follows the GPU's work, not the host's events.
 #pragma once
 
-#include "analysis/calls.h"
-#include "analysis/gpu_time.h"
-#include "analysis/step_list.h"
+#include "analysis/calls/calls.h"
+#include "analysis/gpu/busy_time.h"
+#include "analysis/steps/list.h"
 
 #define NO_STEP UINT32_MAX
 

@@ -1,10 +1,10 @@
 #include <math.h>
 
-#include "analysis/diff_choice.h"
-#include "analysis/diff_screen.h"
+#include "analysis/diff/choice.h"
+#include "analysis/diff/screen.h"
 #include "analysis/samples/coverage.h"
 #include "analysis/samples/period_diff.h"
-#include "analysis/step_list.h"
+#include "analysis/steps/list.h"
 #include "base/render.h"
 #include "cli/traces.h"
 #include "cli/values.h"

@@ -1,7 +1,7 @@
 #include "cli/report.h"
 
 #include "analysis/analysis.h"
-#include "analysis/screen.h"
+#include "analysis/summary/screen.h"
 #include "base/render.h"
 #include "cli/new_file.h"
 #include "cli/page_file.h"

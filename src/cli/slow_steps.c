@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "analysis/diff_choice.h"
-#include "analysis/diff_screen.h"
+#include "analysis/diff/choice.h"
+#include "analysis/diff/screen.h"
 #include "analysis/phrases.h"
 #include "cli/cli.h"
 

@@ -1,7 +1,7 @@
 // Writes a trace in another tool's format.
 #pragma once
 
-#include "analysis/stacks.h"
+#include "analysis/flame/stacks.h"
 
 struct export_request {
     int fd;               // of an empty file or a pipe; the exporter closes it

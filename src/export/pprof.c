@@ -1,5 +1,5 @@
 // The Profile message of pprof's profile.proto. Each symbol is one function and one location.
-#include "analysis/sampled_stacks.h"
+#include "analysis/flame/sampled_stacks.h"
 #include "analysis/samples/coverage.h"
 #include "export/export.h"
 #include "export/output.h"

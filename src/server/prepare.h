@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "analysis/overview.h"
+#include "analysis/summary/overview.h"
 
 /** Starts zeroed. */
 struct preparation {

@@ -1,4 +1,4 @@
-#include "analysis/diff_choice.h"
+#include "analysis/diff/choice.h"
 #include "analysis/places.h"
 #include "base/render.h"
 #include "server/routes.h"

@@ -1,5 +1,5 @@
-#include "analysis/diff_choice.h"
-#include "analysis/flame.h"
+#include "analysis/diff/choice.h"
+#include "analysis/flame/flame.h"
 #include "server/routes.h"
 
 struct side_parameters {

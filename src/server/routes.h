@@ -1,7 +1,7 @@
 // What the API answers, apart from how it is asked. docs/internals/api.md describes the routes.
 #pragma once
 
-#include "analysis/stacks.h"
+#include "analysis/flame/stacks.h"
 #include "base/table.h"
 #include "server/viewing.h"
 

@@ -4,9 +4,9 @@
 #include <stdarg.h>
 
 #include "analysis/analysis.h"
-#include "analysis/diff_choice.h"
+#include "analysis/diff/choice.h"
 #include "analysis/rules/findings.h"
-#include "analysis/step_list.h"
+#include "analysis/steps/list.h"
 #include "base/compare.h"
 #include "diagnose/diagnosis.h"
 

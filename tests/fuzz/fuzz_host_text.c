@@ -1,7 +1,7 @@
 // The input stands for an RDMA counter's file, and for the value of each kind of option.
 #include <string.h>
 
-#include "analysis/diff_choice.h"
+#include "analysis/diff/choice.h"
 #include "base/address.h"
 #include "cli/values.c" // NOLINT(bugprone-suspicious-include)
 #include "host/gpu/fields.h"

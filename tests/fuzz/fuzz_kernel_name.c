@@ -1,5 +1,5 @@
 // Any text is a kernel's name, and has a short one and a class.
-#include "analysis/kernel_names.h"
+#include "analysis/gpu/kernel_names.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

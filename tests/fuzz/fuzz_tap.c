@@ -4,10 +4,10 @@
 
 #include "../unit/sample_trace.h"
 #include "analysis/analysis.h"
-#include "analysis/diff_screen.h"
-#include "analysis/flame.h"
-#include "analysis/screen.h"
+#include "analysis/diff/screen.h"
+#include "analysis/flame/flame.h"
 #include "analysis/sql/sql.h"
+#include "analysis/summary/screen.h"
 #include "analysis/timeline/timeline.h"
 #include "base/embed.h"
 #include "export/export.h"

@@ -1,7 +1,7 @@
 #include <semaphore.h>
 #include <sys/stat.h>
 
-#include "analysis/counters.h"
+#include "analysis/counters/counters.h"
 #include "base/clock.h"
 #include "host/cpu/quota.h"
 #include "host/sampling.h"

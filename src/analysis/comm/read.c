@@ -1,7 +1,7 @@
 // One process's calls, each with the span of its work.
 #include "analysis/comm/requests.h"
-#include "analysis/gpu_time.h"
-#include "analysis/kernel_names.h"
+#include "analysis/gpu/busy_time.h"
+#include "analysis/gpu/kernel_names.h"
 #include "trace/memo.h"
 
 #define NONE UINT32_MAX

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "analysis/flops/peaks.h"
-#include "analysis/kernel_names.h"
+#include "analysis/gpu/kernel_names.h"
 #include "base/intern.h"
 
 /** GPU work, by the thread and the time of its launch. */

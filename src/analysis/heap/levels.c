@@ -1,5 +1,5 @@
 // Each process's heap beside its resident memory: in all, and over time.
-#include "analysis/counters.h"
+#include "analysis/counters/counters.h"
 #include "analysis/heap/tables.h"
 #include "analysis/heap/use.h"
 #include "analysis/memory/tables.h"

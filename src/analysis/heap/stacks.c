@@ -1,5 +1,5 @@
 // The stacks that allocate, and what they hold at the peak and at the end.
-#include "analysis/stacks.h"
+#include "analysis/flame/stacks.h"
 #include "analysis/heap/tables.h"
 #include "analysis/heap/use.h"
 #include "analysis/places.h"

@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "analysis/flame.h"
+#include "analysis/flame/flame.h"
 #include "analysis/history/ranges.h"
 
 #define HEAT_MOST_COLUMNS 2000

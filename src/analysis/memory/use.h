@@ -1,8 +1,8 @@
 // What a process's allocations add up to: each allocator's level on each device, and who holds it.
 #pragma once
 
-#include "analysis/calls.h"
-#include "analysis/step_list.h"
+#include "analysis/calls/calls.h"
+#include "analysis/steps/list.h"
 #include "trace/allocations.h"
 
 struct step_level {

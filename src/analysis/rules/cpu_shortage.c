@@ -2,8 +2,8 @@
 // The GPU's queue may hide such waits, so the time is doubted, not lost.
 #include <inttypes.h>
 
+#include "analysis/counters/scheduling.h"
 #include "analysis/rules/rule.h"
-#include "analysis/scheduling.h"
 
 #define LEAST_THROTTLED_PERIODS 3
 #define LEAST_THROTTLED_PERCENT 10

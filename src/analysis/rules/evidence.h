@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/rules/ledger.h"
-#include "analysis/step_figures.h"
+#include "analysis/steps/figures.h"
 
 #define NO_TRACK UINT32_MAX
 

@@ -1,5 +1,5 @@
 // Sorts a GPU's time into the pools of the ledger. The GPUs of one process count as one.
-#include "analysis/kernel_names.h"
+#include "analysis/gpu/kernel_names.h"
 #include "analysis/rules/evidence.h"
 
 // Nanoseconds.

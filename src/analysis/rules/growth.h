@@ -1,7 +1,7 @@
 // Saying what `diff` found to have grown.
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 #include "analysis/rules/rule.h"
 
 /** Compares finding->step with the baseline's, says the cause if any, and blames its line. */

@@ -1,8 +1,8 @@
 // For rules that judge each GPU or RDMA port by its counters. They make one finding of all.
 #pragma once
 
-#include "analysis/gpu_metrics.h"
-#include "analysis/ports.h"
+#include "analysis/counters/gpu_metrics.h"
+#include "analysis/counters/ports.h"
 #include "analysis/rules/rule.h"
 
 #define ALL_IS_WELL SEVERITY_BY_SHARE

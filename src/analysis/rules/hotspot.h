@@ -1,7 +1,7 @@
 // Where a process's threads were during some stretches of time.
 #pragma once
 
-#include "analysis/rules/spans.h"
+#include "analysis/spans.h"
 #include "trace/trace.h"
 
 /** Some time of one or two threads. */

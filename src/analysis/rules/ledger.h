@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/activity.h"
-#include "analysis/rules/spans.h"
+#include "analysis/spans.h"
 
 /** Something that may have cost time. */
 struct suspect {

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/kernel_names.h"
+#include "analysis/gpu/kernel_names.h"
 #include "analysis/places.h"
 #include "base/print.h"
 #include "base/words.h"

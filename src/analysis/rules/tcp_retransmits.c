@@ -1,7 +1,7 @@
 // Connections that send many segments twice.
 #include <inttypes.h>
 
-#include "analysis/connections.h"
+#include "analysis/counters/connections.h"
 #include "analysis/rules/rule.h"
 
 #define LEAST_RETRANSMITS 20

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "analysis/flops/shaped.h"
-#include "analysis/kernel_names.h"
+#include "analysis/gpu/kernel_names.h"
 #include "analysis/rules/rule.h"
 
 // A cautious guess, as for products off the Tensor Cores.

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analysis/diff_scope.h"
+#include "analysis/diff/scope.h"
 #include "trace/cursor.h"
 #include "trace/samples.h"
 

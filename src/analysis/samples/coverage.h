@@ -1,7 +1,7 @@
 // When `watch` was looking at a process, and what its GPU samples therefore stand for.
 #pragma once
 
-#include "analysis/rules/spans.h"
+#include "analysis/spans.h"
 #include "trace/store/store.h"
 #include "trace/trace.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/kernel_names.h"
+#include "analysis/gpu/kernel_names.h"
 #include "analysis/places.h"
 #include "analysis/samples/captured.h"
 #include "analysis/samples/tables.h"

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "analysis/diff_ledger.h"
-#include "analysis/kernel_names.h"
+#include "analysis/diff/ledger.h"
+#include "analysis/gpu/kernel_names.h"
 #include "analysis/places.h"
 #include "analysis/samples/functions.h"
 #include "analysis/samples/step_times.h"

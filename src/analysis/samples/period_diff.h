@@ -1,7 +1,7 @@
 // What changed between two periods of a store, by sampled function. See docs/reference/history.md.
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 #include "base/bytes.h"
 
 struct period_totals {

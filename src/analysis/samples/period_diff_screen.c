@@ -1,5 +1,5 @@
-#include "analysis/diff_ledger.h"
-#include "analysis/diff_screen.h"
+#include "analysis/diff/ledger.h"
+#include "analysis/diff/screen.h"
 #include "analysis/samples/period_diff.h"
 #include "analysis/samples/tables.h"
 #include "base/print.h"

@@ -1,7 +1,7 @@
 #include "analysis/samples/step_times.h"
 
 #include "analysis/median.h"
-#include "analysis/step_list.h"
+#include "analysis/steps/list.h"
 #include "base/compare.h"
 
 // Percentiles are of at most so many steps, chosen evenly.

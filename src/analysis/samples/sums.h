@@ -1,8 +1,8 @@
 // The samples of a store, added up by stack. This is where GPU samples become estimates.
 #pragma once
 
+#include "analysis/flame/stacks.h"
 #include "analysis/samples/coverage.h"
-#include "analysis/stacks.h"
 
 struct stack_sum {
     uint32_t stack;

@@ -1,8 +1,8 @@
 #include "analysis/sql/fields.h"
 
-#include "analysis/kernel_names.h"
+#include "analysis/flame/stacks.h"
+#include "analysis/gpu/kernel_names.h"
 #include "analysis/places.h"
-#include "analysis/stacks.h"
 #include "analysis/stored_stacks.h"
 #include "trace/allocations.h"
 #include "trace/args_json.h"

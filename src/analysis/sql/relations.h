@@ -1,8 +1,8 @@
 // How an event is tied to others. Each tie is worked out for a process when first asked for.
 #pragma once
 
-#include "analysis/calls.h"
-#include "analysis/step_list.h"
+#include "analysis/calls/calls.h"
+#include "analysis/steps/list.h"
 
 /** The API call that launched some GPU work, and the innermost operator or range around it. */
 struct launcher {

@@ -1,6 +1,6 @@
 #include "analysis/timeline/details.h"
 
-#include "analysis/step_list.h"
+#include "analysis/steps/list.h"
 #include "analysis/timeline/json.h"
 #include "analysis/timeline/links.h"
 #include "trace/args_json.h"

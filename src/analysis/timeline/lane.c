@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "analysis/kernel_names.h"
-#include "analysis/roles.h"
+#include "analysis/calls/roles.h"
+#include "analysis/gpu/kernel_names.h"
 #include "trace/allocations.h"
 
 enum lane_type lane_type_of(enum track_type track, enum event_kind kind)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
-#include "analysis/kernel_names.h"
+#include "analysis/gpu/kernel_names.h"
 #include "analysis/timeline/json.h"
 #include "base/words.h"
 #include "trace/part.h"

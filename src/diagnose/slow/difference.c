@@ -1,6 +1,6 @@
 #include "diagnose/slow/difference.h"
 
-#include "analysis/diff_ledger.h"
+#include "analysis/diff/ledger.h"
 #include "analysis/rules/rule.h"
 
 #define NO_HELPERS INT32_MIN // a rank that no other process has

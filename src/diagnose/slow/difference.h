@@ -1,8 +1,8 @@
 // What some periods of a process do that others, or those of a peer, do not.
 #pragma once
 
-#include "analysis/diff_scope.h"
-#include "analysis/roles.h"
+#include "analysis/calls/roles.h"
+#include "analysis/diff/scope.h"
 #include "diagnose/slow/race.h"
 
 /** Times are of a mean period. */

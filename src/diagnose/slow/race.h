@@ -3,11 +3,11 @@
 #pragma once
 
 #include "analysis/comm/comm.h"
-#include "analysis/connections.h"
-#include "analysis/gpu_metrics.h"
-#include "analysis/ports.h"
-#include "analysis/rules/spans.h"
-#include "analysis/scheduling.h"
+#include "analysis/counters/connections.h"
+#include "analysis/counters/gpu_metrics.h"
+#include "analysis/counters/ports.h"
+#include "analysis/counters/scheduling.h"
+#include "analysis/spans.h"
 #include "diagnose/judges.h"
 
 #define FEWEST_PERIODS 3

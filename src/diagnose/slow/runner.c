@@ -1,7 +1,7 @@
 // How long a process waits in collectives, period by period. No other host's clock has a part in
 // it.
-#include "analysis/gpu_time.h"
-#include "analysis/step_list.h"
+#include "analysis/gpu/busy_time.h"
+#include "analysis/steps/list.h"
 #include "base/words.h"
 #include "diagnose/slow/race.h"
 #include "trace/memo.h"

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "analysis/median.h"
-#include "analysis/step_figures.h"
+#include "analysis/steps/figures.h"
 #include "base/clock.h"
 #include "base/compare.h"
 #include "diagnose/slow/difference.h"

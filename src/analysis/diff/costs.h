@@ -1,0 +1,42 @@
+// Where the time of one process went, within the stretches of its lane.
+#pragma once
+
+#include "analysis/diff/scope.h"
+
+/** What a cost's own time is spent on. */
+enum spending {
+    SPENT_ON_HOST,
+    SPENT_HELPING, // by another process of the rank, which matters only if it is waited for
+    SPENT_ON_GPU,
+    SPENT_CALLING_GPU, // an API call, which blocks when the GPU is behind
+    SPENT_WAITING_FOR_GPU,
+    SPENT_WAITING_FOR_OTHERS, // threads, processes or ranks
+    SPENT_IDLE,               // by a thread that does not drive the job
+    SPENDING_COUNT,
+};
+
+/** The events of one name on one track that were reached from one line. */
+struct cost {
+    uint32_t track, symbol;
+    uint32_t place; // the innermost line of the user's own code, or else of any
+    uint32_t owner; // of a built-in: the index of its caller's cost, plus 1
+    uint32_t depth; // the least at which it was seen
+    uint8_t kind;
+    uint8_t spending;
+    uint64_t count;
+    int64_t total;
+    int64_t self; // while no later span ran on its thread
+};
+
+struct costs {
+    VECTOR(struct cost) list;
+};
+
+/** Fills zeroed costs. */
+struct error *costs_read(const struct scope *scope, const struct lane *lane, uint32_t process,
+                         struct costs *costs);
+
+static inline void scoped_costs(struct costs *costs)
+{
+    vector_free(&costs->list);
+}
