@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "base/keyed.h"
 #include "export/export.h"
 
 #define FIRST_MADE_UP_ID (1 << 22) // above any that Linux gives a process or a thread
@@ -81,11 +82,11 @@ static struct error *count_arrows(struct layout *layout, uint32_t process)
     for (const struct event *work; (work = cursor_next(events));) {
         if (!work->link)
             continue;
-        uint64_t *number = map_slot(&layout->arrows_by_link, work->link);
-        if (!number || (!*number && !vector_push(&layout->arrows, (struct arrows){0})))
+        struct arrows *arrows =
+            keyed_item(&layout->arrows, &layout->arrows_by_link, work->link, (struct arrows){0});
+        if (!arrows)
             return error_no_memory();
-        *number = *number ? *number : layout->arrows.count;
-        layout->arrows.items[*number - 1].ids.count++;
+        arrows->ids.count++;
     }
     VECTOR_EACH (arrows, &layout->arrows) {
         arrows->ids.first = layout->last_flow + 1;

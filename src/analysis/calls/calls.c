@@ -1,6 +1,7 @@
 #include "analysis/calls/calls.h"
 
 #include "analysis/places.h"
+#include "base/keyed.h"
 #include "base/words.h"
 
 #define BACKWARD_PREFIX "autograd::engine::evaluate_function"
@@ -247,12 +248,9 @@ static struct origin origin_at(const struct call_walk *walk, struct thread *thre
 /** Zeroed if no forward operator had that sequence number. NULL when out of memory. */
 static struct origin *forward_origin(struct call_walk *walk, uint64_t sequence)
 {
-    uint64_t *number = map_slot(&walk->block_numbers, sequence / BLOCK_ORIGINS);
-    if (!number || (!*number && !vector_push(&walk->forward_origins, (struct origin_block){0})))
-        return NULL;
-    if (!*number)
-        *number = walk->forward_origins.count;
-    return &walk->forward_origins.items[*number - 1].origins[sequence % BLOCK_ORIGINS];
+    struct origin_block *block = keyed_item(&walk->forward_origins, &walk->block_numbers,
+                                            sequence / BLOCK_ORIGINS, (struct origin_block){0});
+    return block ? &block->origins[sequence % BLOCK_ORIGINS] : NULL;
 }
 
 static bool find_operator_origin(struct call_walk *walk, struct thread *thread,
@@ -312,14 +310,10 @@ static bool observe(struct call_walk *walk, struct thread *thread, const struct 
 /** NULL when out of memory. */
 static struct thread *find_thread(struct call_walk *walk, uint32_t track)
 {
-    if (walk->last_thread && walk->last_thread->track == track)
-        return walk->last_thread;
-    uint64_t *number = map_slot(&walk->thread_by_track, track);
-    if (!number || (!*number && !vector_push(&walk->threads, (struct thread){.track = track})))
-        return NULL;
-    if (!*number)
-        *number = walk->threads.count;
-    return walk->last_thread = &walk->threads.items[*number - 1];
+    if (!walk->last_thread || walk->last_thread->track != track)
+        walk->last_thread = keyed_item(&walk->threads, &walk->thread_by_track, track,
+                                       (struct thread){.track = track});
+    return walk->last_thread;
 }
 
 static bool visit(struct call_walk *walk, const struct event *event)

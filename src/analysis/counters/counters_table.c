@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "analysis/counters/counters.h"
+#include "base/keyed.h"
 #include "base/map.h"
 #include "base/words.h"
 #include "trace/times.h"
@@ -47,14 +48,13 @@ static bool add_stretch(void *context, const counter_list *list, size_t index, i
     struct chart *chart = context;
     if (list->items[index].is_detail)
         return true;
-    uint64_t *number = map_slot(&chart->numbers, index);
-    if (!number || (!*number && !vector_push(&chart->courses, (struct course){0})))
+    struct course *course = keyed_item(&chart->courses, &chart->numbers, index, (struct course){0});
+    if (!course)
         return false;
-    *number = *number ?: chart->courses.count;
     start = MAX(start, chart->window.start) - chart->window.start;
     end = MIN(end, chart->window.end) - chart->window.start;
     while (start < end) {
-        struct bucket *bucket = &chart->courses.items[*number - 1].buckets[start / chart->width];
+        struct bucket *bucket = &course->buckets[start / chart->width];
         int64_t length = MIN(end - start, chart->width - start % chart->width);
         bucket->min = bucket->covered ? fmin(bucket->min, value) : value;
         bucket->max = bucket->covered ? fmax(bucket->max, value) : value;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/counters/counters.h"
+#include "base/keyed.h"
 #include "base/map.h"
 #include "trace/counter_names.h"
 
@@ -42,16 +43,14 @@ static void add_to_process(struct process_schedule *process, const struct counte
 static bool add_to_thread(struct scheduling *scheduling, struct map *numbers,
                           const struct counter_series *series)
 {
-    uint64_t *number = map_slot(numbers, map_pair(series->process, series->subject_id));
-    if (!number || !vector_reserve(&scheduling->threads, scheduling->threads.count + 1))
+    size_t known = scheduling->threads.count;
+    struct thread_schedule *thread =
+        keyed_item(&scheduling->threads, numbers, map_pair(series->process, series->subject_id),
+                   (struct thread_schedule){
+                       {.process = series->process}, series->subject_id, series->subject, UNKNOWN});
+    if (!thread)
         return false;
-    if (!*number) {
-        *number = ++scheduling->threads.count;
-        *vector_last(&scheduling->threads) = (struct thread_schedule){
-            {.process = series->process}, series->subject_id, series->subject, UNKNOWN};
-        scheduling->processes[series->process].threads++;
-    }
-    struct thread_schedule *thread = &scheduling->threads.items[*number - 1];
+    scheduling->processes[series->process].threads += scheduling->threads.count - known;
     add_total(&thread->totals, series);
     if (counter_is(series, CPU_ALIVE))
         thread->totals.observed = counter_duration(series);

@@ -3,6 +3,7 @@
 #include "analysis/calls/waits.h"
 #include "analysis/gpu/busy_time.h"
 #include "analysis/places.h"
+#include "base/keyed.h"
 #include "base/words.h"
 
 #define HOST_KINDS (PYTHON_KINDS | OPERATOR_KINDS | API_KINDS)
@@ -50,11 +51,9 @@ static struct cost *find_cost(struct reading *reading, struct cost wanted)
     uint64_t key = map_pair(wanted.symbol, wanted.place) * 0x9e3779b97f4a7c15 +
                    map_pair(wanted.track, wanted.owner);
     for (;; key++) {
-        uint64_t *number = map_slot(&reading->cost_by_key, key);
-        if (!number || (!*number && !vector_push(&reading->costs->list, wanted)))
+        struct cost *cost = keyed_item(&reading->costs->list, &reading->cost_by_key, key, wanted);
+        if (!cost)
             return NULL;
-        *number = *number ? *number : reading->costs->list.count;
-        struct cost *cost = &reading->costs->list.items[*number - 1];
         if (cost->symbol == wanted.symbol && cost->place == wanted.place &&
             cost->track == wanted.track && cost->owner == wanted.owner && cost->kind == wanted.kind)
             return cost;

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "analysis/range_name.h"
+#include "base/keyed.h"
 #include "trace/kinds.h"
 
 static uint64_t file_hash(const struct symbol *symbol)
@@ -55,13 +56,12 @@ static uint32_t find_entry(struct ledger *ledger, enum side side, const struct c
 static bool add_to_lane(struct ledger *ledger, uint32_t entry, uint32_t lane,
                         enum spending spending, double growth)
 {
-    uint64_t *number = map_slot(&ledger->lane_by_key, map_pair(entry, lane));
-    struct lane_growth fresh = {.entry = entry, .lane = lane};
-    if (!number || (!*number && !vector_push(&ledger->lanes, fresh)))
-        return false;
-    *number = *number ? *number : ledger->lanes.count;
-    ledger->lanes.items[*number - 1].growth[spending] += growth;
-    return true;
+    struct lane_growth *sum =
+        keyed_item(&ledger->lanes, &ledger->lane_by_key, map_pair(entry, lane),
+                   (struct lane_growth){.entry = entry, .lane = lane});
+    if (sum)
+        sum->growth[spending] += growth;
+    return sum;
 }
 
 static bool add_to_part(struct ledger *ledger, enum side side, struct part_growth part)
@@ -73,12 +73,12 @@ static bool add_to_part(struct ledger *ledger, enum side side, struct part_growt
         buffer_varint(&ledger->key, ledger->scopes[side]->trace->symbols.items[part.symbol].line);
     bool added;
     uint32_t id = intern(&ledger->place_ids, ledger->key.data, ledger->key.size, &added);
-    uint64_t *number = id ? map_slot(&ledger->part_by_key, map_pair(part.entry, id)) : NULL;
     struct part_growth fresh = {.entry = part.entry, .is_builtin = part.is_builtin};
-    if (!number || (!*number && !vector_push(&ledger->parts, fresh)))
+    struct part_growth *sum =
+        id ? keyed_item(&ledger->parts, &ledger->part_by_key, map_pair(part.entry, id), fresh)
+           : NULL;
+    if (!sum)
         return false;
-    *number = *number ? *number : ledger->parts.count;
-    struct part_growth *sum = &ledger->parts.items[*number - 1];
     sum->growth += part.growth;
     if (side == COMPARISON)
         sum->symbol = part.symbol;

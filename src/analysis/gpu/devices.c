@@ -1,6 +1,7 @@
 #include "analysis/activity.h"
 #include "analysis/analysis.h"
 #include "analysis/gpu/kernel_names.h"
+#include "base/keyed.h"
 #include "trace/kept.h"
 #include "trace/memo.h"
 #include "trace/nodes.h"
@@ -54,12 +55,7 @@ static void scoped_devices(struct devices *devices)
 /** NULL when out of memory. */
 static struct device_time *find_device(struct devices *devices, int32_t id)
 {
-    uint64_t *number = map_slot(&devices->number_by_id, id);
-    if (!number || (!*number && !vector_push(&devices->list, (struct device_time){.id = id})))
-        return NULL;
-    if (!*number)
-        *number = devices->list.count;
-    return &devices->list.items[*number - 1];
+    return keyed_item(&devices->list, &devices->number_by_id, id, (struct device_time){.id = id});
 }
 
 static int compare_ids(const void *left, const void *right)

@@ -1,16 +1,14 @@
 #include "analysis/gpu/groups.h"
 
+#include "base/keyed.h"
 #include "trace/times.h"
 
 struct group *groups_add(struct groups *groups, uint64_t key, int64_t value)
 {
-    uint64_t *number = map_slot(&groups->number_by_key, key);
     struct group first = {.key = key, .min = value, .max = value};
-    if (!number || (!*number && !vector_push(&groups->list, first)))
+    struct group *group = keyed_item(&groups->list, &groups->number_by_key, key, first);
+    if (!group)
         return NULL;
-    if (!*number)
-        *number = groups->list.count;
-    struct group *group = &groups->list.items[*number - 1];
     group->total = time_add(group->total, value);
     group->min = MIN(group->min, value);
     group->max = MAX(group->max, value);

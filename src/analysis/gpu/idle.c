@@ -1,5 +1,6 @@
 #include "analysis/gpu/idle.h"
 
+#include "base/keyed.h"
 #include "trace/kept.h"
 
 #define USUAL_LATENCY 30000     // between queued kernels; HolisticTraceAnalysis's limit
@@ -140,13 +141,10 @@ struct error *idle_gaps_visit(const struct trace *trace, uint32_t process,
         return error_no_memory();
     VECTOR_EACH (work, &activity->work) {
         int32_t id = trace->tracks.items[work->track].device;
-        uint64_t *number = map_slot(&search.number_by_device, id);
-        if (!number || (!*number &&
-                        !vector_push(&search.devices, (struct device_state){.reach = work->start})))
+        struct device_state *device = keyed_item(&search.devices, &search.number_by_device, id,
+                                                 (struct device_state){.reach = work->start});
+        if (!device)
             return error_no_memory();
-        if (!*number)
-            *number = search.devices.count;
-        struct device_state *device = &search.devices.items[*number - 1];
         struct idle_gap gap = {
             .end = device->reach, .gap_start = device->reach, .device = id, .next = work};
         if (work->start > device->reach &&

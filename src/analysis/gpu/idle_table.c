@@ -1,6 +1,7 @@
 #include "analysis/analysis.h"
 #include "analysis/gpu/idle.h"
 #include "analysis/places.h"
+#include "base/keyed.h"
 #include "trace/memo.h"
 
 static const struct column columns[] = {
@@ -38,15 +39,11 @@ static void scoped_idleness(struct idleness *idleness)
 static void add_gap(void *context, const struct idle_gap *gap)
 {
     struct idleness *idleness = context;
-    uint64_t *number = map_slot(&idleness->number_by_id, gap->device);
-    if (!number ||
-        (!*number && !vector_push(&idleness->devices, (struct device_idle){.id = gap->device}))) {
-        idleness->failed = true;
+    struct device_idle *device = keyed_item(&idleness->devices, &idleness->number_by_id,
+                                            gap->device, (struct device_idle){.id = gap->device});
+    idleness->failed |= !device;
+    if (!device)
         return;
-    }
-    if (!*number)
-        *number = idleness->devices.count;
-    struct device_idle *device = &idleness->devices.items[*number - 1];
     struct cause_total *cause = &device->causes[gap->cause];
     int64_t length = gap->end - gap->start;
     device->total += length;

@@ -4,6 +4,7 @@
 #include "analysis/heap/use.h"
 #include "analysis/places.h"
 #include "analysis/stored_stacks.h"
+#include "base/keyed.h"
 #include "base/words.h"
 
 #define ROWS_PER_RANKING 300 // of a process
@@ -134,12 +135,11 @@ static bool add_rest(struct table *table, const struct trace *trace, uint32_t pr
         uint32_t line = line_of(trace, holders[i].stack);
         if (rows.count >= ROWS_PER_RANKING && !map_find(&row_by_line, line))
             line = 0;
-        uint64_t *number = map_slot(&row_by_line, line);
-        if (!number || (!*number && !vector_push(&rows, (struct row){.line = line})))
+        struct row *row = keyed_item(&rows, &row_by_line, line, (struct row){.line = line});
+        if (!row)
             return false;
-        *number = *number ?: rows.count;
-        heap_holder_add(&rows.items[*number - 1].holder, &holders[i]);
-        rows.items[*number - 1].stack_count++;
+        heap_holder_add(&row->holder, &holders[i]);
+        row->stack_count++;
     }
     VECTOR_EACH (row, &rows)
         if (!add_row(table, trace, process, use, row))

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/keyed.h"
 #include "trace/cursor.h"
 #include "trace/heap.h"
 
@@ -52,12 +53,10 @@ struct error *heap_use_read(const struct trace *trace, uint32_t process,
             continue;
         if (event->value < 0)
             map_remove(&live, event->link);
-        uint64_t *number = map_slot(&holder_by_stack, event->stack);
-        if (!number || (event->value >= 0 && !map_put(&live, event->link, true)) ||
-            (!*number && !vector_push(&use->holders, (struct heap_holder){.stack = event->stack})))
+        struct heap_holder *holder = keyed_item(&use->holders, &holder_by_stack, event->stack,
+                                                (struct heap_holder){.stack = event->stack});
+        if (!holder || (event->value >= 0 && !map_put(&live, event->link, true)))
             return error_no_memory();
-        *number = *number ?: use->holders.count;
-        struct heap_holder *holder = &use->holders.items[*number - 1];
         struct heap_holder change = change_of(trace, event);
         catch_up(holder, use);
         heap_holder_add(holder, &change);

@@ -5,6 +5,7 @@
 #include "analysis/stored_stacks.h"
 #include "base/clock.h"
 #include "base/intern.h"
+#include "base/keyed.h"
 #include "base/words.h"
 
 // torch's allocator reports a block just after the driver gave it the room, by another clock.
@@ -38,21 +39,13 @@ static void scoped_reading(struct reading *reading)
 
 static struct account *find_account(struct reading *reading, struct allocation_facts facts)
 {
-    struct memory_use *use = reading->use;
-    uint64_t *number = map_slot(&reading->account_numbers, map_pair(facts.allocator, facts.device));
-    if (!number)
-        return NULL;
-    if (!*number) {
-        struct account account = {.allocator = facts.allocator,
-                                  .device = facts.device,
-                                  .reserved = UNKNOWN,
-                                  .peak_reserved = UNKNOWN,
-                                  .peak = INT64_MIN};
-        if (!vector_push(&use->accounts, account))
-            return NULL;
-        *number = use->accounts.count;
-    }
-    return &use->accounts.items[*number - 1];
+    return keyed_item(&reading->use->accounts, &reading->account_numbers,
+                      map_pair(facts.allocator, facts.device),
+                      (struct account){.allocator = facts.allocator,
+                                       .device = facts.device,
+                                       .reserved = UNKNOWN,
+                                       .peak_reserved = UNKNOWN,
+                                       .peak = INT64_MIN});
 }
 
 /** In the steps before its first event, an account stood where it began. */
@@ -174,12 +167,10 @@ static bool allocate(struct reading *reading, struct account *account, const str
     account->allocations++;
     if (!event->link) // early versions of Kineto give no address
         return true;
-    uint64_t *number = map_slot(&account->blocks, event->link);
-    if (!number || (!*number && !vector_push(&reading->blocks, (struct seen_block){0})))
+    struct seen_block *block =
+        keyed_item(&reading->blocks, &account->blocks, event->link, (struct seen_block){0});
+    if (!block)
         return false;
-    if (!*number)
-        *number = reading->blocks.count;
-    struct seen_block *block = &reading->blocks.items[*number - 1];
     release(reading->use, block);
     *block = (struct seen_block){time_clamp(event->value), event->start, 0};
     return hold(reading, account, block, event->stack, place);

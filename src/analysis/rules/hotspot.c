@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/places.h"
+#include "base/keyed.h"
 #include "base/map.h"
 #include "trace/cursor.h"
 
@@ -84,15 +85,11 @@ static void charge(struct search *search, const struct frame *frame, struct span
     if (!time)
         return;
     struct tally tally = {*frame, frame->line ? frame->line : frame->range, 0};
-    uint64_t *number = map_slot(&search->tally_by_place, map_pair(tally.group, frame->symbol));
-    if (!number || (!*number && !vector_push(&search->tallies, tally))) {
-        search->failed = true;
-        return;
-    }
-    if (!*number)
-        *number = search->tallies.count;
-    int64_t *sum = &search->tallies.items[*number - 1].time;
-    *sum = time_add(*sum, time);
+    struct tally *sum = keyed_item(&search->tallies, &search->tally_by_place,
+                                   map_pair(tally.group, frame->symbol), tally);
+    search->failed |= !sum;
+    if (sum)
+        sum->time = time_add(sum->time, time);
 }
 
 static void advance(struct search *search, int64_t time)

@@ -1,5 +1,6 @@
 // Which threads drive a process, going by its call trees and launches.
 #include "analysis/rules/evidence.h"
+#include "base/keyed.h"
 #include "base/words.h"
 
 struct thread {
@@ -22,12 +23,8 @@ static void scoped_threads(struct threads *threads)
 /** NULL when out of memory. */
 static struct thread *thread_of(struct threads *threads, uint32_t track)
 {
-    uint64_t *number = map_slot(&threads->number_by_track, track);
-    if (!number || (!*number && !vector_push(&threads->list, (struct thread){.track = track})))
-        return NULL;
-    if (!*number)
-        *number = threads->list.count;
-    return &threads->list.items[*number - 1];
+    return keyed_item(&threads->list, &threads->number_by_track, track,
+                      (struct thread){.track = track});
 }
 
 static bool count_events(const struct evidence *evidence, struct threads *threads)

@@ -1,16 +1,17 @@
 #include "analysis/samples/sums.h"
 
+#include "base/keyed.h"
 #include "base/words.h"
 #include "trace/cursor.h"
 
 bool sample_sums_count(struct sample_sums *sums, uint32_t stack, double time)
 {
-    uint64_t *number = map_slot(&sums->by_stack, stack);
-    if (!number || (!*number && !vector_push(&sums->list, (struct stack_sum){.stack = stack})))
+    struct stack_sum *sum =
+        keyed_item(&sums->list, &sums->by_stack, stack, (struct stack_sum){.stack = stack});
+    if (!sum)
         return false;
-    *number = *number ?: sums->list.count;
-    sums->list.items[*number - 1].samples++;
-    sums->list.items[*number - 1].time += time;
+    sum->samples++;
+    sum->time += time;
     sums->samples++;
     sums->time += time;
     return true;

@@ -1,5 +1,7 @@
 #include "analysis/steps/figures.h"
 
+#include "base/keyed.h"
+
 /** Work on two devices at once counts twice, so each step has covers for each of its devices. */
 struct step_on_device {
     uint32_t step;
@@ -15,13 +17,11 @@ static bool add_gpu_times(const struct trace *trace, const struct activity *acti
         if (work->step == NO_STEP)
             continue;
         uint64_t key = map_pair(work->step, trace->tracks.items[work->track].device);
-        uint64_t *number = map_slot(&number_by_key, key);
-        if (!number ||
-            (!*number && !vector_push(&parts, (struct step_on_device){.step = work->step})))
+        struct step_on_device *part =
+            keyed_item(&parts, &number_by_key, key, (struct step_on_device){.step = work->step});
+        if (!part)
             return false;
-        if (!*number)
-            *number = parts.count;
-        gpu_time_cover(&parts.items[*number - 1].time, work->start, work->end, work->class);
+        gpu_time_cover(&part->time, work->start, work->end, work->class);
         rows[work->step].kernels += work->kind == EVENT_KERNEL;
     }
     VECTOR_EACH (part, &parts) {

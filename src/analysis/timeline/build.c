@@ -6,6 +6,7 @@
 
 #include "analysis/timeline/placer.h"
 #include "analysis/timeline/stored.h"
+#include "base/keyed.h"
 #include "trace/counters.h"
 #include "trace/members.h"
 
@@ -81,26 +82,22 @@ static struct draft *find_draft(struct build *build, const struct event *event)
         .series = lane_series_of(build->trace, event) + build->added_to_series,
         .end = -TIMELINE_LIMIT,
     };
-    uint64_t *number = map_slot(&build->lane_numbers, map_pair(lane.type, lane.series));
-    if (!number || (!*number && !vector_push(&build->drafts, (struct draft){.lane = lane})))
-        return NULL;
-    if (!*number)
-        *number = build->drafts.count;
-    if (!lane_is_counter(&lane))
-        build->lane_of_kind[event->kind] = *number;
-    return &build->drafts.items[*number - 1];
+    struct draft *draft =
+        keyed_item(&build->drafts, &build->lane_numbers, map_pair(lane.type, lane.series),
+                   (struct draft){.lane = lane});
+    if (draft && !lane_is_counter(&lane))
+        build->lane_of_kind[event->kind] = draft - build->drafts.items + 1;
+    return draft;
 }
 
 static bool count_name(struct lane *lane, const struct event *event)
 {
     struct lane_name name = {name_id_of(event), .kind = event->kind};
-    uint64_t *number = map_slot(&lane->name_ids, name_key(name.id, name.kind));
-    if (!number || (!*number && !vector_push(&lane->names, name)))
-        return false;
-    if (!*number)
-        *number = lane->names.count;
-    lane->names.items[*number - 1].count++;
-    return true;
+    struct lane_name *known =
+        keyed_item(&lane->names, &lane->name_ids, name_key(name.id, name.kind), name);
+    if (known)
+        known->count++;
+    return known;
 }
 
 static bool count_merge(struct draft *draft, const struct span *span)
