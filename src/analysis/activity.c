@@ -112,8 +112,7 @@ static bool add_episode(void *context, const struct event *span, enum role role,
 static void assign_steps(struct activity *activity, bool unlaunched_has_step)
 {
     VECTOR_EACH (work, &activity->work) {
-        size_t step =
-            step_list_find(&activity->steps, work->has_launch ? work->launch.start : work->start);
+        size_t step = step_list_find(&activity->steps, work_origin(work));
         bool was_launched_earlier = !work->has_launch && !unlaunched_has_step;
         work->step = was_launched_earlier || step == activity->steps.steps.count ? NO_STEP : step;
     }

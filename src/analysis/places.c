@@ -53,6 +53,12 @@ bool is_users_code(const struct symbol *symbol)
     return !is_listed(file, top, standard_library) && !is_listed(file, top, packages);
 }
 
+bool is_users_place(const struct symbol *symbol)
+{
+    return is_users_code(symbol) && !ends_with(symbol->name, "comp>") &&
+           !ends_with(symbol->name, "<genexpr>");
+}
+
 /** A native function is known by its name alone, without its parameters. */
 static bool print_if_native(const struct symbol *symbol, struct buffer *out)
 {

@@ -7,6 +7,9 @@
 /** False for the standard library, installed packages and generated code. */
 bool is_users_code(const struct symbol *symbol);
 
+/** Whether it is also a place worth naming: a comprehension is blamed on the function around it. */
+bool is_users_place(const struct symbol *symbol);
+
 /** "/work/train.py:42 in forward", in `scratch`; "" if the symbol has no file. */
 const char *place_in_full(const struct symbol *symbol, struct buffer *scratch);
 

@@ -8,8 +8,6 @@
 #include "export/export.h"
 #include "trace/args_json.h"
 
-#define FIRST_MADE_UP_ID (1 << 22) // above any that Linux gives a process or a thread
-
 struct layout {
     struct map used_pids;
     struct map pid_by_device; // by process and device
@@ -125,17 +123,13 @@ static void place_tracks(struct chrome *chrome, struct layout *layout, uint32_t 
     }
 }
 
-static bool is_chosen(const struct trace_process *process, int32_t rank)
-{
-    return rank == UNKNOWN || process->rank == rank;
-}
-
 /** A process of the only rank that is written, or NULL. */
-static const struct trace_process *find_only_rank(const struct trace *trace, int32_t rank)
+static const struct trace_process *find_only_rank(const struct trace *trace,
+                                                  struct export_request request)
 {
     const struct trace_process *found = NULL;
     VECTOR_EACH (process, &trace->processes) {
-        if (process->rank == UNKNOWN || !is_chosen(process, rank))
+        if (process->rank == UNKNOWN || !export_takes(request, process))
             continue;
         if (found && found->rank != process->rank)
             return NULL;
@@ -144,9 +138,9 @@ static const struct trace_process *find_only_rank(const struct trace *trace, int
     return found;
 }
 
-static void print_rank(const struct trace *trace, int32_t rank, struct buffer *out)
+static void print_rank(const struct trace *trace, struct export_request request, struct buffer *out)
 {
-    const struct trace_process *process = find_only_rank(trace, rank);
+    const struct trace_process *process = find_only_rank(trace, request);
     if (!process)
         return;
     // HolisticTraceAnalysis finds the rank by a pattern that needs the space.
@@ -157,13 +151,13 @@ static void print_rank(const struct trace *trace, int32_t rank, struct buffer *o
     buffer_text(out, "},\n");
 }
 
-static void print_devices(struct chrome *chrome, int32_t rank)
+static void print_devices(struct chrome *chrome, struct export_request request)
 {
     struct buffer *out = &chrome->output.pending;
     SCOPED(map) struct map listed = {0};
     buffer_text(out, "\"deviceProperties\": [");
     VECTOR_EACH (device, &chrome->trace->devices) {
-        if (!is_chosen(&chrome->trace->processes.items[device->process], rank) ||
+        if (!export_takes(request, &chrome->trace->processes.items[device->process]) ||
             map_find(&listed, device->id))
             continue;
         buffer_printf(out, "%s{\"id\":%d,\"name\":", listed.count ? "," : "", device->id);
@@ -175,13 +169,13 @@ static void print_devices(struct chrome *chrome, int32_t rank)
     buffer_text(out, "],\n");
 }
 
-static void print_header(struct chrome *chrome, int32_t rank)
+static void print_header(struct chrome *chrome, struct export_request request)
 {
     const struct trace *trace = chrome->trace;
     struct buffer *out = &chrome->output.pending;
     buffer_text(out, "{\n\"schemaVersion\": 1,\n");
-    print_rank(trace, rank, out);
-    print_devices(chrome, rank);
+    print_rank(trace, request, out);
+    print_devices(chrome, request);
     if (trace->anchors.count) {
         // Small times keep their nanoseconds in a reader's doubles. GPU work may begin early.
         const struct trace_anchor *anchor = trace->anchors.items;
@@ -204,10 +198,10 @@ struct error *export_chrome(const struct trace *trace, struct export_request req
     if (!chrome.rows || !chrome.args_texts)
         return error_no_memory();
 
-    print_header(&chrome, request.rank);
+    print_header(&chrome, request);
     SCOPED(layout) struct layout layout = {.next_made_up = FIRST_MADE_UP_ID};
     for (uint32_t id = 0, written = 0; id < trace->processes.count; id++) {
-        if (!is_chosen(&trace->processes.items[id], request.rank))
+        if (!export_takes(request, &trace->processes.items[id]))
             continue;
         place_tracks(&chrome, &layout, id);
         if ((error = chrome_write_events(&chrome, id, written++)))

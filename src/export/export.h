@@ -3,6 +3,8 @@
 
 #include "analysis/flame/stacks.h"
 
+#define FIRST_MADE_UP_ID (1 << 22) // above any that Linux gives a process or a thread
+
 struct export_request {
     int fd;               // of an empty file or a pipe; the exporter closes it
     const char *file;     // the name that the file has while it is written; NULL for a pipe

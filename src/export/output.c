@@ -1,14 +1,15 @@
 #include "export/output.h"
 
 #include <errno.h>
-#include <fnmatch.h>
+
+#include "base/words.h"
 
 #define DRAIN_SIZE (256 << 10)
 
 struct error *output_open(struct output *output, int fd, const char *path, bool always_gzip)
 {
     // Level 3 is twice as fast as the default, for a file a little larger; T does not compress.
-    const char *mode = always_gzip || fnmatch("*.gz", path, 0) == 0 ? "w3" : "wT";
+    const char *mode = always_gzip || ends_with(path, ".gz") ? "w3" : "wT";
     *output = (struct output){.file = gzdopen(fd, mode), .path = path};
     if (output->file)
         return NULL;

@@ -7,7 +7,6 @@
 #include "base/keyed.h"
 #include "export/export.h"
 
-#define FIRST_MADE_UP_ID (1 << 22) // above any that Linux gives a process or a thread
 #define LANES_SEARCHED 32
 
 struct lane {

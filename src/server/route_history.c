@@ -2,6 +2,7 @@
 #include "analysis/history/incidents.h"
 #include "analysis/timeline/json.h"
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/render.h"
 #include "server/routes.h"
 #include "server/shelf.h"
@@ -149,7 +150,7 @@ struct error *answer_incident(struct viewing *viewing, const struct request *req
     json_object_del(incident, "folder");
     json_object_del(incident, "runs");
     buffer_text(out, "{");
-    incident_print(incident, JSON_EMBED, out);
+    json_print(out, incident, JSON_COMPACT | JSON_EMBED);
     put_key(out, "folder");
     buffer_text(out, "\"");
     print_json_escaped(out, folder);

@@ -4,8 +4,6 @@
 #include "base/keyed.h"
 #include "base/words.h"
 
-#define BACKWARD_PREFIX "autograd::engine::evaluate_function"
-
 #define BLOCK_ORIGINS 16
 #define HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
 
@@ -78,7 +76,7 @@ static union traits traits_of(struct call_walk *walk, uint32_t id, enum event_ki
     union traits traits = {.bits = 0};
     traits.is_known = true;
     traits.is_users_code = is_users_code(symbol);
-    traits.evaluates_backward = STARTS_WITH(symbol->name, BACKWARD_PREFIX);
+    traits.evaluates_backward = operator_evaluates_backward(symbol->name);
     traits.role = role_of(symbol, kind);
     traits.layer = layer_of(symbol, kind, walk->uses_gpu);
     if (slot)
@@ -326,9 +324,7 @@ static bool visit(struct call_walk *walk, const struct event *event)
     // An imported file repeats the host's ranges on the GPU's streams.
     if (walk->trace->tracks.items[event->track].type != TRACK_THREAD)
         return true;
-    // Kineto repeats a range on the streams that ran its work.
-    if (walk->trace->tracks.items[event->track].type == TRACK_STREAM)
-        return true;
+
     struct thread *thread = find_thread(walk, event->track);
     if (!thread)
         return false;

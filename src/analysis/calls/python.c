@@ -10,13 +10,6 @@ static const struct column columns[] = {
     {"self_us", "Self"},  {"gpu_us", "GPU"},  {"kind", NULL},
 };
 
-static const char *const kind_names[] = {
-    [EVENT_PYTHON] = "function",
-    [EVENT_C_CALL] = "builtin",
-    [EVENT_MODULE] = "module",
-    [EVENT_GC] = "gc",
-};
-
 static struct error *tabulate(const struct trace *trace, const bool *counts_waits,
                               struct table **out)
 {
@@ -39,7 +32,7 @@ static struct error *tabulate(const struct trace *trace, const bool *counts_wait
                       cell_text(place_in_brief(symbol, &place)), cell_count(total->count),
                       cell_time(total->total), cell_time(total->self),
                       cell_if(total->gpu_known, cell_time(total->gpu)),
-                      cell_text(kind_names[total->kind]));
+                      cell_text(event_kind_names[total->kind]));
     }
     table_sort(table, "total_us", LARGEST_FIRST);
     return place.failed ? error_no_memory() : table_finish(&table, out);

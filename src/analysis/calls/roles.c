@@ -47,6 +47,11 @@ bool operator_communicates(const char *name)
     return STARTS_WITH(name, "gloo:", "nccl:", "mpi:", "c10d::", "_c10d_functional::");
 }
 
+bool operator_evaluates_backward(const char *name)
+{
+    return starts_with(name, "autograd::engine::evaluate_function");
+}
+
 static enum role role_of_api_call(const char *name)
 {
     if (CONTAINS(name, "Synchronize"))

@@ -19,3 +19,6 @@ enum role role_of(const struct symbol *symbol, enum event_kind kind);
 
 /** Whether an operator or a range is a collective, or starts one on the GPU. */
 bool operator_communicates(const char *name);
+
+/** Whether it is the one in which autograd runs a node of the backward pass. */
+bool operator_evaluates_backward(const char *name);

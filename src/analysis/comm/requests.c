@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "abi/torch_types.h"
+#include "analysis/flops/operands.h"
 #include "base/words.h"
 
 static const struct comm_request unknown = {
@@ -78,18 +79,13 @@ static bool read_profiled(const struct trace *trace, uint32_t args, struct comm_
     return true;
 }
 
-static json_t *json_arg(const struct trace *trace, uint32_t args, const char *key)
-{
-    const struct arg *arg = trace_arg(trace, args, key, ARG_JSON);
-    return arg ? json_loads(arg->text, 0, NULL) : NULL;
-}
-
 /** From the shapes of the tensors among inputs `first` to before `end`. */
 static void read_shapes(const struct trace *trace, uint32_t args, size_t first, size_t end,
                         struct comm_request *request)
 {
-    json_auto_t *shapes = json_arg(trace, args, "Input Dims");
-    json_auto_t *types = json_arg(trace, args, "Input type");
+    struct signature signature = signature_of(trace, args);
+    json_auto_t *shapes = json_loads(signature.dims, 0, NULL);
+    json_auto_t *types = json_loads(signature.types, 0, NULL);
     int64_t total = UNKNOWN;
     for (size_t i = first; i < MIN(end, json_array_size(shapes)); i++) {
         const struct torch_type *type = type_named(json_string_value(json_array_get(types, i)));

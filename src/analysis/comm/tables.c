@@ -2,25 +2,11 @@
 
 #include <math.h>
 
+#include "analysis/cells.h"
 #include "analysis/comm/series.h"
 #include "analysis/median.h"
 #include "base/map.h"
 #include "trace/times.h"
-
-static struct cell known_count(int64_t count)
-{
-    return cell_if(count != UNKNOWN, cell_count(count));
-}
-
-static struct cell known_bytes(int64_t bytes)
-{
-    return cell_if(bytes != UNKNOWN, cell_bytes(bytes));
-}
-
-static struct cell known_time(int64_t time)
-{
-    return cell_if(time != UNKNOWN, cell_time(time));
-}
 
 static struct cell known_rate(double rate)
 {
@@ -93,13 +79,14 @@ static bool add_series(const struct trace *trace, struct comm_series series, str
     comm_series_print_ranks(trace, series, &ranks);
     TABLE_ADD(table, cell_text(collective_op_names[request->op]), cell_text(request->backend),
               cell_text(request->group), cell_text(buffer_string(&ranks)),
-              known_count(request->group_size), cell_id(request->peer), cell_text(request->dtype),
-              known_bytes(series.items[0]->bytes), cell_count(series.count), cell_count(sums.whole),
+              cell_known_count(request->group_size), cell_id(request->peer),
+              cell_text(request->dtype), cell_known_bytes(series.items[0]->bytes),
+              cell_count(series.count), cell_count(sums.whole),
               cell_if(transfers.count, cell_time(sums.total)),
               cell_if(sums.matched, cell_time(sums.wait)),
-              cell_if(sums.matched, cell_time(sums.transfer)), known_time(median), known_rate(rate),
-              bus_rate(request, rate), rounded(known_rate(rate)), rounded(bus_rate(request, rate)),
-              cell_if(sums.most_delay, cell_id(culprit->rank)),
+              cell_if(sums.matched, cell_time(sums.transfer)), cell_known_time(median),
+              known_rate(rate), bus_rate(request, rate), rounded(known_rate(rate)),
+              rounded(bus_rate(request, rate)), cell_if(sums.most_delay, cell_id(culprit->rank)),
               cell_if(sums.most_delay, cell_id(culprit->pid)));
     return done && !ranks.failed;
 }
@@ -217,12 +204,13 @@ struct error *collective_calls_table(const struct trace *trace, struct table **o
             table, cell_time(call->start - trace->origin), cell_id(processes[call->process].rank),
             cell_id(processes[call->process].pid), cell_id(call->collective),
             cell_text(collective_op_names[request->op]), cell_text(request->backend),
-            cell_text(request->group), known_count(request->group_size), cell_id(request->sequence),
-            cell_id(request->peer), cell_text(request->dtype), known_bytes(request->bytes),
-            cell_bool(call->in_graph), cell_count(collective->count), known_time(call->duration),
-            known_time(call->wait), cell_if(call->wait != UNKNOWN, cell_time(comm_transfer(call))),
-            known_rate(rate), bus_rate(request, rate), rounded(known_rate(rate)),
-            rounded(bus_rate(request, rate)),
+            cell_text(request->group), cell_known_count(request->group_size),
+            cell_id(request->sequence), cell_id(request->peer), cell_text(request->dtype),
+            cell_known_bytes(request->bytes), cell_bool(call->in_graph),
+            cell_count(collective->count), cell_known_time(call->duration),
+            cell_known_time(call->wait),
+            cell_if(call->wait != UNKNOWN, cell_time(comm_transfer(call))), known_rate(rate),
+            bus_rate(request, rate), rounded(known_rate(rate)), rounded(bus_rate(request, rate)),
             cell_if(collective->count > 1,
                     cell_id(processes[collective_last(collective)->process].rank)));
     }

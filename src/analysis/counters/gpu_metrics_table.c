@@ -1,5 +1,5 @@
+#include "analysis/cells.h"
 #include "analysis/counters/gpu_metrics.h"
-#include "analysis/figure_cells.h"
 
 static const struct column columns[] = {
     {"host", "Host"},

@@ -1,6 +1,6 @@
 #include "analysis/counters/ports.h"
 
-#include "analysis/figure_cells.h"
+#include "analysis/cells.h"
 
 static const struct column columns[] = {
     {"host", "Host"},

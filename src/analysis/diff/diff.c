@@ -2,9 +2,11 @@
 
 #include <math.h>
 
+#include "analysis/cells.h"
 #include "analysis/diff/ledger.h"
 #include "analysis/gpu/kernel_names.h"
 #include "analysis/places.h"
+#include "analysis/rounding.h"
 #include "trace/kinds.h"
 #include "trace/times.h"
 
@@ -34,27 +36,10 @@ static const struct column columns[] = {
     {"short_name", NULL},
 };
 
-static int64_t rounded(double nanoseconds)
-{
-    return time_clamp(llround(fmax(fmin(nanoseconds, (double)TIME_LIMIT), (double)-TIME_LIMIT)));
-}
-
 static struct cell mean_count(double count)
 {
     count = round(count * 1000) / 1000;
     return count == round(count) ? cell_count(count) : cell_real(count);
-}
-
-static struct cell share(double part, double whole)
-{
-    return cell_if(whole > 0,
-                   (struct cell){.type = CELL_SHARE, .real = whole > 0 ? part / whole : 0});
-}
-
-static struct cell share_change(struct cell before, struct cell after)
-{
-    return cell_if(before.type != CELL_NULL && after.type != CELL_NULL,
-                   (struct cell){.type = CELL_SHARE, .real = after.real - before.real});
 }
 
 static bool entry_waits(const struct entry *entry)
@@ -78,14 +63,14 @@ struct wholes {
 static void add_row(struct table *table, const struct ledger *ledger, const struct entry *entry,
                     const struct wholes *wholes, bool is_cause)
 {
-    struct cell time[2], count[2];
+    double time[2], count[2]; // shares; not finite where there is no whole
     int64_t total[2], self[2];
     for (int side = BASELINE; side <= COMPARISON; side++) {
         bool on_gpu = KIND_BIT(entry->kind) & GPU_WORK_KINDS;
-        time[side] = share(entry->total[side], on_gpu ? wholes[side].gpu : wholes[side].duration);
-        count[side] = share(entry->count[side], wholes[side].counts[entry->kind]);
-        total[side] = rounded(entry->total[side]);
-        self[side] = rounded(entry->self[side]);
+        time[side] = entry->total[side] / (on_gpu ? wholes[side].gpu : wholes[side].duration);
+        count[side] = entry->count[side] / wholes[side].counts[entry->kind];
+        total[side] = time_rounded(entry->total[side]);
+        self[side] = time_rounded(entry->self[side]);
     }
     enum side side = entry->seen[COMPARISON] ? COMPARISON : BASELINE;
     const struct symbol *symbols = ledger->scopes[side]->trace->symbols.items;
@@ -95,10 +80,11 @@ static void add_row(struct table *table, const struct ledger *ledger, const stru
     TABLE_ADD(table, cell_text(*symbol->name ? symbol->name : event_kind_names[entry->kind]),
               cell_text(event_kind_names[entry->kind]), cell_time(total[0]), cell_time(total[1]),
               cell_time(total[1] - total[0]), mean_count(entry->count[0]),
-              mean_count(entry->count[1]), mean_count(entry->count[1] - entry->count[0]), time[0],
-              time[1], share_change(time[0], time[1]), count[0], count[1],
-              share_change(count[0], count[1]), cell_time(self[0]), cell_time(self[1]),
-              cell_time(self[1] - self[0]), cell_time(rounded(entry->blamed)), cell_bool(is_cause),
+              mean_count(entry->count[1]), mean_count(entry->count[1] - entry->count[0]),
+              figure_share(time[0]), figure_share(time[1]), figure_share(time[1] - time[0]),
+              figure_share(count[0]), figure_share(count[1]), figure_share(count[1] - count[0]),
+              cell_time(self[0]), cell_time(self[1]), cell_time(self[1] - self[0]),
+              cell_time(time_rounded(entry->blamed)), cell_bool(is_cause),
               cell_bool(entry_waits(entry)), cell_id(rank_of(ledger, entry)),
               cell_text(place_in_full(entry->place ? &symbols[entry->place] : symbol, &scratch)),
               cell_text(entry->kind == EVENT_KERNEL ? kernel_short_name(symbol->name, &short_name)
@@ -111,10 +97,10 @@ static int most_blamed_first(const void *left, const void *right, void *cause)
     const struct entry *b = *(const struct entry *const *)right;
     if (a == cause || b == cause)
         return (b == cause) - (a == cause);
-    int order = COMPARE(llabs(rounded(b->blamed)), llabs(rounded(a->blamed)));
+    int order = COMPARE(llabs(time_rounded(b->blamed)), llabs(time_rounded(a->blamed)));
     if (!order)
-        order = COMPARE(llabs(rounded(b->total[1] - b->total[0])),
-                        llabs(rounded(a->total[1] - a->total[0])));
+        order = COMPARE(llabs(time_rounded(b->total[1] - b->total[0])),
+                        llabs(time_rounded(a->total[1] - a->total[0])));
     if (!order)
         order = COMPARE(b->depth, a->depth);
     return order ? order : COMPARE(a, b);
@@ -151,9 +137,9 @@ static struct diff_cause describe_cause(const struct ledger *ledger, const struc
                                .builtin = entry->builtin,
                                .place = entry->place,
                                .rank = rank_of(ledger, entry),
-                               .growth = rounded(entry->blamed),
-                               .baseline = rounded(entry->total[BASELINE]),
-                               .comparison = rounded(entry->total[COMPARISON]),
+                               .growth = time_rounded(entry->blamed),
+                               .baseline = time_rounded(entry->total[BASELINE]),
+                               .comparison = time_rounded(entry->total[COMPARISON]),
                                .baseline_count = entry->count[BASELINE],
                                .comparison_count = entry->count[COMPARISON]};
 }
@@ -170,15 +156,15 @@ static struct error *compare(struct diff_side baseline, struct diff_side compari
         return error;
     diff->baseline = scope_totals(&before);
     diff->comparison = scope_totals(&after);
-    diff->baseline.gpu = rounded(ledger.gpu[BASELINE]);
-    diff->comparison.gpu = rounded(ledger.gpu[COMPARISON]);
+    diff->baseline.gpu = time_rounded(ledger.gpu[BASELINE]);
+    diff->comparison.gpu = time_rounded(ledger.gpu[COMPARISON]);
     if (cause)
         diff->cause = describe_cause(&ledger, cause);
     int64_t slowdown = diff->comparison.duration - diff->baseline.duration;
     const struct entry *added = cause && slowdown > 0 ? ledger_added_call(&ledger, slowdown) : NULL;
     if (added) {
         diff->cause.added.symbol = added->symbol[COMPARISON];
-        diff->cause.added.growth = rounded(added->total[COMPARISON] - added->total[BASELINE]);
+        diff->cause.added.growth = time_rounded(added->total[COMPARISON] - added->total[BASELINE]);
         diff->cause.added.baseline_count = added->count[BASELINE];
         diff->cause.added.comparison_count = added->count[COMPARISON];
     }

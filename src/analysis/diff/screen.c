@@ -1,19 +1,19 @@
 #include "analysis/diff/screen.h"
 
-#include "analysis/gpu/kernel_names.h"
 #include "analysis/places.h"
 #include "base/print.h"
 #include "base/render.h"
+#include "base/words.h"
 
 #define WIDTH_WITHOUT_TERMINAL 160
 
 static const struct section {
     const char *title;
-    const char *kinds; // each between spaces
+    const char *kinds; // parted by spaces
 } sections[] = {
-    {"Kernels and copies", " kernel copy set "},
-    {"Operators and API calls", " operator range runtime driver "},
-    {"Python", " function builtin module gc "},
+    {"Kernels and copies", "kernel copy set"},
+    {"Operators and API calls", "operator range runtime driver"},
+    {"Python", "function builtin module gc"},
 };
 
 void diff_print_change(struct buffer *out, const char *label, int64_t before, int64_t after)
@@ -27,6 +27,12 @@ void diff_print_change(struct buffer *out, const char *label, int64_t before, in
     if (before)
         buffer_printf(out, ", %+.1f%%", 100.0 * (after - before) / before);
     buffer_text(out, ")\n");
+}
+
+struct cell diff_row_name(const struct table *rows, size_t row)
+{
+    struct cell name = table_cell(rows, row, "short_name");
+    return name.type == CELL_NULL ? table_cell(rows, row, "name") : name;
 }
 
 static void print_side(struct buffer *out, const char *title, const char *label,
@@ -50,9 +56,8 @@ static void print_cause(struct diff_screen screen, struct buffer *out)
     }
     const struct symbol *symbols = screen.trace->symbols.items;
     SCOPED(buffer) struct buffer scratch = {0};
-    const char *name = table_cell(screen.diff->rows, 0, "name").text;
     buffer_printf(out, "Root cause  %s ", table_cell(screen.diff->rows, 0, "kind").text);
-    print_visible(out, cause->kind == EVENT_KERNEL ? kernel_short_name(name, &scratch) : name);
+    print_visible(out, diff_row_name(screen.diff->rows, 0).text);
     buffer_text(out, "\n            +");
     print_duration(out, cause->growth);
     if (cause->builtin) {
@@ -73,13 +78,6 @@ static void print_cause(struct diff_screen screen, struct buffer *out)
     buffer_text(out, "\n");
 }
 
-static struct cell short_name(const struct table *rows, size_t row, struct buffer *scratch)
-{
-    struct cell name = table_cell(rows, row, "name");
-    bool is_kernel = strcmp(table_cell(rows, row, "kind").text, "kernel") == 0;
-    return is_kernel ? cell_text(kernel_short_name(name.text, scratch)) : name;
-}
-
 static struct error *print_section(struct diff_screen screen, const struct section *section,
                                    struct buffer *out)
 {
@@ -90,17 +88,16 @@ static struct error *print_section(struct diff_screen screen, const struct secti
     };
     const struct table *rows = screen.diff->rows;
     SCOPED(table) struct table *table = table_new(columns, COUNT_OF(columns));
-    SCOPED(buffer) struct buffer scratch = {0};
     for (size_t row = 0, shown = 0; row < rows->rows.count && shown < screen.max_rows; row++) {
-        char kind[32];
-        snprintf(kind, sizeof(kind), " %s ", table_cell(rows, row, "kind").text);
+        const char *kind = table_cell(rows, row, "kind").text;
         struct cell delta = table_cell(rows, row, "delta_us");
         struct cell blamed = table_cell(rows, row, "blamed_us");
         struct cell more = table_cell(rows, row, "delta_count");
-        if (!strstr(section->kinds, kind) || !(delta.integer || blamed.integer || more.integer))
+        if (!is_listed(kind, strlen(kind), section->kinds) ||
+            !(delta.integer || blamed.integer || more.integer))
             continue;
         shown++;
-        TABLE_ADD(table, short_name(rows, row, &scratch), table_cell(rows, row, "baseline_us"),
+        TABLE_ADD(table, diff_row_name(rows, row), table_cell(rows, row, "baseline_us"),
                   table_cell(rows, row, "comparison_us"), delta, blamed,
                   table_cell(rows, row, "comparison_share"), table_cell(rows, row, "delta_share"),
                   table_cell(rows, row, "comparison_count"), more,

@@ -16,3 +16,6 @@ struct error *diff_screen_render(struct diff_screen screen, struct buffer *out);
 
 /** One line: "Step  10 ms -> 12 ms  (+2 ms, +20.0%)". */
 void diff_print_change(struct buffer *out, const char *label, int64_t before, int64_t after);
+
+/** The short name, if the row has one. */
+struct cell diff_row_name(const struct table *rows, size_t row);

@@ -153,7 +153,7 @@ static struct error *add_side(struct flame *flame, int side, const struct scope 
 
 static int64_t own_time(const struct frame *frame, int side)
 {
-    return time_clamp(MIN(frame->self[side] + 0.5, (double)TIME_LIMIT));
+    return time_rounded(frame->self[side]);
 }
 
 static void add_up(struct flame *flame)

@@ -2,7 +2,6 @@
 #include "analysis/counters/counters.h"
 #include "analysis/heap/tables.h"
 #include "analysis/heap/use.h"
-#include "analysis/memory/tables.h"
 #include "analysis/places.h"
 #include "trace/counter_names.h"
 #include "trace/kinds.h"

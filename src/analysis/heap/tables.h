@@ -1,7 +1,7 @@
 // The reports of the sources `heap` and `host_memory`. docs/reference/memory.md has their columns.
 #pragma once
 
-#include "analysis/host_cell.h"
+#include "analysis/cells.h"
 
 struct error *heap_table(const struct trace *trace, struct table **out);
 struct error *host_memory_table(const struct trace *trace, struct table **out);

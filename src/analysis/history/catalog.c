@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "analysis/source_status.h"
 #include "analysis/timeline/json.h"
 #include "trace/storage.h"
 #include "trace/store/read.h"
@@ -62,7 +63,6 @@ const char *history_folder(const struct history *history)
 static char *describe(const struct trace *trace, uint32_t id)
 {
     static const char *const args[] = {"role", "job", "pod"};
-    static const char *const statuses[] = {"recorded", "off", "unavailable"};
     const struct trace_process *process = &trace->processes.items[id];
     SCOPED(buffer) struct buffer out = {0};
     for (size_t i = 0; i < COUNT_OF(args); i++)
@@ -75,7 +75,7 @@ static char *describe(const struct trace *trace, uint32_t id)
         put_item(&out);
         buffer_text(&out, "{");
         put_text(&out, "name", source->name);
-        put_text(&out, "status", statuses[source->status]);
+        put_text(&out, "status", source_status_name(source->status));
         put_text(&out, "reason", source->reason);
         buffer_text(&out, "}");
     }

@@ -122,17 +122,6 @@ struct error *incident_read(const char *folder, const char *id, json_t **out)
     return NULL;
 }
 
-static int append_text(const char *text, size_t size, void *out)
-{
-    buffer_append(out, text, size);
-    return 0;
-}
-
-void incident_print(const json_t *value, size_t flags, struct buffer *out)
-{
-    out->failed |= json_dump_callback(value, append_text, out, JSON_COMPACT | flags) != 0;
-}
-
 static struct error *describe(const char *folder, struct listed_incident *listed)
 {
     json_auto_t *incident = NULL;
@@ -152,7 +141,8 @@ static struct error *describe(const char *folder, struct listed_incident *listed
             continue;
         buffer_printf(&members, ",\"%s\":", field->name);
         size_t before = members.size;
-        incident_print(json_object_get(incident, field->name), JSON_ENCODE_ANY, &members);
+        json_print(&members, json_object_get(incident, field->name),
+                   JSON_COMPACT | JSON_ENCODE_ANY);
         if (members.size - before > LONGEST_LISTED) {
             members.size = before;
             buffer_text(&members, "null");

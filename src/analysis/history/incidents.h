@@ -28,6 +28,3 @@ struct error *incident_parse(const char *name, const void *text, size_t size, js
 
 /** Whether an incident that could be read has such a file of its own. */
 bool incident_has_file(const char *folder, const char *id, const char *name);
-
-/** Appends the value as JSON. */
-void incident_print(const json_t *value, size_t flags, struct buffer *out);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "analysis/cells.h"
 #include "base/table.h"
 #include "trace/trace.h"
 
@@ -10,12 +11,6 @@ struct error *memory_table(const struct trace *trace, struct table **out);
 struct error *memory_holders_table(const struct trace *trace, struct table **out);
 struct error *memory_steps_table(const struct trace *trace, struct table **out);
 struct error *memory_series_table(const struct trace *trace, struct table **out);
-
-/** Null if UNKNOWN. */
-static inline struct cell cell_known_bytes(int64_t bytes)
-{
-    return cell_if(bytes != UNKNOWN, cell_bytes(bytes));
-}
 
 /** Snapshot files name no process, so people tell several apart by name. */
 static inline struct cell cell_file(const struct trace *trace, uint32_t process)

@@ -1,4 +1,5 @@
 // The user's own functions that cost most, as information.
+#include "analysis/places.h"
 #include "analysis/rules/costs.h"
 
 static bool is_users_function(const struct evidence *evidence, const struct call *call)

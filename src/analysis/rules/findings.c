@@ -1,6 +1,7 @@
 // Joins each rule's findings over the ranks, grades them and ranks them.
 #include "analysis/rules/findings.h"
 
+#include "analysis/cells.h"
 #include "analysis/places.h"
 #include "analysis/rules/inquiry.h"
 #include "analysis/samples/coverage.h"
@@ -152,8 +153,8 @@ static bool add_row(const struct trace *trace, struct verdict *verdict, struct t
     bool is_timed = lead->lost != UNKNOWN, has_place = span_length(lead->shown) > 0;
     TABLE_ADD(table, cell_text(lead->rule->name), cell_text(severities[lead->severity]),
               cell_text(lead->title), cell_if(is_timed, cell_time(verdict->lost)),
-              cell_if(is_timed, (struct cell){.type = CELL_SHARE, .real = verdict->share}),
-              cell_count(lead->subject->steps), cell_id(process->rank), cell_id(process->pid),
+              cell_if(is_timed, figure_share(verdict->share)), cell_count(lead->subject->steps),
+              cell_id(process->rank), cell_id(process->pid),
               cell_text(buffer_string(&verdict->ranks)),
               cell_text(place_in_full(&trace->symbols.items[lead->line], &place)),
               cell_text(buffer_string(&lead->evidence)), cell_text(lead->advice),

@@ -1,4 +1,5 @@
 // Findings for people.
+#include "analysis/cells.h"
 #include "analysis/rules/findings.h"
 #include "base/print.h"
 #include "base/render.h"
@@ -6,16 +7,10 @@
 #define INDENT 4
 #define LEADING 3
 
-static const char *text_of(const struct table *table, size_t row, const char *column)
-{
-    struct cell cell = table_cell(table, row, column);
-    return cell.type == CELL_TEXT ? cell.text : "";
-}
-
 static void describe_loss(const struct table *findings, size_t row, struct buffer *line)
 {
-    buffer_printf(line, "%2zu. %s: %s", row + 1, text_of(findings, row, "severity"),
-                  text_of(findings, row, "title"));
+    buffer_printf(line, "%2zu. %s: %s", row + 1, table_text(findings, row, "severity"),
+                  table_text(findings, row, "title"));
     struct cell lost = table_cell(findings, row, "lost_us");
     if (lost.type != CELL_NULL) {
         buffer_text(line, ". Loses ");
@@ -24,10 +19,10 @@ static void describe_loss(const struct table *findings, size_t row, struct buffe
                       table_cell(findings, row, "steps").integer ? " a step" : "",
                       100 * table_cell(findings, row, "share").real);
     }
-    const char *ranks = text_of(findings, row, "ranks");
+    const char *ranks = table_text(findings, row, "ranks");
     if (*ranks)
         buffer_printf(line, " on rank%s %s", strpbrk(ranks, ",-") ? "s" : "", ranks);
-    buffer_printf(line, " [%s]", text_of(findings, row, "rule"));
+    buffer_printf(line, " [%s]", table_text(findings, row, "rule"));
 }
 
 static void render_finding(const struct table *findings, size_t row, size_t detail_count,
@@ -40,7 +35,7 @@ static void render_finding(const struct table *findings, size_t row, size_t deta
     describe_loss(findings, row, &line);
     render_paragraph(buffer_string(&line), layout, out);
     for (size_t i = 0; i < MIN(detail_count, COUNT_OF(details)); i++) {
-        const char *text = text_of(findings, row, details[i][0]);
+        const char *text = table_text(findings, row, details[i][0]);
         line.size = 0;
         buffer_printf(&line, "%*s%s%s", INDENT, "", details[i][1], text);
         if (*text)
@@ -59,7 +54,7 @@ void findings_render(const struct table *findings, size_t width, struct buffer *
 
 static bool is_information(const struct table *findings, size_t row)
 {
-    return strcmp(text_of(findings, row, "severity"), "info") == 0;
+    return strcmp(table_text(findings, row, "severity"), "info") == 0;
 }
 
 void findings_render_lead(const struct table *findings, size_t width, struct buffer *out)

@@ -1,6 +1,7 @@
 // Sorts a GPU's time into the pools of the ledger. The GPUs of one process count as one.
 #include "analysis/gpu/kernel_names.h"
 #include "analysis/rules/evidence.h"
+#include "analysis/source_status.h"
 
 // Nanoseconds.
 #define LAUNCH_LATENCY 10000   // work launched this long before a gap was on its way in time
@@ -107,12 +108,8 @@ static void add_work(struct sweep *sweep, const struct gpu_work *work)
 /** Whether the source dropped work, or ended early. */
 static bool is_partial(const struct evidence *evidence)
 {
-    VECTOR_EACH (id, &evidence->trace->parts.items[evidence->process].sources) {
-        const struct trace_source *source = &evidence->trace->sources.items[*id];
-        if (strcmp(source->name, "gpu") == 0)
-            return source->dropped || *source->reason;
-    }
-    return false;
+    const struct trace_source *source = source_of(evidence->trace, evidence->process, "gpu");
+    return source && (source->dropped || *source->reason);
 }
 
 struct span find_gpu_time(struct evidence *evidence)

@@ -43,14 +43,6 @@ struct search {
     int64_t clock;
 };
 
-bool is_users_place(const struct symbol *symbol)
-{
-    const char *last = strrchr(symbol->name, '.');
-    last = last ? last + 1 : symbol->name;
-    bool is_comprehension = strstr(last, "comp>") || strcmp(last, "<genexpr>") == 0;
-    return !is_comprehension && is_users_code(symbol);
-}
-
 static bool is_users(struct search *search, uint32_t symbol)
 {
     uint64_t *owner = symbol ? map_slot(&search->owners, symbol) : NULL;

@@ -21,6 +21,3 @@ struct hotspot {
 /** The place that took longest. */
 struct error *hotspot_find(const struct trace *trace, const struct scene *scene,
                            struct hotspot *out);
-
-/** Whether a symbol is the user's, and a place worth naming: a comprehension's line is not. */
-bool is_users_place(const struct symbol *symbol);

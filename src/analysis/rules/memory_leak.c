@@ -3,6 +3,7 @@
 
 #include "analysis/memory/use.h"
 #include "analysis/rules/rule.h"
+#include "analysis/source_status.h"
 #include "base/clock.h"
 
 #define FEWEST_RISES 5
@@ -61,12 +62,8 @@ static int64_t growth_of(const struct memory_holder *holder)
 /** Without all frees, what looks kept may not be. */
 static bool dropped_any(const struct trace *trace, uint32_t process)
 {
-    VECTOR_EACH (id, &trace->parts.items[process].sources) {
-        const struct trace_source *source = &trace->sources.items[*id];
-        if (source->dropped && strcmp(source->name, "memory") == 0)
-            return true;
-    }
-    return false;
+    const struct trace_source *source = source_of(trace, process, "memory");
+    return source && source->dropped;
 }
 
 static void grade(struct finding *finding, const struct memory_use *use,

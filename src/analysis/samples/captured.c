@@ -9,18 +9,13 @@
 enum captured_samples captured_samples_of(const struct trace *trace, uint32_t process,
                                           enum captured_samples preferred)
 {
-    enum captured_samples found = CAPTURED_NONE;
     if (!(trace->parts.items[process].kinds & KIND_BIT(EVENT_SAMPLE)) || trace_is_history(trace))
-        return found;
-    VECTOR_EACH (source, &trace->sources) {
-        if (source->process != process || source->status != SOURCE_RECORDED || found == preferred)
-            continue;
-        if (strcmp(source->name, SOURCE_NAME_CPU_SAMPLES) == 0)
-            found = CAPTURED_CPU;
-        if (strcmp(source->name, SOURCE_NAME_PYTHON_SAMPLES) == 0)
-            found = CAPTURED_PYTHON;
-    }
-    return found;
+        return CAPTURED_NONE;
+    bool has_cpu = trace_recorded(trace, process, SOURCE_NAME_CPU_SAMPLES, 0);
+    bool has_python = trace_recorded(trace, process, SOURCE_NAME_PYTHON_SAMPLES, 0);
+    if (has_cpu && has_python)
+        return preferred;
+    return has_cpu ? CAPTURED_CPU : has_python ? CAPTURED_PYTHON : CAPTURED_NONE;
 }
 
 static enum captured_samples kind_of(const struct trace *trace, const struct event *sample)

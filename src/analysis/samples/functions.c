@@ -22,13 +22,6 @@ static void scoped_adding(struct adding *adding)
     map_free(&adding->time_by_line);
 }
 
-/** A comprehension is blamed on the function around it. */
-static bool takes_blame(const struct symbol *symbol)
-{
-    return symbol->line && is_users_code(symbol) && !ends_with(symbol->name, "<genexpr>") &&
-           !ends_with(symbol->name, "comp>");
-}
-
 static bool learn(struct adding *adding, uint32_t id, bool is_gpu_work)
 {
     struct function_list *functions = adding->functions;
@@ -44,7 +37,7 @@ static bool learn(struct adding *adding, uint32_t id, bool is_gpu_work)
         return false;
     if (symbol->line < functions->list.items[number - 1].symbol->line)
         functions->list.items[number - 1].symbol = symbol;
-    adding->known[id] = (struct known_symbol){number, takes_blame(symbol)};
+    adding->known[id] = (struct known_symbol){number, symbol->line && is_users_place(symbol)};
     return true;
 }
 

@@ -1,7 +1,10 @@
 #include "analysis/samples/incident_tables.h"
 
+#include "analysis/cells.h"
 #include "analysis/history/incidents.h"
 #include "analysis/samples/tables.h"
+#include "analysis/shell_word.h"
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/print.h"
 #include "trace/part.h"
@@ -87,14 +90,12 @@ static bool concerns_trace(struct incident *incident)
     return concerns || incident->process != UNKNOWN;
 }
 
-/** A space, then the path as a shell takes it. */
 static void print_path(struct buffer *out, const char *folder, const char *name)
 {
-    bool is_plain = !strpbrk(folder, " \t\n'\"\\$`*?[]{}()<>|&;#~!");
-    buffer_text(out, is_plain ? " " : " '");
-    for (const char *at = folder; *at; at++)
-        buffer_append(out, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
-    buffer_printf(out, "%s%s%s", *name ? "/" : "", name, is_plain ? "" : "'");
+    SCOPED(buffer) struct buffer path = {0};
+    buffer_printf(&path, "%s%s%s", folder, *name ? "/" : "", name);
+    const char *text = buffer_string(&path);
+    print_shell_word(out, text, strlen(text));
 }
 
 static void write_command(struct incident *incident)
@@ -117,7 +118,7 @@ static void write_command(struct incident *incident)
         buffer_text(out, " --from '");
         print_wall_time(out, incident->start);
         buffer_text(out, "' --to '");
-        print_wall_time(out, time_add(incident->end, 1000000000));
+        print_wall_time(out, time_add(incident->end, SECOND));
         buffer_text(out, "'");
     }
 }
@@ -223,14 +224,13 @@ static void add_captured_finding(struct incident *incident, const json_t *row, s
     print_wall_time(&evidence, incident->start);
     buffer_printf(&evidence, ": %s", text_in(row, "evidence"));
     const json_t *share = json_object_get(row, "share");
-    TABLE_ADD(
-        table, cell_text(text_in(row, "rule")), cell_text(text_in(row, "severity")),
-        cell_text(text_in(row, "title")), time_in(row, "lost_us"),
-        cell_if(json_is_number(share), (struct cell){CELL_SHARE, .real = json_number_value(share)}),
-        cell_count(id_in(row, "steps").integer), id_in(row, "rank"), id_in(row, "pid"),
-        cell_text(text_in(row, "ranks")), cell_text(text_in(row, "location")),
-        cell_text(buffer_string(&evidence)), cell_text(text_in(row, "advice")),
-        INCIDENT_CELLS(incident));
+    TABLE_ADD(table, cell_text(text_in(row, "rule")), cell_text(text_in(row, "severity")),
+              cell_text(text_in(row, "title")), time_in(row, "lost_us"),
+              cell_if(json_is_number(share), figure_share(json_number_value(share))),
+              cell_count(id_in(row, "steps").integer), id_in(row, "rank"), id_in(row, "pid"),
+              cell_text(text_in(row, "ranks")), cell_text(text_in(row, "location")),
+              cell_text(buffer_string(&evidence)), cell_text(text_in(row, "advice")),
+              INCIDENT_CELLS(incident));
 }
 
 static void add_findings(struct incident *incident, const char *rule, struct table *table)

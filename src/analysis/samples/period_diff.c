@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/cells.h"
 #include "analysis/diff/ledger.h"
 #include "analysis/gpu/kernel_names.h"
 #include "analysis/places.h"
@@ -161,11 +162,6 @@ static int most_blamed_first(const void *left, const void *right)
                                                       ?: strcmp(a->function->symbol->name, b->function->symbol->name);
 }
 
-static struct cell share(double fraction)
-{
-    return (struct cell){.type = CELL_SHARE, .real = fraction};
-}
-
 static void add_row(const struct change *change, bool is_cause, int32_t rank,
                     struct period_diff *diff)
 {
@@ -188,10 +184,10 @@ static void add_row(const struct change *change, bool is_cause, int32_t rank,
         cell_text(function_is_python(function) ? "function"
                                                : drawn_kind_name(function->kind, function->symbol)),
         cell_time(total[0]), cell_time(total[1]), cell_time(total[1] - total[0]), cell_null(),
-        cell_null(), cell_null(), share(shares[0]), share(shares[1]), share(shares[1] - shares[0]),
-        cell_time(self[0]), cell_time(self[1]), cell_time(self[1] - self[0]),
-        cell_time(time_rounded(change->blamed)), cell_bool(is_cause), cell_id(rank),
-        cell_text(line ? place_in_full(line, &place) : NULL),
+        cell_null(), cell_null(), figure_share(shares[0]), figure_share(shares[1]),
+        figure_share(shares[1] - shares[0]), cell_time(self[0]), cell_time(self[1]),
+        cell_time(self[1] - self[0]), cell_time(time_rounded(change->blamed)), cell_bool(is_cause),
+        cell_id(rank), cell_text(line ? place_in_full(line, &place) : NULL),
         cell_text(function->kind == EVENT_KERNEL ? kernel_short_name(name, &short_name) : NULL),
         cell_text(diff->by_steps ? "step" : "second"), cell_bool(function->kind != EVENT_FRAME),
         cell_count(sides[0].samples), cell_count(sides[1].samples));

@@ -18,12 +18,6 @@ static const struct section {
     {"Native code", "native_frame kernel_frame", "delta_self_us"},
 };
 
-static struct cell name_of(const struct table *rows, size_t row)
-{
-    struct cell name = table_cell(rows, row, "short_name");
-    return name.type == CELL_NULL ? table_cell(rows, row, "name") : name;
-}
-
 static void print_cause(const struct period_diff *diff, struct buffer *out)
 {
     const struct table *rows = diff->rows;
@@ -32,7 +26,7 @@ static void print_cause(const struct period_diff *diff, struct buffer *out)
         return;
     }
     buffer_printf(out, "Root cause  %s ", table_cell(rows, 0, "kind").text);
-    print_visible(out, name_of(rows, 0).text);
+    print_visible(out, diff_row_name(rows, 0).text);
     buffer_text(out, "\n            +");
     print_duration(out, table_cell(rows, 0, "blamed_us").integer);
     buffer_printf(out, " of %s a %s",
@@ -82,7 +76,7 @@ static void print_section(const struct table *rows, const struct section *sectio
         int64_t size = llabs(table_cell(rows, row, section->order).integer);
         bool is_python = strcmp(kind, "function") == 0;
         if (size && is_listed(kind, strlen(kind), section->kinds))
-            TABLE_ADD(table, name_of(rows, row), table_cell(rows, row, "baseline_us"),
+            TABLE_ADD(table, diff_row_name(rows, row), table_cell(rows, row, "baseline_us"),
                       table_cell(rows, row, "comparison_us"), table_cell(rows, row, "delta_us"),
                       cell_if(!table_cell(rows, row, "is_estimate").integer,
                               table_cell(rows, row, "delta_self_us")),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/flame/stacks.h"
+#include "analysis/rounding.h"
 #include "analysis/samples/coverage.h"
 
 struct stack_sum {
@@ -35,11 +36,6 @@ enum event_kind sampled_work_kind(const struct symbol *symbol);
 static inline enum store_source source_of_measure(enum measure measure)
 {
     return measure == MEASURE_GPU ? STORE_GPU : STORE_CPU;
-}
-
-static inline int64_t time_rounded(double time)
-{
-    return time_clamp(MAX(MIN(time + (time < 0 ? -0.5 : 0.5), 0x1p62), -0x1p62));
 }
 
 static inline void scoped_sample_sums(struct sample_sums *sums)

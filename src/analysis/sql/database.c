@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 
+#include "analysis/source_status.h"
 #include "analysis/sql/fields.h"
 
 const char *const definition_tables[] = {"processes", "devices", "tracks", "sources", NULL};
@@ -40,7 +41,6 @@ static void insert(struct filling *filling, const char *format, ...)
 static void fill(struct filling *filling)
 {
     static const char *const types[] = {"thread", "stream", "process", "host"};
-    static const char *const statuses[] = {"recorded", "off", "unavailable"};
     const struct trace *trace = filling->trace;
     const struct trace_process *processes = trace->processes.items;
     VECTOR_EACH (process, &trace->processes)
@@ -64,7 +64,8 @@ static void fill(struct filling *filling)
         insert(filling,
                "INSERT INTO sources VALUES(%u, nullif(%d, -1), %Q, %Q, nullif(%Q, ''), %llu)",
                source->process, processes[source->process].rank, source->name,
-               statuses[source->status], source->reason, (unsigned long long)source->dropped);
+               source_status_name(source->status), source->reason,
+               (unsigned long long)source->dropped);
 }
 
 struct error *database_open(const struct trace *trace, struct database *database)

@@ -187,9 +187,7 @@ static struct cell own_field(const struct trace *trace, const struct event_row *
     case FIELD_STACK_ID:
         return integer(event->stack);
     case FIELD_WHOLE:
-        return integer(event->kind == EVENT_STEP
-                           ? step_is_whole(event)
-                           : !(event->flags & (EVENT_OPEN_START | EVENT_OPEN_END)));
+        return integer(!(event->flags & (EVENT_OPEN_START | EVENT_OPEN_END)));
     case FIELD_REASON:
         return cell_text(trace_text_arg(trace, event->args, OS_CALL_REASON));
     default:

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "analysis/analysis.h"
+#include "analysis/cells.h"
 #include "analysis/flops/tables.h"
 #include "analysis/samples/step_times.h"
 #include "analysis/samples/tables.h"
@@ -114,9 +115,8 @@ static struct error *add_process(const struct trace *trace, uint32_t id, struct 
                   cell_if(gpu_known, cell_time(row->gpu[WORK_MEMORY])),
                   cell_if(input_known, cell_time(row->host[ROLE_INPUT])), checkpoint,
                   cell_if(saves, checkpoint), cell_of_arg(trace, step->args, "micro_batches"),
-                  cell_of_arg(trace, step->args, "updates"),
-                  cell_if(row->tokens >= 0, cell_count(row->tokens)),
-                  cell_if(row->requests >= 0, cell_count(row->requests)), step_loss(trace, step),
+                  cell_of_arg(trace, step->args, "updates"), cell_known_count(row->tokens),
+                  cell_known_count(row->requests), step_loss(trace, step),
                   grad_norm ? cell_real(grad_norm->real) : cell_null(),
                   cell_text(loss_reason(trace, step)), cell_bool(step_is_whole(step)),
                   cell_if(row->usual, cell_time(row->usual)), cell_bool(row->is_outlier),

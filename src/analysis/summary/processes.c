@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "analysis/analysis.h"
-#include "analysis/host_cell.h"
+#include "analysis/cells.h"
 #include "analysis/median.h"
 #include "analysis/places.h"
 #include "analysis/samples/coverage.h"

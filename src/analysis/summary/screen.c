@@ -1,6 +1,7 @@
 #include "analysis/summary/screen.h"
 
 #include "analysis/analysis.h"
+#include "analysis/cells.h"
 #include "analysis/heap/tables.h"
 #include "analysis/rules/findings.h"
 #include "analysis/samples/incident_tables.h"
@@ -57,12 +58,6 @@ static void end_line_unless_said(struct screen *screen)
     screen->line.size = 0;
 }
 
-static const char *text_of(const struct table *table, size_t row, const char *column)
-{
-    struct cell cell = table_cell(table, row, column);
-    return cell.type == CELL_TEXT ? cell.text : "";
-}
-
 static void show_table(struct screen *screen, const char *title, const struct table *table,
                        const char *headings, size_t max_rows)
 {
@@ -96,8 +91,8 @@ static void show_headline(struct screen *screen, const struct table *summary)
     if (!table_cell(summary, 0, "complete").integer)
         buffer_text(line, "; the file is incomplete, and was read up to its last whole chunk");
     end_line(screen);
-    if (*text_of(summary, 0, "note")) {
-        buffer_printf(line, "Note: %s", text_of(summary, 0, "note"));
+    if (*table_text(summary, 0, "note")) {
+        buffer_printf(line, "Note: %s", table_text(summary, 0, "note"));
         end_line(screen);
     }
 }
@@ -138,7 +133,7 @@ static void show_processes(struct screen *screen, const struct table *processes)
 {
     show_table(screen, "Processes", processes, NULL, LISTED_PROCESSES);
     for (size_t row = 0; row < MIN(processes->rows.count, LISTED_PROCESSES); row++) {
-        const char *boundary = text_of(processes, row, "step_boundary");
+        const char *boundary = table_text(processes, row, "step_boundary");
         if (!*boundary)
             continue;
         buffer_printf(&screen->line, "  Step boundary: %s", boundary);
@@ -180,16 +175,16 @@ static void show_highlights(struct screen *screen, const struct table *highlight
     if (highlights->rows.count)
         buffer_text(screen->out, "\nAlso recorded ('gputap stats -r NAME' has each in full)\n");
     for (size_t row = 0; row < highlights->rows.count; row++) {
-        buffer_printf(&screen->line, "  %s: %s", text_of(highlights, row, "report"),
-                      text_of(highlights, row, "text"));
+        buffer_printf(&screen->line, "  %s: %s", table_text(highlights, row, "report"),
+                      table_text(highlights, row, "text"));
         end_line(screen);
     }
 }
 
 static bool has_same_fate(const struct table *processes, size_t a, size_t b)
 {
-    return strcmp(text_of(processes, a, "status"), text_of(processes, b, "status")) == 0 &&
-           strcmp(text_of(processes, a, "reason"), text_of(processes, b, "reason")) == 0;
+    return strcmp(table_text(processes, a, "status"), table_text(processes, b, "status")) == 0 &&
+           strcmp(table_text(processes, a, "reason"), table_text(processes, b, "reason")) == 0;
 }
 
 /** A process that calls exec has a row for each of its programs. */
@@ -217,8 +212,8 @@ static void list_pids(struct buffer *line, const struct table *processes, size_t
 static void describe_fate(struct buffer *line, const char *source, const struct table *processes,
                           size_t first, size_t end)
 {
-    const char *status = text_of(processes, first, "status");
-    const char *reason = text_of(processes, first, "reason");
+    const char *status = table_text(processes, first, "status");
+    const char *reason = table_text(processes, first, "reason");
     uint64_t dropped = 0;
     for (size_t row = first; row < end; row++)
         dropped += table_cell(processes, row, "dropped").integer;
@@ -240,7 +235,7 @@ static void describe_fate(struct buffer *line, const char *source, const struct 
 
 static bool is_unasked(const struct table *sources, size_t row)
 {
-    return strcmp(text_of(sources, row, "reason"), SOURCE_NOT_ASKED) == 0;
+    return strcmp(table_text(sources, row, "reason"), SOURCE_NOT_ASKED) == 0;
 }
 
 static void show_missing(struct screen *screen, const struct table *sources)
@@ -254,7 +249,7 @@ static void show_missing(struct screen *screen, const struct table *sources)
         for (size_t first = 0, end = 0; first < processes->rows.count; first = end) {
             while (end < processes->rows.count && has_same_fate(processes, first, end))
                 end++;
-            describe_fate(&screen->line, text_of(sources, row, "name"), processes, first, end);
+            describe_fate(&screen->line, table_text(sources, row, "name"), processes, first, end);
             if (!screen->line.size)
                 continue;
             buffer_text(screen->out, title);
@@ -265,7 +260,7 @@ static void show_missing(struct screen *screen, const struct table *sources)
     for (size_t row = 0; row < sources->rows.count; row++)
         if (is_unasked(sources, row))
             buffer_printf(&screen->line, "%s%s", screen->line.size ? ", " : "  off (add to -t): ",
-                          text_of(sources, row, "name"));
+                          table_text(sources, row, "name"));
     if (screen->line.size) {
         buffer_text(screen->out, title);
         end_line(screen);
@@ -307,16 +302,16 @@ static void show_incidents(struct screen *screen, const struct table *incidents)
     for (size_t row = 0; row < MIN(count, LISTED_INCIDENTS); row++) {
         buffer_text(&screen->line, "  ");
         print_wall_time(&screen->line, table_cell(incidents, row, "time_us").integer);
-        buffer_printf(&screen->line, " %s, PID %lld: %s", text_of(incidents, row, "kind"),
+        buffer_printf(&screen->line, " %s, PID %lld: %s", table_text(incidents, row, "kind"),
                       (long long)table_cell(incidents, row, "pid").integer,
-                      text_of(incidents, row, "title"));
+                      table_text(incidents, row, "title"));
         end_line(screen);
-        if (*text_of(incidents, row, "location")) {
-            buffer_printf(&screen->line, "    at %s", text_of(incidents, row, "location"));
+        if (*table_text(incidents, row, "location")) {
+            buffer_printf(&screen->line, "    at %s", table_text(incidents, row, "location"));
             end_line(screen);
         }
         buffer_text(screen->out, "    "); // on one line however long, to be copied
-        print_visible(screen->out, text_of(incidents, row, "command"));
+        print_visible(screen->out, table_text(incidents, row, "command"));
         buffer_text(screen->out, "\n");
     }
 }

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "analysis/analysis.h"
+#include "analysis/source_status.h"
 
 static const struct column columns[] = {
     {"name", "Source"},     {"status", "Status"}, {"reason", "Reason"},
@@ -12,14 +13,8 @@ static const struct column process_columns[] = {
     {"reason", "Reason"}, {"dropped", "Dropped"},
 };
 
-static const struct {
-    const char *name;
-    int weight; // the source as a whole has the weightiest status of its processes
-} statuses[] = {
-    [SOURCE_RECORDED] = {"recorded", 2},
-    [SOURCE_UNAVAILABLE] = {"unavailable", 1},
-    [SOURCE_OFF] = {"off", 0},
-};
+/** The source as a whole has the weightiest status of its processes. */
+static const int weights[] = {[SOURCE_RECORDED] = 2, [SOURCE_UNAVAILABLE] = 1, [SOURCE_OFF] = 0};
 
 static int compare_sources(const void *left, const void *right)
 {
@@ -38,16 +33,16 @@ static size_t add_source(const struct trace *trace, const struct trace_source *f
     size_t count = 0;
     for (; count < left && strcmp(first[count].name, first->name) == 0; count++) {
         const struct trace_source *source = &first[count];
-        int outweighs = statuses[source->status].weight - statuses[telling->status].weight;
+        int outweighs = weights[source->status] - weights[telling->status];
         if (outweighs > 0 || (outweighs == 0 && !*telling->reason))
             telling = source;
         dropped += source->dropped;
         const struct trace_process *process = &trace->processes.items[source->process];
         TABLE_ADD(processes, cell_id(process->pid), cell_id(process->rank),
-                  cell_text(statuses[source->status].name), cell_text(source->reason),
+                  cell_text(source_status_name(source->status)), cell_text(source->reason),
                   cell_count(source->dropped));
     }
-    TABLE_ADD(table, cell_text(first->name), cell_text(statuses[telling->status].name),
+    TABLE_ADD(table, cell_text(first->name), cell_text(source_status_name(telling->status)),
               cell_text(telling->reason), cell_count(dropped), cell_table(processes));
     return count;
 }

@@ -1,6 +1,6 @@
 #include "analysis/timeline/links.h"
 
-#include "base/words.h"
+#include "analysis/calls/roles.h"
 
 // Flow ends that are looked at within one span.
 #define MAX_FLOW_ENDS 64
@@ -35,8 +35,7 @@ static bool is_backward(const struct found *op)
 {
     return found_is(op, KIND_BIT(EVENT_OPERATOR)) && op->span.value &&
            (op->span.flags & EVENT_BACKWARD ||
-            STARTS_WITH(lane_name_symbol(op->lane, op->span.name)->name,
-                        "autograd::engine::evaluate_function"));
+            operator_evaluates_backward(lane_name_symbol(op->lane, op->span.name)->name));
 }
 
 static void find_sequence(struct inquiry *inquiry, const struct found *op, struct found_list *list)

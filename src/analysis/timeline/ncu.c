@@ -4,24 +4,10 @@
 #include <xxhash.h>
 
 #include "analysis/gpu/kernel_names.h"
+#include "analysis/shell_word.h"
 #include "analysis/timeline/json.h"
 #include "base/words.h"
 #include "trace/part.h"
-
-#define IDENTIFIER "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
-
-/** One word for a POSIX shell. Control characters, which a terminal acts on, become '?'. */
-static void print_shell_word(struct buffer *out, const char *word, size_t size)
-{
-    bool is_plain = size && strspn(word, IDENTIFIER "-./=:,+@") >= size;
-    buffer_text(out, is_plain ? " " : " '");
-    for (size_t i = 0; i < size; i++)
-        if (word[i] == '\'')
-            buffer_text(out, "'\\''");
-        else
-            buffer_append(out, (unsigned char)word[i] < ' ' || word[i] == 0x7f ? "?" : &word[i], 1);
-    buffer_text(out, is_plain ? "" : "'");
-}
 
 /** A name is matched exactly, unless ncu might take it for an option or an expression. */
 static void print_name_filter(struct buffer *out, const char *function)

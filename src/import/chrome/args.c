@@ -1,5 +1,6 @@
 // An entry's arguments. Most lists repeat, so each is decoded once and known by its bytes after.
 
+#include "base/words.h"
 #include "import/chrome/reader.h"
 
 #define MAX_ARGS_BYTES (96 << 20) // of all distinct lists; each costs memory in every command
@@ -67,7 +68,7 @@ uint32_t args_define(struct reader *reader, const struct entry_arg *written, siz
     // The first files spell this one differently.
     for (size_t i = 0; i < count; i++)
         if (strcmp(args[i].key, "Input dims") == 0)
-            args[i].key = "Input Dims";
+            args[i].key = INPUT_DIMS;
     // Ranks repeat each other's lists, and the writer keeps one of each.
     struct import_job *job = reader->job;
     uint32_t id = trace_writer_args(reader->writer, args, count);
@@ -86,7 +87,7 @@ static uint32_t find_site(struct reader *reader)
     for (char *frame; (frame = strsep(&frames, ";"));) {
         struct symbol symbol;
         if (split_python_name(frame, &symbol) && !strstr(symbol.file, "-packages/") &&
-            !strstr(symbol.file, "/lib/python") && strncmp(symbol.file, "torch/", 6) != 0)
+            !strstr(symbol.file, "/lib/python") && !starts_with(symbol.file, "torch/"))
             return trace_writer_symbol(reader->writer, &symbol);
     }
     return 0;

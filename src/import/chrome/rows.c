@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <xxhash.h>
 
+#include "base/words.h"
 #include "import/chrome/reader.h"
 
 #define MAX_ROWS 100000
@@ -124,11 +125,11 @@ static void keep_name(struct reader *reader, uint64_t place, const char *name, s
 /** "thread 25738 (python)" is python; "stream 7" says nothing new. */
 static void name_thread(struct reader *reader, uint64_t place, const char *name)
 {
-    const char *open = strncmp(name, "thread ", 7) == 0 ? strchr(name, '(') : NULL;
+    const char *open = starts_with(name, "thread ") ? strchr(name, '(') : NULL;
     const char *close = open ? strrchr(open, ')') : NULL;
     if (close)
         keep_name(reader, place, open + 1, close - open - 1);
-    else if (strncmp(name, "stream ", 7) != 0)
+    else if (!starts_with(name, "stream "))
         keep_name(reader, place, name, strlen(name));
 }
 
@@ -136,7 +137,7 @@ static void label_process(struct reader *reader, int64_t pid, const char *label)
 {
     if (strcmp(label, "CPU") == 0 && has_room(reader, reader->processes.count))
         reader->launcher = process_of_pid(reader, pid);
-    else if (strncmp(label, "GPU ", 4) == 0 && isdigit((uint8_t)label[4]))
+    else if (starts_with(label, "GPU ") && isdigit((uint8_t)label[4]))
         reader->failed |= !map_put(&reader->device_by_pid, pid, strtoul(label + 4, NULL, 10));
 }
 
@@ -176,8 +177,8 @@ void rows_write_names(struct reader *reader)
         const char *name = name_at(reader, place_of(process->pid, WHOLE_PROCESS));
         // Our own export of several ranks names each so.
         char *rest = NULL;
-        long rank = name && strncmp(name, "rank ", 5) == 0 ? strtol(name + 5, &rest, 10) : UNKNOWN;
-        bool has_rank = rest && rest > name + 5 && strncmp(rest, ": ", 2) == 0;
+        long rank = name && starts_with(name, "rank ") ? strtol(name + 5, &rest, 10) : UNKNOWN;
+        bool has_rank = rest && rest > name + 5 && starts_with(rest, ": ");
         process->rank = has_rank ? rank : UNKNOWN;
         process->command = has_rank ? rest + 2 : name;
         if (process->pid == UNCLAIMED || process->pid >= FIRST_NAMED_ID || process->pid < 0)

@@ -22,7 +22,7 @@ static bool add_vllm_part(const char *name, const char *label, struct batch *bat
     int64_t requests, tokens;
     if (!text || (text += strlen(label), !take_number(&text, "(", &requests)))
         return false;
-    text += strncmp(text, "sq", 2) == 0 ? 2 : 0;
+    text += starts_with(text, "sq") ? 2 : 0;
     if (!take_number(&text, "", &tokens))
         return false;
     batch->requests += requests;
@@ -37,15 +37,15 @@ static bool read_sglang(const char *name, struct batch *batch)
     if (!size || (size += strlen(" bs="), !take_number(&size, "", &batch->requests)))
         return false;
     if (!tokens || (tokens += strlen(" toks="), !take_number(&tokens, "", &batch->tokens)))
-        batch->tokens = strncmp(name, "step[DECODE", 11) == 0 ? batch->requests : UNKNOWN;
+        batch->tokens = starts_with(name, "step[DECODE") ? batch->requests : UNKNOWN;
     return true;
 }
 
 static bool read_batch(const char *name, struct batch *batch)
 {
-    if (strncmp(name, "step[", 5) == 0)
+    if (starts_with(name, "step["))
         return read_sglang(name, batch);
-    return strncmp(name, "execute_", 8) == 0 && add_vllm_part(name, "_context_", batch) &&
+    return starts_with(name, "execute_") && add_vllm_part(name, "_context_", batch) &&
            add_vllm_part(name, "_generation_", batch);
 }
 

@@ -181,8 +181,7 @@ static bool read_os_call(struct database *database, const struct rows *rows, str
 
 static bool is_operator_name(const char *name)
 {
-    return strncmp(name, "aten::", 6) == 0 || strncmp(name, "c10d::", 6) == 0 ||
-           strncmp(name, "autograd::", 10) == 0;
+    return STARTS_WITH(name, "aten::", "c10d::", "autograd::");
 }
 
 /** torch's emit_nvtx writes "aten::add, seq = 7, op_id = 12, sizes = [[2], [2]]". */
@@ -209,7 +208,7 @@ static void read_torch_range(struct database *database, const char *text, struct
             size--;
         database->scratch.size = 0;
         buffer_append(&database->scratch, sizes, size);
-        struct arg shapes = {"Input Dims", ARG_JSON, .text = buffer_string(&database->scratch)};
+        struct arg shapes = {INPUT_DIMS, ARG_JSON, .text = buffer_string(&database->scratch)};
         event->args = trace_writer_args(database->writer, &shapes, 1);
     }
 }

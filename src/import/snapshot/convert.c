@@ -1,8 +1,7 @@
+#include "base/words.h"
 #include "import/snapshot/entries.h"
 #include "trace/snapshot.h"
 #include "trace/times.h"
-
-#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static void write_history(struct converter *converter, int32_t device)
 {
@@ -22,7 +21,7 @@ static void write_history(struct converter *converter, int32_t device)
     for (size_t i = 0; i < count; i++) {
         const struct pickle_value *entry = history->items[i];
         entry_write(converter, entry, pickle_get(entry, "action")->text,
-                    KEYS("action", "addr", "size", "time_us"),
+                    WORDS("action", "addr", "size", "time_us"),
                     (struct event){
                         .start = times[i],
                         .track = entry_track(converter, device),
@@ -42,12 +41,12 @@ static void write_segment(struct converter *converter, const struct pickle_value
         .value = pickle_get(segment, "total_size")->integer,
     };
     entry_write(converter, segment, SNAPSHOT_SEGMENT,
-                KEYS("device", "address", "total_size", "blocks"), event);
+                WORDS("device", "address", "total_size", "blocks"), event);
     const struct pickle_value *blocks = pickle_get(segment, "blocks");
     for (size_t i = 0; i < blocks->count; i++) {
         event.value = pickle_get(blocks->items[i], "size")->integer;
-        entry_write(converter, blocks->items[i], SNAPSHOT_BLOCK, KEYS("address", "size", "history"),
-                    event);
+        entry_write(converter, blocks->items[i], SNAPSHOT_BLOCK,
+                    WORDS("address", "size", "history"), event);
         event.link += event.value;
     }
 }
@@ -59,13 +58,13 @@ static void write_header(struct converter *converter)
     const struct pickle_value *annotations = outline->annotations;
     for (size_t i = 0; i < pickle_length(annotations); i++) {
         event.start = entry_time(converter, annotations->items[i], converter->target.time);
-        entry_write(converter, annotations->items[i], SNAPSHOT_ANNOTATION, KEYS("time_us"), event);
+        entry_write(converter, annotations->items[i], SNAPSHOT_ANNOTATION, WORDS("time_us"), event);
     }
     event.start = converter->target.time;
     event.value = outline->has_times;
     event.link = pickle_length(outline->histories);
     entry_write(converter, pickle_get(outline->root, "allocator_settings"), SNAPSHOT_SETTINGS,
-                KEYS(NULL), event);
+                WORDS(NULL), event);
 }
 
 bool snapshot_write(const struct snapshot_outline *outline, struct snapshot_target target)
