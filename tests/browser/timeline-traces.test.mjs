@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { statSync } from "node:fs";
 import { test } from "node:test";
 import { eventually, savePage, serve } from "./harness.mjs";
-import { assertNear, crowdedTrace, openTimeline, smallTrace } from "./timeline.mjs";
+import { assertNear, crowdedTrace, openTimeline, smallTrace, span } from "./timeline.mjs";
 import { EIGHT_RANKS, gputapJson, H100, liveCapture } from "./traces.mjs";
 
 const matchCount = (timeline, count) =>
@@ -91,7 +91,10 @@ test("a live capture shows its steps, and its operators add up as in the report"
 });
 
 test("a saved page answers as the server does", async (t) => {
-  const trace = smallTrace();
+  const trace = smallTrace(
+    "recursive.json",
+    [0, 1].map((i) => span("python_function", `train.py(${i}): walk`, 300_000 + i, 900 - 2 * i)),
+  );
   const answers = [];
   for (const site of [await serve(trace), savePage(trace)]) {
     const timeline = await openTimeline(t, site, "search=gemm");
@@ -113,6 +116,7 @@ test("a saved page answers as the server does", async (t) => {
     assert.equal(await timeline.isBlue("stream 9", 560_015), true);
   }
   assert.deepEqual(answers[1], answers[0]);
+  assert.ok(answers[0].csv.some((row) => row.startsWith("walk,function,2,900,900,899")));
 });
 
 test("a saved page that is short of room says where its detail ends", async (t) => {

@@ -7,7 +7,7 @@ export const HOSTILE_NAME = '=<img src=x onerror=alert(1)>;"a",b';
 export const RARE_US = 600_004;
 export const LATE_US = 3_600_000_000;
 
-const span = (cat, name, ts, dur, args = {}, tid = 1, pid = 1) => ({
+export const span = (cat, name, ts, dur, args = {}, tid = 1, pid = 1) => ({
   ph: "X",
   cat,
   name,

@@ -225,18 +225,29 @@ def test_the_gate_does_not_pass_an_empty_trace():
     assert "no events" in done.stderr
 
 
-def test_without_steps_all_is_compared_and_recursion_counts_once():
+@pytest.mark.parametrize(
+    ("kind", "symbol"),
+    [
+        ("python", lambda depth, run: ("walk", TRAIN, 1)),
+        ("python", lambda depth, run: ("forward", TRAIN, run + depth)),  # moved, so matched by name
+        ("c_call", lambda depth, run: ("sorted", TRAIN, 1 + depth)),
+        ("operator", lambda depth, run: "aten::sum"),
+        ("range", lambda depth, run: f"level#{depth}"),
+    ],
+)
+def test_without_steps_all_is_compared_and_recursion_counts_once(kind, symbol):
     for path, length in (("a.tap", 100), ("b.tap", 300)):
         trace = Trace()
         thread = trace.process().thread(1)
         for depth in range(3):
-            thread.add("python", ("walk", TRAIN, 1), depth, length - depth)
+            thread.add(kind, symbol(depth, length), depth, length - depth)
         trace.window(0, length)
         trace.write(path)
     done = gputap("diff", "a.tap", "b.tap", "--json", "--fail-above", 50, status=3)
     assert "all that was recorded is compared" in done.stderr
     (row,) = json.loads(done.stdout)
     assert (row["baseline_us"], row["comparison_us"], row["comparison_count"]) == (100, 300, 3)
+    assert (row["baseline_share"], row["comparison_share"]) == (1, 1)
 
 
 @pytest.mark.parametrize(

@@ -134,3 +134,9 @@ def test_a_real_model_does_what_its_architecture_says(gpu):
     assert sum(row["flops"] for row in rows) == layers * tokens * per_token + rotary
     assert all(0 < row["roof_share"] < 1 for row in rows)
     assert {row["peak_gbps"] for row in rows} == {{"h100": 3350, "mi300x": 5300}[gpu]}
+
+
+def test_the_gpu_time_of_an_operator_within_itself_counts_once():
+    path = one_step([shaped("aten::sum", 10 + depth, 20 - 2 * depth, [8]) for depth in range(2)])
+    for report in ("shapes", "ops"):
+        assert pick(stats(path, report), "count", "gpu_us") == [(2, 1000)]

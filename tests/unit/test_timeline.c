@@ -331,10 +331,16 @@ TEST(an_area_sums_what_lies_within_it)
         uint32_t lane = i % 2;
         int64_t from = any_event(lane)->start, to = from + 1 + model_below(&model, 1 << (i % 27));
         int64_t counts[MODEL_NAMES + 1] = {0}, totals[MODEL_NAMES + 1] = {0};
+        int64_t reaches[MODEL_NAMES + 1];
+        for (int name = 0; name <= MODEL_NAMES; name++)
+            reaches[name] = from;
         VECTOR_EACH (event, &model.lanes[lane])
             if (event->start < to && (event->start >= from || event->end > from)) {
                 counts[event->name]++;
-                totals[event->name] += MIN(event->end, to) - MAX(event->start, from);
+                int64_t *reach = &reaches[event->name], end = MIN(event->end, to);
+                totals[event->name] += MAX(end - MAX(event->start, *reach), 0);
+                if (lane == MODEL_THREAD) // a call within itself counts once
+                    *reach = MAX(*reach, end);
             }
         SCOPED(table) struct table *table = NULL;
         assert_ok(timeline_area(timeline, (struct time_range){from, to},

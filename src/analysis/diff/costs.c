@@ -24,12 +24,13 @@ struct reading {
     const struct trace *trace;
     const struct lane *lane;
     struct costs *costs;
+    struct identifier identifier;
     bool whole_window;
-    struct thread *threads;    // by track
-    struct map cost_by_key;    // index + 1
-    struct map is_users;       // by symbol: 1 + whether it is
-    struct map function_reach; // by track and symbol, so that recursion counts once
-    struct map place_by_link;  // of the launches within the lane
+    struct thread *threads;   // by track
+    struct map cost_by_key;   // index + 1
+    struct map is_users;      // by symbol: 1 + whether it is
+    struct map reach;         // by identity and track, so that recursion counts once
+    struct map place_by_link; // of the launches within the lane
     uint64_t first_link, last_link;
     bool failed;
 };
@@ -41,7 +42,7 @@ static void scoped_reading(struct reading *reading)
     free(reading->threads);
     map_free(&reading->cost_by_key);
     map_free(&reading->is_users);
-    map_free(&reading->function_reach);
+    map_free(&reading->reach);
     map_free(&reading->place_by_link);
 }
 
@@ -91,12 +92,14 @@ static uint32_t inner_place(struct reading *reading, uint32_t outer, uint32_t in
     return is_users(reading, inner) || !is_users(reading, outer) ? inner : outer;
 }
 
-/** Where the part of the span begins that its name has not been given already. */
-static int64_t uncounted_start(struct reading *reading, const struct event *event)
+/** Where the part of the span begins that its identity has not been given already. */
+static int64_t uncounted_start(struct reading *reading, struct cost *cost,
+                               const struct event *event)
 {
-    if (!event_is(event, PYTHON_KINDS))
-        return event->start;
-    uint64_t *reach = map_slot(&reading->function_reach, map_pair(event->track, event->symbol));
+    if (!cost->identity)
+        cost->identity =
+            reading->identifier.identify(reading->identifier.context, event->symbol, event->kind);
+    uint64_t *reach = map_slot(&reading->reach, cost->identity + event->track);
     reading->failed |= !reach;
     if (!reach)
         return event->start;
@@ -134,8 +137,8 @@ static bool add_span(struct reading *reading, const struct event *event)
     bool begins_within = lane_contains(reading->lane, event->start);
     cost->count += begins_within;
     cost->depth = MIN(cost->depth, wanted.depth);
-    cost->total = time_add(cost->total, lane_overlap(reading->lane, uncounted_start(reading, event),
-                                                     event_end(event)));
+    int64_t start = uncounted_start(reading, cost, event);
+    cost->total = time_add(cost->total, lane_overlap(reading->lane, start, event_end(event)));
     thread->python_calls += event_is(event, PYTHON_KINDS);
     if (begins_within && event->link && event_is(event, API_KINDS))
         note_launch(reading, event, wanted.place);
@@ -250,12 +253,13 @@ static void judge_host_costs(struct reading *reading, uint32_t process)
 }
 
 struct error *costs_read(const struct scope *scope, const struct lane *lane, uint32_t process,
-                         struct costs *costs)
+                         struct identifier identifier, struct costs *costs)
 {
     SCOPED(reading)
     struct reading reading = {.trace = scope->trace,
                               .lane = lane,
                               .costs = costs,
+                              .identifier = identifier,
                               .whole_window = !scope->by_steps,
                               .first_link = UINT64_MAX};
     reading.threads = calloc(scope->trace->tracks.count + 1, sizeof(*reading.threads));

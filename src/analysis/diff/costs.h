@@ -23,18 +23,25 @@ struct cost {
     uint32_t depth; // the least at which it was seen
     uint8_t kind;
     uint8_t spending;
+    uint64_t identity; // of the host's events
     uint64_t count;
-    int64_t total;
-    int64_t self; // while no later span ran on its thread
+    int64_t total; // without the time inside a span of the same identity
+    int64_t self;  // while no later span ran on its thread
 };
 
 struct costs {
     VECTOR(struct cost) list;
 };
 
+/** Gives equal numbers to the symbols that share a row of the diff. */
+struct identifier {
+    uint64_t (*identify)(void *context, uint32_t symbol, uint8_t kind);
+    void *context;
+};
+
 /** Fills zeroed costs. */
 struct error *costs_read(const struct scope *scope, const struct lane *lane, uint32_t process,
-                         struct costs *costs);
+                         struct identifier identifier, struct costs *costs);
 
 static inline void scoped_costs(struct costs *costs)
 {

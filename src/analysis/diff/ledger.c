@@ -37,6 +37,18 @@ static void describe(struct ledger *ledger, enum side side, uint32_t id, uint8_t
         buffer_varint(key, file_hash(symbol));
 }
 
+struct ledger_side {
+    struct ledger *ledger;
+    enum side side;
+};
+
+static uint64_t identify(void *context, uint32_t symbol, uint8_t kind)
+{
+    const struct ledger_side *of = context;
+    describe(of->ledger, of->side, symbol, kind);
+    return XXH3_64bits(of->ledger->key.data, of->ledger->key.size);
+}
+
 /** Its index plus 1; 0 when out of memory. */
 static uint32_t find_entry(struct ledger *ledger, enum side side, const struct cost *cost)
 {
@@ -143,7 +155,8 @@ static struct error *add_process(struct ledger *ledger, enum side side, uint32_t
                               .overall = 1 / scope_periods(scope, lane)};
     weights.in_lane = weights.overall * ledger->lane_count;
     SCOPED(costs) struct costs costs = {0};
-    struct error *error = costs_read(scope, lane, process, &costs);
+    struct identifier identifier = {identify, &(struct ledger_side){ledger, side}};
+    struct error *error = costs_read(scope, lane, process, identifier, &costs);
     if (error)
         return error;
     VECTOR_EACH (cost, &costs.list)

@@ -207,7 +207,8 @@ static bool leave(struct walk *walk)
     struct shape_group *group = &walk->shaped->groups.items[op->group - 1];
     const struct launched *first = first_launch(walk, op->event.track, op->event.start);
     const struct launched *last = first_launch(walk, op->event.track, event_end(&op->event));
-    group->gpu = time_add(group->gpu, last->earlier - first->earlier);
+    if (!--group->open) // an inner call's work is the outer one's too
+        group->gpu = time_add(group->gpu, last->earlier - first->earlier);
     bool counts = op->counts && group->workload.flops && !(op->event.flags & EVENT_OPEN_START);
     return !counts || count_call(walk, op, first, last);
 }
@@ -230,6 +231,7 @@ static bool enter(struct walk *walk, const struct event *event)
     if (op.group) {
         struct shape_group *group = &groups[op.group - 1];
         group->count++;
+        group->open++;
         group->total = time_add(group->total, event->duration);
         group->self = time_add(group->self, event->duration);
         op.counts =

@@ -21,6 +21,7 @@ struct shape_group {
     struct workload workload;
     uint64_t count;
     int64_t total, self, gpu;
+    size_t open; // its calls that are running, while the thread is read
     struct effort effort;
 };
 

@@ -1,5 +1,5 @@
 // A saved page that holds every event answers searches and areas as the server would.
-import { toNs, toUs } from "../model/span";
+import { type Span, toNs, toUs } from "../model/span";
 import type { AreaRow, EventDetails, Matches, Place, Position, TileAnswer } from "./answers";
 import { matchingNames } from "./matching";
 import type { Area, SearchStart } from "./source";
@@ -24,6 +24,18 @@ export function withNeighbours(tile: LaneTile, index: number): EventDetails {
   const { slices } = tile;
   const inRow = (i: number) => (slices.row[i] === slices.row[index] ? tile.place(slices, i) : null);
   return { ...tile.place(slices, index), previous: inRow(index - 1), next: inRow(index + 1) };
+}
+
+const GPU_WORK = new Set(["kernel", "copy", "set"]);
+
+/** The time that any of the spans covers, so that a call within itself counts once. */
+function covered(spans: Span[]): number {
+  let [total, reach] = [0, -Infinity];
+  for (const { from, to } of spans.toSorted((a, b) => a.from - b.from)) {
+    total += Math.max(to - Math.max(from, reach), 0);
+    reach = Math.max(reach, to);
+  }
+  return total;
 }
 
 export class WholeTrace {
@@ -64,12 +76,13 @@ export class WholeTrace {
   }
 
   area({ from, to, lanes }: Area): AreaRow[] {
-    const sums = new Map<number, { count: number; total: number; self: number }>();
+    const sums = new Map<number, Record<"count" | "lengths" | "total" | "self", number>>();
     for (const lane of lanes) {
       const slices = this.lanes.get(lane)?.slices;
       const selfTimes = this.selfTimes(lane);
       if (!slices) continue;
       const inside = (i: number) => Math.min(slices.end[i]!, to) - Math.max(slices.start[i]!, from);
+      const calls = new Map<number, Span[]>();
       for (const [i, name] of slices.name.entries()) {
         const span = { from: slices.start[i]!, to: slices.end[i]! };
         if (span.from >= to || (span.to <= from && span.from < from)) continue;
@@ -83,23 +96,28 @@ export class WholeTrace {
             if (slices.start[child]! >= span.from && slices.end[child]! <= span.to)
               self -= Math.max(inside(child), 0);
         }
-        const sum = sums.get(name) ?? { count: 0, total: 0, self: 0 };
-        sums.set(name, {
-          count: sum.count + 1,
-          total: sum.total + inside(i),
-          self: sum.self + self,
-        });
+        const sum = sums.get(name) ?? { count: 0, lengths: 0, total: 0, self: 0 };
+        sums.set(name, sum);
+        sum.count++;
+        sum.lengths += inside(i);
+        sum.self += self;
+        if (!calls.has(name)) calls.set(name, []);
+        calls.get(name)!.push({ from: Math.max(span.from, from), to: Math.min(span.to, to) });
       }
+      for (const [name, spans] of calls)
+        sums.get(name)!.total += GPU_WORK.has(this.answer.kinds[name]!)
+          ? spans.reduce((total, span) => total + span.to - span.from, 0)
+          : covered(spans);
     }
     return [...sums]
       .sort(([, a], [, b]) => b.total - a.total)
-      .map(([name, { count, total, self }]) => ({
+      .map(([name, { count, lengths, total, self }]) => ({
         name: this.answer.names[name]!,
         kind: this.answer.kinds[name]!,
         count,
         total_us: toUs(total),
         self_us: toUs(self),
-        mean_us: toUs(Math.floor(total / count)),
+        mean_us: toUs(Math.floor(lengths / count)),
         communicates: this.answer.communicates[name] === 1,
       }));
   }
