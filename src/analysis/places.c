@@ -39,7 +39,7 @@ static bool is_inductors(const char *file)
     return *name == 'c' && size == INDUCTOR_NAME_SIZE && strcmp(name + size, ".py") == 0;
 }
 
-bool is_users_code(const struct symbol *symbol)
+bool is_written_by_user(const struct symbol *symbol)
 {
     const char *file = symbol->file;
     if (!*file || is_inductors(file) || STARTS_WITH(file, "<frozen ", "<eval_with_key>") ||
@@ -51,6 +51,13 @@ bool is_users_code(const struct symbol *symbol)
         return !ends_with(symbol->name, "__") && !ends_with(symbol->name, "<lambda>");
     size_t top = strcspn(file, "/.");
     return !is_listed(file, top, standard_library) && !is_listed(file, top, packages);
+}
+
+bool is_users_code(const struct symbol *symbol)
+{
+    bool is_command = symbol->line <= 1 && strcmp(symbol->file, "<string>") == 0 &&
+                      strcmp(symbol->name, "<module>") == 0;
+    return !is_command && is_written_by_user(symbol);
 }
 
 bool is_users_place(const struct symbol *symbol)

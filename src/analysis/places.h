@@ -5,6 +5,12 @@
 #include "trace/model.h"
 
 /** False for the standard library, installed packages and generated code. */
+bool is_written_by_user(const struct symbol *symbol);
+
+/**
+ * Also false for the first line of `python -c`. All of a process that multiprocessing spawned runs
+ * under that line, so it tells nothing.
+ */
 bool is_users_code(const struct symbol *symbol);
 
 /** Whether it is also a place worth naming: a comprehension is blamed on the function around it. */

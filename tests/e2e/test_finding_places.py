@@ -137,3 +137,22 @@ def test_only_rankings_have_no_place_in_a_real_trace_or_its_part():
                 assert row["start_us"] is row["end_us"] is None
             else:
                 assert start <= row["start_us"] < row["end_us"] <= start + length
+
+
+@pytest.mark.parametrize("line", [1, 7])
+def test_the_command_of_a_spawned_process_is_no_place_but_a_longer_script_is(line):
+    engine = "/venv/lib/python3.12/site-packages/vllm/engine.py"
+    site = ("<module>", "<string>", line)
+    job = Job()
+    for stall in (0, 0, 0, 900_000, 0):
+        start = job.now
+        job.spend("gc", "collection", 20_000)
+        job.spend("operator", "aten::mm", 10_000 + stall, site=("execute", engine, 12))
+        job.host.add("python", ("execute", engine, 10), start, job.now, site=site)
+        job.end_step()
+    job.host.add("python", ("<module>", "<string>", 1), 0, job.now)
+    places = {row["rule"]: row["location"] for row in job.analyze()}
+    assert places == {
+        rule: f"{engine}:{own} in execute" if line == 1 else "<string>:7 in <module>"
+        for rule, own in (("garbage_collection", 10), ("slow_step", 12))
+    }

@@ -9,7 +9,7 @@ enum layer layer_of(const struct symbol *symbol, enum event_kind kind, bool uses
 {
     switch (kind) {
     case EVENT_PYTHON:
-        return is_users_code(symbol) ? LAYER_OWN_PYTHON : LAYER_LIBRARY_PYTHON;
+        return is_written_by_user(symbol) ? LAYER_OWN_PYTHON : LAYER_LIBRARY_PYTHON;
     case EVENT_MODULE:
         return LAYER_LIBRARY_PYTHON;
     case EVENT_C_CALL:

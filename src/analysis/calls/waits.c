@@ -34,7 +34,7 @@ bool is_wait(const struct trace *trace, const struct call *call)
     // Likewise in an imported trace, which does not say what was running when it began.
     struct trace_node node = trace_node_of(trace, trace->tracks.items[call->track].process);
     return call->count == 1 && call->self > SILENT_SHARE * (node.end - node.start) &&
-           !is_users_code(symbol);
+           !is_written_by_user(symbol);
 }
 
 struct thread_use {

@@ -124,7 +124,8 @@ static const char *location_of(struct reading *reading, const struct pickle_valu
         const char *file = pickle_text(pickle_get(frames->items[i], "filename"));
         if ((!ends_with(file, ".py") && *file != '<') || strstr(file, "/torch/"))
             continue;
-        bool is_library = !is_users_code(&(struct symbol){.name = "", .file = file});
+        const char *name = pickle_text(pickle_get(frames->items[i], "name"));
+        bool is_library = !is_users_code(&(struct symbol){.name = name, .file = file});
         if (!chosen || !is_library)
             chosen = frames->items[i];
         if (!is_library)

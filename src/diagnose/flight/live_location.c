@@ -38,7 +38,7 @@ void locator_describe(struct locator *locator, uint64_t traceback, struct buffer
         const struct python_code *code = code_cache_find(&locator->codes, python, frames[i].code);
         if (!code || strstr(code->file, "/torch/"))
             continue;
-        bool is_users = is_users_code(&(struct symbol){.name = "", .file = code->file});
+        bool is_users = is_users_code(&(struct symbol){.name = code->name, .file = code->file});
         if (!chosen.file || is_users) {
             chosen = *code;
             offset = MAX(frames[i].offset, 0);
