@@ -1,21 +1,11 @@
-import { Meter } from "../../components/bars";
-import {
-  bytesColumn,
-  type Column,
-  countColumn,
-  knownColumns,
-  shareColumn,
-  textColumn,
-} from "../../components/columns";
+import { bytesColumn, type Column, countColumn, textColumn } from "../../components/columns";
 import { CsvButton } from "../../components/controls";
 import { Panel } from "../../components/panel";
-import { Await } from "../../components/states";
-import { Table } from "../../components/table";
-import { formatShare, shortPlace } from "../../format";
-import { href, numberParam, setParams, useRoute } from "../../router";
+import { shortPlace } from "../../format";
+import { href } from "../../router";
 import { type DeviceMemory, deviceTitle, type Holder } from "./rows";
+import { holdingColumns, StackTable } from "./stack-table";
 import { useRows } from "./use-rows";
-import "./holders.css";
 
 const REPORT = "memory_holders";
 const PEAK_REACH_US = 1000;
@@ -24,15 +14,7 @@ const COLUMNS: Column<Holder>[] = [
   textColumn("operator", "Operator", { width: 150 }),
   textColumn("location", "Python line", { grow: 1.5, render: (row) => shortPlace(row.location) }),
   textColumn("allocator", "Allocator", { width: 84, grow: 0 }),
-  bytesColumn("at_peak_bytes", "At the peak", { width: 100 }),
-  shareColumn("share", "Share", {
-    width: 120,
-    grow: 0.5,
-    render: ({ share }) => (
-      <Meter text={formatShare(share)} tone="memory" amount={share} whole={1} />
-    ),
-  }),
-  bytesColumn("at_end_bytes", "At the end"),
+  ...holdingColumns(0.5),
   countColumn("allocations", "Allocations", { width: 96 }),
   bytesColumn("total_bytes", "Total", { hint: "Of all its allocations, freed or not" }),
 ];
@@ -45,7 +27,6 @@ function peakLink({ peak_us, pid, rank }: DeviceMemory) {
 
 export function Holders({ device }: { device: DeviceMemory }) {
   const answer = useRows<Holder>(REPORT, device);
-  const selected = answer.data?.[numberParam(useRoute().params.holder) ?? -1];
   return (
     <Panel
       title="Who holds the peak"
@@ -57,25 +38,13 @@ export function Holders({ device }: { device: DeviceMemory }) {
         </>
       }
     >
-      <Await answer={answer}>
-        {(rows) => (
-          <Table
-            label="Holders"
-            columns={knownColumns(COLUMNS, rows)}
-            rows={rows}
-            maxRows={10}
-            selected={selected}
-            onSelect={(row) => setParams({ holder: rows.indexOf(row) })}
-          />
-        )}
-      </Await>
-      {selected?.stack && (
-        <footer class="panel-footer">
-          <pre class="holder-stack" aria-label="Stack of its largest allocation" tabIndex={0}>
-            {selected.stack}
-          </pre>
-        </footer>
-      )}
+      <StackTable
+        answer={answer}
+        label="Holders"
+        stackLabel="Stack of its largest allocation"
+        columns={COLUMNS}
+        param="holder"
+      />
     </Panel>
   );
 }

@@ -1,10 +1,8 @@
-import { Meter } from "../../components/bars";
 import {
   bytesColumn,
   type Column,
   countColumn,
   knownColumns,
-  shareColumn,
   textColumn,
 } from "../../components/columns";
 import { CsvButton } from "../../components/controls";
@@ -13,12 +11,12 @@ import { ownerColumns } from "../../components/owner-columns";
 import { Panel } from "../../components/panel";
 import { Await } from "../../components/states";
 import { Table } from "../../components/table";
-import { formatShare, processName } from "../../format";
+import { processName } from "../../format";
 import { numberParam, setParams, useRoute } from "../../router";
 import type { HeapStack, HostInterval, HostMemory } from "./host-rows";
 import { curve, point } from "./levels";
+import { holdingColumns, StackTable } from "./stack-table";
 import { useRowsOf } from "./use-rows";
-import "./holders.css";
 
 const estimateColumn = <Row extends { is_estimate: boolean | null }>(): Column<Row> => ({
   key: "is_estimate",
@@ -43,15 +41,7 @@ const PROCESS_COLUMNS: Column<HostMemory>[] = [
 
 const STACK_COLUMNS: Column<HeapStack>[] = [
   textColumn("where", "Where", { grow: 2 }),
-  bytesColumn("at_peak_bytes", "At the peak", { width: 100 }),
-  shareColumn("share", "Share", {
-    width: 120,
-    grow: 0.3,
-    render: ({ share }) => (
-      <Meter text={formatShare(share)} tone="memory" amount={share} whole={1} />
-    ),
-  }),
-  bytesColumn("at_end_bytes", "At the end"),
+  ...holdingColumns(0.3),
   countColumn("at_end_blocks", "Blocks at end", { width: 112 }),
   bytesColumn("total_bytes", "Allocated", { hint: "Freed or not" }),
   countColumn("allocations", "Blocks", { width: 96 }),
@@ -97,32 +87,21 @@ function OverTime({ owner }: { owner: HostMemory }) {
 
 function Stacks({ owner }: { owner: HostMemory }) {
   const answer = useRowsOf<HeapStack>("heap", owner);
-  const selected = answer.data?.[numberParam(useRoute().params.stack) ?? 0];
   return (
     <Panel
       title="Heap by stack"
       note={processName(owner)}
       tools={<CsvButton name="heap" route="stats" params={{ report: "heap" }} />}
     >
-      <Await answer={answer} what="Adding up blocks">
-        {(rows) => (
-          <Table
-            label="Heap stacks"
-            columns={STACK_COLUMNS}
-            rows={rows}
-            maxRows={10}
-            selected={selected}
-            onSelect={(row) => setParams({ stack: rows.indexOf(row) })}
-          />
-        )}
-      </Await>
-      {selected?.stack && (
-        <footer class="panel-footer">
-          <pre class="holder-stack" aria-label="Stack that allocates" tabIndex={0}>
-            {selected.stack}
-          </pre>
-        </footer>
-      )}
+      <StackTable
+        answer={answer}
+        what="Adding up blocks"
+        label="Heap stacks"
+        stackLabel="Stack that allocates"
+        columns={STACK_COLUMNS}
+        param="stack"
+        initial={0}
+      />
     </Panel>
   );
 }
