@@ -93,6 +93,7 @@ const char *place_in_brief(const struct symbol *symbol, struct buffer *scratch)
 
 const char *command_in_brief(const char *command, struct buffer *scratch)
 {
+    scratch->size = 0;
     while (*command) {
         size_t size = strcspn(command, " ");
         const char *word = command;

@@ -3,9 +3,11 @@
 import json
 import random
 import re
+from pathlib import Path
 
 import pytest
 from harness import ROOT, gputap, public_data, report, stats
+from tap_spec import CHUNK, EVENTS, chunks
 from traces import ALL_REDUCE, GEMM, RELU, TRAIN, Trace
 
 LOADER = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
@@ -487,3 +489,14 @@ def test_inductors_code_is_not_the_users_wherever_its_cache_is():
     job.now = 1000
     (finding,) = job.analyze("-r", "costly_functions")
     assert finding["evidence"].endswith("time: train_step 100%.")
+
+
+@pytest.mark.parametrize("source", ["dcgm", "rdma", "cpu", "net"])
+def test_damaged_counters_are_not_taken_for_a_lack_of_memory(source):
+    trace = Trace()
+    trace.process().counters(source).count("level", 0, 1)
+    data = bytearray(trace.write().read_bytes())
+    (at,) = (at for at, header, _ in chunks("test.tap") if header[1] == EVENTS)
+    data[at + CHUNK.size] ^= 1
+    Path("damaged.tap").write_bytes(data)
+    assert "damaged.tap" in gputap("analyze", "damaged.tap", status=1).stderr

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import GPUTAP, WORKLOADS, gputap, needs_root, python, report, stats
 from launching import compiled, profile, profiling
+from traces import Trace
 
 JEMALLOC = next(Path("/usr/lib").glob("*/libjemalloc.so.2"), None)
 MIB = 1 << 20
@@ -197,3 +198,12 @@ def test_python_allocations_name_their_line_also_in_a_late_library():
     assert (rows[0]["at_end_bytes"], rows[0]["at_end_blocks"]) == (5 * (MIB + 1), 5)
     (copy,) = [row for row in rows if "strdup" in row["function"] and row["total_bytes"] == 70001]
     assert copy["location"].endswith("job.py:6 in <module>")
+
+
+def test_each_process_has_its_own_command():
+    trace = Trace()
+    for pid in (1, 2):
+        counters = trace.process(pid, command=f"/bin/job {pid}").counters("host_memory")
+        counters.count("resident memory", 0, pid * MIB)
+    trace.window(0, 100)
+    assert [row["command"] for row in stats(trace.write(), "host_memory")] == ["job 2", "job 1"]

@@ -74,6 +74,7 @@ static bool blocks(const struct trace *trace, const struct event *span)
     if (span->kind == EVENT_C_CALL)
         return is_blocking_builtin(trace->symbols.items[span->symbol].name);
     struct call call = {.kind = span->kind,
+                        .track = span->track,
                         .symbol = span->symbol,
                         .count = 1,
                         .self = span->duration,

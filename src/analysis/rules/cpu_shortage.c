@@ -87,9 +87,7 @@ static void judge_all(struct inquiry *inquiry,
                                     const struct thread_schedule *busiest))
 {
     SCOPED(scheduling) struct scheduling scheduling = {0};
-    SCOPED(error) struct error *error = scheduling_read(inquiry->trace, &scheduling);
-    inquiry->failed |= error != NULL;
-    if (error)
+    if ((inquiry->error = scheduling_read(inquiry->trace, &scheduling)))
         return;
     // Launchers and loader workers are judged only if nothing else is.
     bool any_examined = false;

@@ -68,8 +68,8 @@ static void conclude(struct inquiry *inquiry, const struct rule *rule, struct ta
 void judge_gpus(struct inquiry *inquiry, const struct rule *rule, gpu_judge *judge)
 {
     SCOPED(vector) gpu_metrics_list gpus = {0};
-    SCOPED(error) struct error *error = gpu_metrics_read(inquiry->trace, &gpus);
-    inquiry->failed |= error != NULL;
+    if ((inquiry->error = gpu_metrics_read(inquiry->trace, &gpus)))
+        return;
     SCOPED(tally) struct tally tally = {.trace = inquiry->trace};
     VECTOR_EACH (gpu, &gpus) {
         if (gpu->is_foreign)
@@ -86,8 +86,8 @@ void judge_gpus(struct inquiry *inquiry, const struct rule *rule, gpu_judge *jud
 void judge_ports(struct inquiry *inquiry, const struct rule *rule, port_judge *judge)
 {
     SCOPED(ports) struct ports ports = {0};
-    SCOPED(error) struct error *error = ports_read(inquiry->trace, &ports);
-    inquiry->failed |= error != NULL;
+    if ((inquiry->error = ports_read(inquiry->trace, &ports)))
+        return;
     SCOPED(tally) struct tally tally = {.trace = inquiry->trace};
     VECTOR_EACH (port, &ports.list) {
         struct finding draft = {0};

@@ -33,9 +33,7 @@ static void report(struct inquiry *inquiry, const struct connection *worst, size
 static void compare(struct inquiry *inquiry)
 {
     SCOPED(vector) connection_list connections = {0};
-    SCOPED(error) struct error *error = connections_read(inquiry->trace, &connections);
-    inquiry->failed |= error != NULL;
-    if (error)
+    if ((inquiry->error = connections_read(inquiry->trace, &connections)))
         return;
     const struct connection *worst = NULL;
     size_t count = 0;
