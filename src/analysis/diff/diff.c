@@ -124,7 +124,7 @@ static struct error *make_rows(const struct ledger *ledger, const struct entry *
         qsort_r(order.items, order.count, sizeof(void *), most_blamed_first, (void *)cause);
     SCOPED(table) struct table *table = table_new(columns, COUNT_OF(columns));
     VECTOR_EACH (entry, &order)
-        add_row(table, ledger, *entry, wholes, *entry == cause);
+        add_row(table, ledger, *entry, wholes, cause && *entry == cause);
     return table_finish(&table, out);
 }
 
