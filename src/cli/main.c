@@ -12,8 +12,7 @@ static const struct verb_group {
     {"A running job", {&attach_verb, &diagnose_verb, &watch_verb, &doctor_verb}},
     {"A job that gputap starts",
      {&profile_verb, &launch_verb, &start_verb, &stop_verb, &sessions_verb, &shutdown_verb}},
-    {"A trace",
-     {&analyze_verb, &report_verb, &view_verb, &stats_verb, &diff_verb, &query_verb}},
+    {"A trace", {&analyze_verb, &report_verb, &view_verb, &stats_verb, &diff_verb, &query_verb}},
     {"Other tools' formats", {&import_verb, &export_verb}},
     {"A fleet", {&server_verb, &agent_verb, &console_verb}},
     // What gputap runs as its own children.
