@@ -44,7 +44,7 @@ struct kineto_state kineto_state(void)
     {
         .running = profiler && is_running(torch, profiler), .keeps_subscriber = profiler && !recent,
 #if defined(__x86_64__)
-        .counts_cycles = dlsym(torch, "_ZN9libkineto18get_time_converterEv"),
+        .counts_cycles = dlsym(torch, "_ZN9libkineto13use_cupti_tscEv"),
 #else
         .counts_cycles = recent,
 #endif
