@@ -1,5 +1,12 @@
 import pytest
-from harness import Job
+from harness import TRIED, Job
+
+
+def pytest_collection_modifyitems(items):
+    if TRIED:
+        items[:] = [
+            t for t in items if hasattr(t, "callspec") and TRIED in t.callspec.params.values()
+        ]
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import re
 import signal
 import subprocess
 import threading
@@ -22,15 +23,47 @@ CACHE = Path(
 PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
 PATIENCE = int(os.environ.get("GPUTAP_TEST_PATIENCE", "120"))  # seconds; only broken tests need it
 
+# scripts/test-versions tries one folder of the cache at a time, on the tests with TRIED among their
+# parameters: python-3.12.0 as '3.12', or torch-2.8-python-3.9 in place of the usual torches.
+TRIED_FOLDER = os.environ.get("GPUTAP_TEST_VERSION", "")
+TRIED = re.sub(r"^python-(3\.\d+)\.\d+$", r"\1", TRIED_FOLDER)
+
 # No test may reach a DCGM that runs on this host.
 os.environ["GPUTAP_DCGM"] = "off"
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
+def home(name):
+    """A folder from scripts/setup: '3.12', 'torch-oldest', 'torch-newest', 'torch-system'."""
+    if name == TRIED:
+        return CACHE / TRIED_FOLDER
+    return CACHE / (f"python-{name}" if name in PYTHONS else name)
+
+
 def python(name):
-    """An interpreter from scripts/setup: '3.12', 'torch-oldest', 'torch-newest', 'torch-system'."""
-    return CACHE / (f"python-{name}" if name in PYTHONS else name) / "bin" / "python"
+    return home(name) / "bin" / "python"
+
+
+def torches(*usual):
+    """The parameters of a test that depends on torch's version."""
+    if TRIED and TRIED not in PYTHONS:
+        return [TRIED]
+    return usual or ("torch-oldest", "torch-newest")
+
+
+def version_of(name, package):
+    [folder] = home(name).glob(f"lib/python3.*/site-packages/{package}-*.dist-info")
+    return folder.stem.split("-")[1].split(".")
+
+
+def torch_minor(name):
+    return int(version_of(name, "torch")[1])
+
+
+def torch_cuda(name):
+    """The release that this torch was built for, such as '12.1'."""
+    return ".".join(version_of(name, "nvidia_cuda_cupti*")[:2])
 
 
 def public_data(relative):

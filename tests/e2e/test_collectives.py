@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 import gpu_harness
 import pytest
 from capturing import ask, recording, source
-from harness import WORKLOADS, gputap, needs_root, python, query_rows, report, stats
+from harness import WORKLOADS, gputap, needs_root, python, query_rows, report, stats, torches
 from kineto import pick
 
 DELAY = 0.08
@@ -81,8 +81,9 @@ def check_one_of_each(jobs, sources):
     return calls
 
 
-def test_the_newest_torch_with_every_other_source_of_its_observer(start):
-    jobs = start_ranks(start, "torch-newest", 2)
+@pytest.mark.parametrize("torch", torches("torch-newest"))
+def test_two_ranks_with_every_other_source_of_the_observer(start, torch):
+    jobs = start_ranks(start, torch, 2)
     calls = check_one_of_each(jobs, "torch,pystack,shapes,comm")
     assert "process_groups" not in {row["name"] for row in stats("trace.tap", "python")}
 

@@ -2,7 +2,7 @@
 
 import pytest
 from capturing import is_run_within, printed_losses, recording
-from harness import WORKLOADS, gputap, python, stats
+from harness import WORKLOADS, gputap, python, stats, torches
 
 
 def compilations(job):
@@ -11,10 +11,11 @@ def compilations(job):
     return job.expect("compiled")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("torch", "arguments"),
     [
-        ("torch-oldest", ["aot_eager"]),
+        *((torch, ["aot_eager"]) for torch in torches("torch-oldest")),
         ("torch-system", ["aot_eager", "compiled-update"]),
         ("torch-newest", ["aot_eager", "compiled-update"]),
         ("torch-newest", ["inductor"]),

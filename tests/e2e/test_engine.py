@@ -7,7 +7,18 @@ from pathlib import Path
 import pytest
 from capturing import is_run_within, printed_losses, recording, source, start_training
 from gpu_harness import DOUBLES, DRIVER, ask, cupti_double, start_gpu_job
-from harness import WORKLOADS, gputap, needs_root, python, query_rows, report, stats, wait_until
+from harness import (
+    WORKLOADS,
+    gputap,
+    needs_root,
+    python,
+    query_rows,
+    report,
+    stats,
+    torch_cuda,
+    torches,
+    wait_until,
+)
 from loading import own_cgroup
 from test_steps import free_port
 
@@ -31,7 +42,7 @@ def process():
     return report("trace.tap")["processes"][0]
 
 
-@pytest.mark.parametrize("torch", ["torch-oldest", "torch-newest"])
+@pytest.mark.parametrize("torch", torches())
 def test_both_engines_count_the_same_operators_in_each_step(start, torch):
     job = start_training(start, torch)
     gputap("attach", job.pid, "--steps", 3, "-o", "native.tap")
@@ -73,11 +84,12 @@ def test_every_rank_is_recorded(start):
     assert rows == [{"rank": rank, "step": step} for rank in (0, 1) for step in range(4)]
 
 
-@pytest.mark.parametrize(("torch", "release"), [("torch-oldest", "12.1"), ("torch-newest", "13.2")])
-def test_rocm_gets_it_unless_forbidden(start, torch, release):
+@pytest.mark.thorough
+@pytest.mark.parametrize("torch", torches())
+def test_rocm_gets_it_unless_forbidden(start, torch):
     # The engine knows ROCm by this library's name, and asks nothing of it.
     rocm = shutil.copy(DOUBLES / "libkineto_sees_gpu.so", Path("libtorch_hip.so").absolute())
-    libraries = (DRIVER, cupti_double(release), DOUBLES / "libkineto_sees_gpu.so", rocm)
+    libraries = (DRIVER, cupti_double(torch_cuda(torch)), DOUBLES / "libkineto_sees_gpu.so", rocm)
     job = start_gpu_job(start, *libraries, interpreter=torch, workload="engine_job.py")
     ask(job, "pretend_gpu()")
     attach(job, "--steps", 3)
@@ -157,7 +169,7 @@ def check_a_job_that_exits_delivers(job):
     assert query("SELECT count(*) > 0 AS any FROM events WHERE kind = 'allocation'") == [{"any": 1}]
 
 
-@pytest.mark.parametrize("torch", ["torch-oldest", "torch-newest"])
+@pytest.mark.parametrize("torch", torches())
 def test_life_of_the_profiler(start, torch):
     job = start_gpu_job(start, interpreter=torch, workload="engine_job.py")
     check_it_stops_when_gputap_is_killed(job)

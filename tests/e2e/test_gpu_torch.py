@@ -18,14 +18,14 @@ from gpu_harness import (
     start_on_gpu,
     why_unavailable,
 )
-from harness import stats
+from harness import stats, torch_cuda, torch_minor, torches
 
-TORCHES = [("torch-oldest", "12.1"), ("torch-newest", "13.2")]
+UNSUBSCRIBES_FROM = 15  # the minor of torch from which Kineto leaves no subscriber behind
 INTACT = {"kernels": ["theirs"], "on_this_thread": True}
 
 
-def start_torch(start, interpreter, release):
-    libraries = (DRIVER, cupti_double(release), DOUBLES / "libkineto_sees_gpu.so")
+def start_torch(start, interpreter):
+    libraries = (DRIVER, cupti_double(torch_cuda(interpreter)), DOUBLES / "libkineto_sees_gpu.so")
     options = {"workload": "fake_gpu_torch.py", "env": {"KINETO_LOG_LEVEL": "5"}}
     job = start_gpu_job(start, *libraries, interpreter=interpreter, **options)
     ask(job, "use_devices(0)")
@@ -55,9 +55,9 @@ def check_kernels_are_tied_to_their_operators_and_python_stacks(job):
     assert "fake::decode" in decode and "run_model" not in decode
 
 
-@pytest.mark.parametrize(("interpreter", "release"), TORCHES)
-def test_profiler_that_starts_during_a_capture_takes_over(start, interpreter, release):
-    job = start_torch(start, interpreter, release)
+@pytest.mark.parametrize("interpreter", torches())
+def test_profiler_that_starts_during_a_capture_takes_over(start, interpreter):
+    job = start_torch(start, interpreter)
     # At first Kineto has yet to subscribe; the second time it has run before.
     for _ in range(2):
         with capture(job):
@@ -68,12 +68,12 @@ def test_profiler_that_starts_during_a_capture_takes_over(start, interpreter, re
         assert names("kernel") == ["ours"]
         assert gpu_source()["status"] == "recorded"
         assert "end early: the job's own profiler" in gpu_source()["reason"]
-    assert_cupti_left_alone(job, subscribed=interpreter == "torch-oldest")
+    assert_cupti_left_alone(job, subscribed=torch_minor(interpreter) < UNSUBSCRIBES_FROM)
 
 
-@pytest.mark.parametrize(("interpreter", "release"), TORCHES)
-def test_captures_before_during_and_after_a_profile(start, interpreter, release):
-    job = start_torch(start, interpreter, release)
+@pytest.mark.parametrize("interpreter", torches())
+def test_captures_before_during_and_after_a_profile(start, interpreter):
+    job = start_torch(start, interpreter)
     check_kernels_are_tied_to_their_operators_and_python_stacks(job)
 
     ask(job, "(profiler := Profiler())")
@@ -83,7 +83,7 @@ def test_captures_before_during_and_after_a_profile(start, interpreter, release)
     assert ask(job, "profiler.stop()") == INTACT
 
     check_kernels_are_tied_to_their_operators_and_python_stacks(job)
-    assert_cupti_left_alone(job, subscribed=interpreter == "torch-oldest")
+    assert_cupti_left_alone(job, subscribed=torch_minor(interpreter) < UNSUBSCRIBES_FROM)
 
 
 def test_another_subscriber_is_left_alone(start):

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, WORKLOADS, gputap, python, report, stats
+from harness import PATIENCE, WORKLOADS, gputap, python, report, stats, torches
 from kineto import PID, T0, encode, kernel, launch, op, pick, repairs, span, step, training, write
 
 EXPORT = ("export", "--format", "chrome", "-o", "out.json", "-f")
@@ -54,7 +54,8 @@ def test_a_trace_is_read_with_its_rank_devices_and_python():
     }
 
 
-@pytest.mark.parametrize("torch", ["torch-oldest", "torch-newest"])
+@pytest.mark.thorough
+@pytest.mark.parametrize("torch", torches())
 def test_what_torch_itself_writes(torch):
     job = [python(torch), WORKLOADS / "torch_profiled.py", "trace.json"]
     subprocess.run(job, check=True, timeout=PATIENCE)

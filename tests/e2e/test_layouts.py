@@ -3,23 +3,24 @@
 import subprocess
 
 import pytest
-from harness import CACHE, PYTHONS, ROOT, python
+from harness import PYTHONS, ROOT, home, python, torch_minor, torches
 
 
 @pytest.mark.parametrize("version", PYTHONS)
 def test_python_layout(version):
-    headers = CACHE / f"python-{version}/include/python{version}"
+    headers = home(version) / f"include/python{version}"
     source = ROOT / "tests/abi/python_layouts.c"
     subprocess.run(["cc", "-w", f"-I{headers}", f"-I{ROOT}/src", source, "-o", "check"], check=True)
     assert subprocess.check_output("./check", text=True) == f"checked {version}\n"
 
 
-@pytest.mark.parametrize(("torch", "standard"), [("torch-oldest", 17), ("torch-newest", 20)])
-def test_torch_layout(torch, standard):
-    headers = next((CACHE / torch).glob("lib/python3*/site-packages/torch/include"))
+@pytest.mark.parametrize("torch", torches())
+def test_torch_layout(torch):
+    standard = 17 if torch_minor(torch) < 10 else 20
+    headers = next(home(torch).glob("lib/python3*/site-packages/torch/include"))
     options = [f"-std=c++{standard}", "-w", "-fsyntax-only", "-fno-access-control"]
     options.append(f"-I{headers}/torch/csrc/api/include")
-    if torch == "torch-newest":
+    if torch_minor(torch) >= 8:
         options += ["-include", ROOT / "tests/abi/recorder_layouts.hpp"]
     source = ROOT / "tests/abi/torch_layouts.cpp"
     subprocess.run(["c++", *options, f"-I{headers}", f"-I{ROOT}/src", source], check=True)

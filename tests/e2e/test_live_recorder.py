@@ -4,7 +4,8 @@ import os
 import pickle
 import time
 
-from harness import WORKLOADS, python
+import pytest
+from harness import WORKLOADS, python, torch_minor, torches
 from live_facts import Look, look_until
 
 SUBJECT = "flight recorder"
@@ -57,9 +58,12 @@ def compare_with_dumps(ranks):
     return look
 
 
-def test_entries_equal_the_ranks_own_dumps(start):
+@pytest.mark.parametrize("torch", torches("torch-newest"))
+def test_entries_equal_the_ranks_own_dumps(start, torch):
+    if torch_minor(torch) < 8:
+        pytest.skip("this torch has no flight recorder for gloo")
     env = {"TORCH_FR_BUFFER_SIZE": "16", "WORLD_SIZE": "3", "GLOO_SOCKET_IFNAME": "lo"}
-    command = python("torch-newest"), WORKLOADS / "recorded_ranks.py", os.path.abspath("store")
+    command = python(torch), WORKLOADS / "recorded_ranks.py", os.path.abspath("store")
     ranks = [start(*command, env={**env, "RANK": str(rank)}) for rank in range(3)]
 
     look = compare_with_dumps(ranks)

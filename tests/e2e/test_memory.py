@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from capturing import chrome_events, recording, source
 from gpu_harness import DOUBLES, DRIVER, ask, assert_cupti_left_alone, cupti_double, names
-from harness import WORKLOADS, Job, gputap, public_data, python, query_rows, stats
+from harness import WORKLOADS, Job, gputap, public_data, python, query_rows, stats, torches
 
 MIB = 1 << 20
 SCRIPT = WORKLOADS / "memory.py"
@@ -23,7 +23,7 @@ def start_job(interpreter, **options):
     return job
 
 
-@pytest.fixture(scope="module", params=["torch-oldest", "torch-newest"])
+@pytest.fixture(scope="module", params=torches())
 def job(request):
     job = start_job(request.param)
     yield job

@@ -10,7 +10,18 @@ from pathlib import Path
 
 import pytest
 from capturing import ask, printed_losses, recording, source, start_calls, start_training
-from harness import CACHE, GPUTAP, PATIENCE, WORKLOADS, gputap, report, stats, wait_until
+from harness import (
+    CACHE,
+    GPUTAP,
+    PATIENCE,
+    WORKLOADS,
+    gputap,
+    home,
+    report,
+    stats,
+    torches,
+    wait_until,
+)
 from loading import PROBE
 
 both_hooks = pytest.mark.parametrize("version", ["3.9", "3.11", "3.14"])
@@ -32,7 +43,8 @@ def calls_of(name, trace="trace.tap"):
     return sum(row["count"] for row in stats(trace, "python") if row["name"] == name)
 
 
-@pytest.mark.parametrize("torch", ["torch-oldest", "torch-newest"])
+@pytest.mark.thorough
+@pytest.mark.parametrize("torch", torches())
 def test_losses_are_bit_identical_through_captures_and_kills(start, torch):
     job = start_training(start, torch)
     moments = random.Random(1)
@@ -131,7 +143,8 @@ def test_the_job_may_end_and_the_trace_keeps_everything(start, version, how, sta
     assert (calls_of("leaf"), calls_of("leave")) == (10, 1)
 
 
-@pytest.mark.parametrize("torch", ["torch-oldest", "torch-newest"])
+@pytest.mark.thorough
+@pytest.mark.parametrize("torch", torches())
 def test_a_torch_job_may_end_during_a_capture(start, torch):
     job = start_training(start, torch)
     with recording(job.pid, "--steps", 100000) as recorder:
@@ -205,7 +218,7 @@ def cython_output(tmp_path_factory):
 
 @both_hooks
 def test_cython_may_report_its_own_functions(start, cython_output, version):
-    headers = CACHE / f"python-{version}/include/python{version}"
+    headers = home(version) / f"include/python{version}"
     build = ["cc", "-shared", "-fPIC", "-I", headers, cython_output, "-o", "fast.so"]
     subprocess.run(build, check=True)
     job = start_calls(start, version, env={"PYTHONPATH": "."})

@@ -2,11 +2,12 @@
 before the attach, unless a test says otherwise."""
 
 import json
+from pathlib import Path
 
 import pytest
 from capturing import source
 from gpu_harness import ask, capture, start_gpu_job, start_on_gpu
-from harness import BUILD, CACHE, gputap, stats
+from harness import BUILD, CACHE, gputap, stats, torch_cuda, torches
 from ranging import annotations
 
 LIBRARIES = BUILD / "tests" / "nvtx"
@@ -21,15 +22,15 @@ def load(job, name, library):
     ask(job, f"({name} := ctypes.CDLL({str(LIBRARIES / library)!r})) and 0")
 
 
-@pytest.mark.parametrize(("torch", "release"), [("torch-oldest", "12.1"), ("torch-newest", "13.2")])
-def test_torchs_ranges_are_projected_onto_gpu_time(start, torch, release):
-    job = start_on_gpu(start, release, interpreter=torch, workload="ranges.py")
+@pytest.mark.parametrize("torch", torches())
+def test_torchs_ranges_are_projected_onto_gpu_time(start, torch):
+    job = start_on_gpu(start, torch_cuda(torch), interpreter=torch, workload="ranges.py")
     ask(job, "with_torch(), (nvtx := sys.modules['torch'].cuda.nvtx).range_push('before')")
     with capture(job, "gpu,nvtx"):
         ask(job, "with_torch(), nvtx.range_pop(), nvtx.range_push('left open')")
     # Each kernel takes 5 us. The request outlives its parent and ends on another thread.
     expected = {"forward": 15, "attention": 5, "left open": 0}
-    if torch == "torch-oldest":
+    if "libnvToolsExt" in Path(f"/proc/{job.pid}/maps").read_text():  # NVTX 2
         assert gpu_times() == expected and ("mark", "request") in annotations("gpu.tap")
     else:
         assert gpu_times() == {**expected, "request": 0}

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 from capturing import chrome_events, recording, source, start_training
-from harness import WORKLOADS, gputap, python, report, stats, wait_until
+from harness import WORKLOADS, gputap, python, report, stats, torches, wait_until
 
-every_torch = pytest.mark.parametrize("torch", ["torch-oldest", "torch-system", "torch-newest"])
+every_torch = pytest.mark.parametrize(
+    "torch", torches("torch-oldest", "torch-system", "torch-newest")
+)
 
 
 def operators(events):
@@ -82,6 +84,7 @@ def check_the_jobs_own_profiler_may_start_while_a_call_from_a_capture_is_blocked
     job.expect_fresh("loss")
 
 
+@pytest.mark.thorough
 @every_torch
 def test_hooks_reach_neither_a_child_nor_a_later_profiler(start, torch):
     job = start_training(start, torch)

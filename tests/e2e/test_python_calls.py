@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import WORKLOADS, gputap, python, query_rows, wait_until
+from harness import WORKLOADS, gputap, python, query_rows, torches, wait_until
 
 QUERY = "SELECT pid, name, args FROM events WHERE name IN ('rank', 'group', 'call')"
 WORLD = {"group": "0", "members": "0-2"}
@@ -33,7 +33,7 @@ def facts_once_in(pids, operations):
     return wait_until(settled, f"the calls {operations}")
 
 
-@pytest.mark.parametrize("torch", ["torch-oldest", "torch-newest"])
+@pytest.mark.parametrize("torch", torches())
 def test_ranks_groups_and_calls(start, torch):
     job = start(python(torch), WORKLOADS / "pending_calls.py")
     started = sorted(job.expect("rank").split() for _ in range(3))

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CACHE, PYTHONS, WORKLOADS, needs_root, python, wait_until
+from harness import BUILD, PYTHONS, WORKLOADS, home, needs_root, python, wait_until
 
 READER = BUILD / "tests/python/python_stacks"
 STATES = WORKLOADS / "python_states.py"
@@ -85,10 +85,10 @@ def test_stacks_and_exceptions_of_a_stopped_process(start, version):
 
 @pytest.mark.parametrize("version", ["3.9", "3.14"])
 def test_python_as_a_library(start, version):
-    home = CACHE / f"python-{version}"
-    library = home / f"lib/libpython{version}.so.1.0"
+    prefix = home(version)
+    library = prefix / f"lib/libpython{version}.so.1.0"
     program = BUILD / "tests/python/embedded_python"
-    job = start(program, library, STATES, "generates", env={"PYTHONHOME": str(home)})
+    job = start(program, library, STATES, "generates", env={"PYTHONHOME": str(prefix)})
     assert parked(job) == stacks(at_rest(job.pid))
 
 
@@ -148,9 +148,9 @@ def test_container(start, version):
     """The interpreter's path exists only inside, and the threads have other ids there."""
     os.mkdir("inside")
     script = 'mount --bind "$0" inside && exec inside/bin/python "$@"'
-    home = CACHE / f"python-{version}"
+    prefix = home(version)
     job = start(
-        "unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script, home, STATES, "threads"
+        "unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script, prefix, STATES, "threads"
     )
     expected = parked(job, THREADS)
     pid = int(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text())

@@ -5,15 +5,15 @@ import json
 
 import pytest
 from capturing import ask, chrome_events, recording, source
-from harness import WORKLOADS, Job, gputap, python, query_rows, report, stats
+from harness import WORKLOADS, Job, gputap, python, query_rows, report, stats, torch_minor, torches
 
 CONVOLUTIONS = ("aten::convolution", "aten::convolution_backward")
 
 
-@pytest.fixture(scope="module", params=["torch-oldest", "torch-newest"])
+@pytest.fixture(scope="module", params=torches())
 def run(request, tmp_path_factory):
     """A folder with our traces of the workload, and torch's own figures."""
-    folder = tmp_path_factory.mktemp(request.param)
+    folder = tmp_path_factory.mktemp(request.param, numbered=False)
     job = Job([python(request.param), WORKLOADS / "shaped.py"], cwd=folder)
     try:
         job.expect("ready")
@@ -46,7 +46,7 @@ def test_shapes_and_types_equal_torch_profilers(run):
     ours = operators(chrome_events(run / "models.tap"))
     theirs = operators(json.loads((run / "peer.json").read_text())["traceEvents"])
     assert len(theirs) > 500
-    if "oldest" in run.name:  # whose profiler leaves out the sizes within lists
+    if torch_minor(run.name) < 2:  # whose profiler leaves out the sizes within lists
         ours, theirs = map(without_lists, (ours, theirs))
     keys = ("Input Dims", "Input type")
     assert signatures(ours, *keys) == signatures(theirs, *keys)
@@ -90,7 +90,9 @@ def test_flops_equal_torchs_counter(run, trace):
     expected = json.loads((run / "counted.json").read_text())
     # The counter multiplies the weight's gradient by the number of groups.
     expected["grouped"] = 3 * 2 * (2 * 4 * 4) * (16 * 2 * 3 * 3)
-    if "oldest" in run.name:  # whose counter gets a transposed convolution's gradient wrong
+    # Some releases do not count the CPU's fused attention: two products forward, five backward.
+    expected["attention"] = expected["attention"] or 7 * 2 * (2 * 4) * (10 * 12 * 16)
+    if torch_minor(run.name) < 3:  # whose counter gets a transposed convolution's gradient wrong
         del expected["transposed"]
     ranges = "SELECT name, start_us, start_us + duration_us AS end_us FROM operators"
     ours = {

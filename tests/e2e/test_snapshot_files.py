@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import gputap, public_data, python, query_rows, report, stats
+from harness import gputap, public_data, python, query_rows, report, stats, torches
 
 MIB = 1 << 20
 PUBLIC = {  # segments, reserved and allocated, from SOURCES.md
@@ -334,7 +334,8 @@ assert all("<html>" in viz[plot](data) for plot in ("trace_plot", "segment_plot"
 """
 
 
-@pytest.mark.parametrize("torch", ["torch-oldest", "torch-newest"])
+@pytest.mark.thorough
+@pytest.mark.parametrize("torch", torches())
 def test_torchs_viewer_says_the_same_of_the_export(torch):
     history = [action(name, 4, 5, stream=0) for name in ("segment_alloc", "alloc")]
     history.append(action("oom", 9, 6, stream=0, device_free=1))

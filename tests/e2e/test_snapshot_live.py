@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from capturing import ask, recording, source
-from harness import GPUTAP, WORKLOADS, Job, gputap, python, stats, wait_until
+from harness import GPUTAP, WORKLOADS, Job, gputap, python, stats, torches, wait_until
 
 MIB = 1 << 20
 OURS = ["all", "alloc", "python", 20_000]
@@ -18,15 +18,17 @@ class Allocator(Job):
     def __call__(self, expression):
         return json.loads(ask(self, expression))
 
+    def takes(self, function, parameter):
+        return parameter in self(f"torch.cuda.memory.{function}.__code__.co_varnames")
+
     def recording(self, *options, **keywords):
         return recording(self.pid, "-t", "snapshot", *options, **keywords)
 
 
-@pytest.fixture(scope="module", params=["torch-oldest", "torch-newest"])
+@pytest.fixture(scope="module", params=torches())
 def started(request):
     command = [python(request.param), WORKLOADS / "fake_allocator.py"]
     job = Allocator(command, env={"CUDA_VISIBLE_DEVICES": ""})
-    job.is_newest = request.param == "torch-newest"
     job.expect("ready")
     yield job
     job.kill()
@@ -80,7 +82,7 @@ def test_late_attach_finds_fragmentation_and_restores_the_setting(job):
     assert snapshot["segments"] == [{**segment, "frames": []} for segment in job("segments")]
     history = snapshot["device_traces"][1]
     assert len(history) == 8 * 5
-    if job.is_newest:
+    if job("HAS_TIMES"):
         assert all(before - 1000 < entry["time_us"] < after + 1000 for entry in history)
 
 
@@ -113,12 +115,13 @@ def test_own_history_that_may_be_long_is_not_read(job):
         pass
     assert job("[len(switches), len(history), any(snapshots)]") == [1, 5, False]
     status = source("snapshot")
-    assert status["status"] == ("recorded" if job.is_newest else "unavailable")
+    can_omit_it = job.takes("memory_snapshot", "include_traces")
+    assert status["status"] == ("recorded" if can_omit_it else "unavailable")
     assert "might pause the job" in status["reason"]
 
 
 def test_own_history_of_pinned_memory_is_left_alone(job):
-    if not job.is_newest:
+    if not job.takes("_record_memory_history_impl", "record_pinned_host_memory"):
         pytest.skip("this torch has none")
     job("own_history(record_pinned_host_memory=True, record_cuda=False)")
     with job.recording():

@@ -14,10 +14,21 @@ from capturing import (
     start_calls,
     start_training,
 )
-from harness import WORKLOADS, Job, gputap, python, query_rows, report, stats, wait_until
+from harness import (
+    WORKLOADS,
+    Job,
+    gputap,
+    python,
+    query_rows,
+    report,
+    stats,
+    torch_minor,
+    torches,
+    wait_until,
+)
 
 
-@pytest.fixture(scope="module", params=["torch-oldest", "torch-newest"])
+@pytest.fixture(scope="module", params=torches())
 def shared_job(request):
     job = Job([python(request.param), WORKLOADS / "training_loops.py"])
     job.torch = request.param
@@ -35,7 +46,7 @@ def loops(shared_job):
 
 
 def switch(job, loop):
-    if "scal" in loop and job.torch == "torch-oldest":
+    if "scal" in loop and torch_minor(job.torch) < 3:
         pytest.skip("this torch has no GradScaler for the CPU")
     job.send(loop)
     job.expect("switched")

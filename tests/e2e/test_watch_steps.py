@@ -7,8 +7,19 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
 from gpu_harness import ask
-from harness import GPUTAP, PYTHONS, WORKLOADS, gputap, needs_root, python, stats, wait_until
+from harness import (
+    GPUTAP,
+    PYTHONS,
+    WORKLOADS,
+    gputap,
+    needs_root,
+    python,
+    stats,
+    torches,
+    wait_until,
+)
 from watching import Watch, metric, source_of, watching
 
 QUIET = ("--triggers", "none", "--no-ebpf", "--rate", 1, "--metrics", 0)
@@ -52,8 +63,9 @@ def durations(pid, store="store"):
     return [row["duration_us"] for row in rows]
 
 
-def test_each_turn_of_a_training_loop_is_one_step_and_the_job_cannot_tell(start):
-    job = ready(start(python("torch-oldest"), STEPPING))
+@pytest.mark.parametrize("torch", torches("torch-oldest"))
+def test_each_turn_of_a_training_loop_is_one_step_and_the_job_cannot_tell(start, torch):
+    job = ready(start(python(torch), STEPPING))
     ask(job, "own_profiles()")
     alone = ask(job, "losses(), own_profiles()")
     with watching(job.pid, *QUIET):
