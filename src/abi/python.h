@@ -42,6 +42,7 @@ enum {
 // Up to 3.11.
 enum {
     PYTHON_OPCODE_RETURN_VALUE = 83,
+    PYTHON_THREAD_TRACING = 44,     // 3.9 and 3.10
     PYTHON_THREAD_USE_TRACING = 48, // in 3.9 the flag, in 3.10 a pointer to it
     PYTHON_THREAD_TRACER = 64,      // 3.9 and 3.10
     PYTHON_FRAME_OBJECT_FRAME = 24, // from 3.11

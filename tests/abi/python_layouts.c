@@ -72,6 +72,7 @@ static void check_common(void)
 #elif PY_MINOR_VERSION == 11
 #endif
 #if PY_MINOR_VERSION < 11
+    AT(PYTHON_THREAD_TRACING, PyThreadState, tracing);
     AT(PYTHON_THREAD_TRACER, PyThreadState, c_tracefunc);
 #endif
 }

@@ -48,6 +48,7 @@ def check_one_of_each(jobs, sources):
         numbers = ask_all(jobs, "one_of_each()")
         ask_all(jobs, "in_a_new_group() or in_a_new_group()")
     assert source("comm")["status"] == "recorded"
+    assert "process_groups" not in {row["name"] for row in stats("trace.tap", "python")}
     calls = stats("trace.tap", "collective_calls")
     for rank in range(world):
         own = [call for call in calls if call["rank"] == rank]
@@ -85,7 +86,6 @@ def check_one_of_each(jobs, sources):
 def test_two_ranks_with_every_other_source_of_the_observer(start, torch):
     jobs = start_ranks(start, torch, 2)
     calls = check_one_of_each(jobs, "torch,pystack,shapes,comm")
-    assert "process_groups" not in {row["name"] for row in stats("trace.tap", "python")}
 
     gputap("export", "trace.tap", "--format", "chrome", "-o", "exported.json")
     fields = ("rank", "name", "group", "sequence", "bytes", "duration_us", "wait_us")
@@ -166,7 +166,7 @@ def check_slow_link(jobs, inside):
 @needs_root
 def test_four_ranks_with_a_late_one_and_then_a_slow_link(start, network):
     jobs = start_ranks(start, "torch-oldest", 4, network, "wire")
-    check_one_of_each(jobs, "comm")
+    check_one_of_each(jobs, "comm,pystack")
     check_late_rank(jobs)
     check_slow_link(jobs, network[3])
 

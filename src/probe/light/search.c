@@ -6,6 +6,7 @@
 #include "probe/python/python.h"
 #include "probe/python/script.h"
 #include "probe/python/survey.h"
+#include "probe/python/threads.h"
 #include "wire/steps.h"
 
 static const char direct_calls_missed[] =
@@ -86,12 +87,10 @@ static void *run(void *unused)
         return unused;
     int previous_state = py.PyGILState_Ensure();
     // From 3.12 on, the job's profilers would see this thread too.
-    if (py.PyThreadState_EnterTracing)
-        py.PyThreadState_EnterTracing(py.PyThreadState_Get());
+    thread_hide_own(true);
     look();
     snprintf(probe_shared->light.problem, sizeof(probe_shared->light.problem), "%s", found.problem);
-    if (py.PyThreadState_LeaveTracing)
-        py.PyThreadState_LeaveTracing(py.PyThreadState_Get());
+    thread_hide_own(false);
     py.PyGILState_Release(previous_state);
     state = ENDED;
     return unused;

@@ -45,7 +45,7 @@ enum python_presence python_find(char version[32], const char **problem)
     else if (dlsym(library, "_Py_ForgetReference") && layout->minor < 13)
         *problem = "is built with Py_TRACE_REFS";
     else if (library_resolve(library, symbols, sizeof(symbols) / sizeof(*symbols)) ||
-             (layout->minor == 11 &&
+             (layout->minor >= 11 &&
               !(py.PyThreadState_EnterTracing && py.PyThreadState_LeaveTracing)))
         *problem = "does not export CPython's API";
     else {

@@ -124,15 +124,12 @@ static void maintain_hooks(void)
         calls_catch_up();
     if (!survey_is_due())
         return;
-    // From 3.12 on, the hooks see this thread too.
-    if (py.PyThreadState_EnterTracing)
-        py.PyThreadState_EnterTracing(py.PyThreadState_Get());
+    thread_hide_own(true);
     if (late_is_due())
         late_survey();
     if (groups_survey_is_due())
         groups_survey();
-    if (py.PyThreadState_LeaveTracing)
-        py.PyThreadState_LeaveTracing(py.PyThreadState_Get());
+    thread_hide_own(false);
 }
 
 static bool serving(uint32_t capture)

@@ -39,3 +39,14 @@ void thread_set_profiler(py_thread *thread, py_profiler *profiler)
                                              : FIELD(int *, thread, PYTHON_THREAD_USE_TRACING);
     *uses_tracing = profiler || FIELD(void *, thread, PYTHON_THREAD_TRACER);
 }
+
+void thread_hide_own(bool hidden)
+{
+    py_thread *thread = py.PyThreadState_Get();
+    if (py.layout.minor < 11)
+        FIELD(int, thread, PYTHON_THREAD_TRACING) += hidden ? 1 : -1;
+    else if (hidden)
+        py.PyThreadState_EnterTracing(thread);
+    else
+        py.PyThreadState_LeaveTracing(thread);
+}

@@ -13,6 +13,9 @@ py_thread *threads_newest(void);
 /** Up to Python 3.11. CPython's own function would run the job's audit hooks, which are Python. */
 void thread_set_profiler(py_thread *thread, py_profiler *profiler);
 
+/** While hidden, the calling thread's calls reach no hook, ours or the job's. Calls nest. */
+void thread_hide_own(bool hidden);
+
 static inline py_profiler *thread_profiler(py_thread *thread)
 {
     return FIELD(py_profiler *, thread, py.layout.thread_profiler);
