@@ -410,7 +410,7 @@ def test_limits_on_memory_and_cache_fail_only_what_exceeds_them(tmp_path):
         assert "--cache-size" in small.upload("big.tap", ordinary + 2 * greedy)["reason"]
 
 
-def test_a_record_that_the_store_cannot_give_holds_up_no_other(tmp_path):
+def test_a_record_that_the_store_cannot_give_holds_up_no_other_and_fails_in_the_end(tmp_path):
     data = late_job().write()[0].read_bytes()
     with Server(LocalStores(tmp_path)) as running:
         troubled = Fleet(running)
@@ -422,6 +422,13 @@ def test_a_record_that_the_store_cannot_give_holds_up_no_other(tmp_path):
         troubled.user.post(f"uploads/{first['id']}/finish", {"parts": 1})
         assert troubled.upload("second.tap", data)["status"] == "completed"
         assert troubled.user.get(f"records/{first['id']}")["status"] == "analyzing"
+
+        wait_until(lambda: running.stores.sql("SELECT id FROM records WHERE setbacks > 0"))
+        running.stores.sql("UPDATE records SET setbacks = 59, claimed_us = 0 WHERE setbacks > 0")
+        failed = troubled.await_end(first)
+        assert failed["status"] == "collection_failed"
+        assert "gave up after 60 tries" in failed["reason"]
+        assert str(running.stores.blobs) not in failed["reason"]
 
 
 def test_only_admins_are_told_where_a_failing_store_is(tmp_path):

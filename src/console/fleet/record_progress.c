@@ -3,6 +3,7 @@
 #include "console/fleet/fleet.h"
 
 #define MOST_CLAIMS 3
+#define MOST_SETBACKS 60 // each with a second more of rest, so half an hour in all
 
 /** Why some nodes, or all, have no result. NULL if all have. */
 static json_t *explain_failures(const json_t *failed, json_int_t node_count)
@@ -58,7 +59,7 @@ struct error *record_reopen(struct db *db, const char *id)
 {
     return db_run(db, NULL,
                   "UPDATE records SET status = 'collecting', revision = revision + 1, claims = 0,"
-                  " claimed_us = 0, finished_us = NULL, reason = NULL"
+                  " claimed_us = 0, setbacks = 0, finished_us = NULL, reason = NULL"
                   " WHERE id = $1 AND status <> 'cancelled'",
                   "s", id);
 }
@@ -101,6 +102,27 @@ struct error *record_keep_claim(struct db *db, const json_t *record, int64_t lea
     return db_run(db, NULL, "UPDATE records SET claimed_us = $3, claims = claims - $4" IS_CLAIMED,
                   "sIIi", json_text(record, "id"), json_whole(record, "revision"),
                   db_now() + lease / MICROSECOND, lease == 0);
+}
+
+struct error *record_put_off(struct db *db, const json_t *record, const struct error *cause)
+{
+    const char *id = json_text(record, "id");
+    SCOPED(json_t) json_t *row = NULL;
+    struct error *error = db_row(db, &row, "SELECT setbacks FROM records WHERE id = $1", "s", id);
+    if (error)
+        return error;
+    json_int_t setbacks = json_whole(row, "setbacks") + 1;
+    if (setbacks < MOST_SETBACKS)
+        return db_run(
+            db, NULL,
+            "UPDATE records SET claimed_us = $3, claims = claims - 1, setbacks = $4" IS_CLAIMED,
+            "sIII", id, json_whole(record, "revision"),
+            db_now() + setbacks * (SECOND / MICROSECOND), setbacks);
+    SCOPED(buffer) struct buffer reason = {0};
+    buffer_printf(&reason, "the server gave up after %d tries: %s", MOST_SETBACKS,
+                  cause->is_private ? "it cannot use its database or its files; see its log"
+                                    : cause->message);
+    return record_finish(db, record, &(struct record_outcome){.failure = buffer_string(&reason)});
 }
 
 struct error *record_fail_node(struct db *db, const char *id, const char *node, const char *reason)

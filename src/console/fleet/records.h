@@ -54,6 +54,9 @@ struct error *record_claim(struct db *db, const char *kind, int64_t lease, json_
 /** Holds it for `lease` from now; 0 gives it back, and does not count against it. */
 struct error *record_keep_claim(struct db *db, const json_t *record, int64_t lease);
 
+/** Gives it back for a later try, or fails it if `cause` is one setback too many. */
+struct error *record_put_off(struct db *db, const json_t *record, const struct error *cause);
+
 /** For a result that turns out to be damaged. It leaves record_files. */
 struct error *record_fail_node(struct db *db, const char *id, const char *node, const char *reason);
 

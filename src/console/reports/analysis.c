@@ -10,7 +10,6 @@
 #include "console/reports/viewers.h"
 
 #define MOST_BRIEF_BYTES (256 << 10)
-#define REST_AFTER_FAILURE (2 * SECOND)
 
 struct analysis {
     struct console *console;
@@ -222,9 +221,10 @@ static struct error *analyse(struct analysis *analysis)
     if (error->code != ERROR_BUSY)
         return record_finish(analysis->db, analysis->record,
                              &(struct record_outcome){.failure = error->message});
-    // The trouble is this replica's or passes, so the record waits for the next try.
-    error_free(record_keep_claim(analysis->db, analysis->record, 0));
-    clock_sleep(REST_AFTER_FAILURE);
+    // The trouble is this replica's or may pass, so the record waits for the next try.
+    error_free(analysis->console->is_ending
+                   ? record_keep_claim(analysis->db, analysis->record, 0)
+                   : record_put_off(analysis->db, analysis->record, error));
     return TAKE(error);
 }
 
