@@ -77,6 +77,7 @@ file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(gputap ${cli_sources})
 target_link_libraries(gputap PRIVATE core)
 
+include(cmake/notices.cmake)
 if(SKBUILD)
   include(cmake/package.cmake)
 endif()

@@ -1,11 +1,9 @@
 # What the wheel, the tarball and the .deb hold. scripts/release makes them.
-find_program(PYTHON python3 REQUIRED)
 set(package ${CMAKE_SOURCE_DIR}/package)
 set(share ${CMAKE_BINARY_DIR}/share)
-set(link_map ${CMAKE_BINARY_DIR}/gputap.map)
 
 # Function names stay, for backtraces.
-target_link_options(gputap PRIVATE -Wl,--strip-debug -Wl,-Map=${link_map})
+target_link_options(gputap PRIVATE -Wl,--strip-debug)
 
 # Only linking differs from a plain build, so the code that is shipped is the code that is tested.
 if(GPUTAP_SYSROOT)
@@ -15,15 +13,16 @@ if(GPUTAP_SYSROOT)
   target_link_libraries(gputap PRIVATE -pthread)
 endif()
 
+set(manual ${share}/man/man1/gputap.1.gz)
 file(GLOB generators CONFIGURE_DEPENDS ${package}/*.py)
-add_custom_command(OUTPUT ${share}/doc/gputap/NOTICES DEPENDS gputap ${generators} VERBATIM
+add_custom_command(OUTPUT ${manual} DEPENDS gputap ${generators} VERBATIM
   COMMAND ${PYTHON} -B ${package}/man_page.py $<TARGET_FILE:gputap> ${share}
-  COMMAND ${PYTHON} -B ${package}/completions.py $<TARGET_FILE:gputap> ${share}
-  COMMAND ${PYTHON} -B ${package}/notices.py ${link_map} ${share})
-add_custom_target(share ALL DEPENDS ${share}/doc/gputap/NOTICES)
+  COMMAND ${PYTHON} -B ${package}/completions.py $<TARGET_FILE:gputap> ${share})
+add_custom_target(share ALL DEPENDS ${manual})
+add_dependencies(share notices)
 
 install(TARGETS gputap DESTINATION bin)
 install(DIRECTORY ${share} DESTINATION .)
-install(FILES LICENSE DESTINATION share/doc/gputap)
+install(FILES LICENSE ${notices} DESTINATION share/doc/gputap)
 install(FILES deploy/gputap-agent.service deploy/gputap-watch.service
         DESTINATION share/doc/gputap/examples)

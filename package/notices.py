@@ -1,4 +1,4 @@
-"""Writes the notices of all that the linker put into the program: notices.py LINK_MAP SHARE
+"""Writes the notices of all that the linker put into the program: notices.py LINK_MAP OUTPUT
 
 It fails on code whose terms nobody has looked at.
 """
@@ -78,12 +78,10 @@ def page_notices() -> dict[str, str]:
     }
 
 
-def main(link_map: str, share: str) -> None:
+def main(link_map: str, output: str) -> None:
     notices = linked_notices(Path(link_map).read_text()) | page_notices()
     sections = [f"{title}\n{'=' * len(title)}\n\n{notices[title]}" for title in sorted(notices)]
-    path = Path(share, "doc/gputap/NOTICES")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("\n\n".join([PREFACE, *sections]))
+    Path(output).write_text("\n\n".join([PREFACE, *sections]))
 
 
 if __name__ == "__main__":

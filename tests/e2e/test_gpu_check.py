@@ -27,6 +27,7 @@ def test_rehearsal_from_the_unpacked_bundle():
     assert Path("packed/gpu-check.tar.gz").stat().st_size < 30e6
     with tarfile.open("packed/gpu-check.tar.gz") as bundle:
         bundle.extractall("elsewhere")
+    assert "OpenSSL, under Apache-2.0" in Path("elsewhere/gpu-check/NOTICES").read_text()
     done = gpu_check("elsewhere/gpu-check/scripts/gpu-check", "--device", "cpu", "--preload")
     assert done.returncode == 0, done.stdout + done.stderr
     skipped = [case["name"] for case in results()["cases"] if case["status"] != "passed"]

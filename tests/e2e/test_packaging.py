@@ -45,7 +45,7 @@ def test_completions_offer_only_options_that_exist():
 
 @pytest.mark.parametrize("member", ["libiberty.a(cplus-dem.o)", "libelf.a(elf_begin.o)"])
 def test_notices_refuse_code_under_other_terms(member):
-    command = [sys.executable, PACKAGE / "notices.py", "/dev/stdin", "."]
+    command = [sys.executable, PACKAGE / "notices.py", "/dev/stdin", "NOTICES"]
     done = subprocess.run(command, input=f"/usr/lib/{member}\n", capture_output=True, text=True)
     assert done.returncode == 1
     assert f"{member} is linked in" in done.stderr

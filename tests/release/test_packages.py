@@ -6,15 +6,18 @@ import os
 import platform
 import pty
 import re
+import secrets
 import select
 import shutil
+import ssl
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
-from harness import CACHE, PATIENCE, ROOT, Job, needs_root, python
+from console import Client
+from harness import CACHE, PATIENCE, ROOT, Job, needs_root, python, wait_until
 
 SYSROOT = CACHE / f"glibc-2.28/{platform.machine()}-conda-linux-gnu/sysroot"
 DEMO_JOB = ROOT / "scripts/demo_job.py"
@@ -147,6 +150,29 @@ def test_on_a_real_glibc_2_28(on_glibc_2_28, tmp_path):
 
     run(*gputap, "profile", "-o", "launched.tap", python("3.14"), "-c", "sorted([])")
     assert "sorted" in run(*gputap, "stats", "launched.tap", "-r", "python", "--json")
+    assert_serves_a_console(gputap, Path("run.tap").read_bytes())
+
+
+def assert_serves_a_console(gputap, trace):
+    """Over TLS, with SQLite and a confined reader: between them, all that is linked in."""
+    certificate = "req -x509 -newkey ed25519 -nodes -subj /CN=gputap -keyout key -out certificate"
+    run("openssl", *certificate.split(), "-addext", "subjectAltName=IP:127.0.0.1")
+    Path("token").write_text(token := secrets.token_hex(16))
+    flags = "--listen 127.0.0.1:0 --tls-cert certificate --tls-key key --admin-token-file token"
+    server = Job([*gputap, "server", "--data", "console", *flags.split()])
+    try:
+        tls = ssl.create_default_context(cafile="certificate")
+        admin = Client(server.expect("listening at"), token, tls=tls)
+        record = admin.post("uploads", {"name": "run.tap", "bytes": len(trace)})["id"]
+        admin.put(f"uploads/{record}/parts/0", trace)
+        admin.post(f"uploads/{record}/finish", {"parts": 1})
+        wait_until(lambda: admin.get(f"records/{record}")["finished_us"])
+        assert admin.get(f"records/{record}/report")["events"] > 0
+        assert len(admin.get(f"records/{record}/trace/stats", report="steps")) == 3
+        server.process.terminate()
+        assert server.wait() == 0
+    finally:
+        server.kill()
 
 
 def test_the_stand_ins_for_later_glibcs():
