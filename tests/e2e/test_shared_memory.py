@@ -27,6 +27,9 @@ from watching import watching
 RINGS = BUILD / "tests" / "harm" / "rings"
 SCRIBBLER = BUILD / "tests" / "harm" / "scribbler"
 SANITIZED = ROOT / "build-sanitize" / "gputap"
+RECORDER = SANITIZED if SANITIZED.exists() else GPUTAP
+LAUNCHED = ("env", SCRIBBLER)  # gputap would not wait for a static program to report
+RANGES = "-c nvtx -p a --capture-range-end repeat:3"
 NOBODY = 65534
 RANGE_SLOTS = 1024
 EFFORT = int(os.environ.get("GPUTAP_TEST_EFFORT", "1"))  # multiplies the random tests
@@ -39,21 +42,8 @@ def test_the_rings_pass_thread_sanitizer():
     assert (done.returncode, done.stderr) == (0, "")
 
 
-@pytest.mark.parametrize("seed", range(EFFORT))
-@pytest.mark.parametrize(
-    "options",
-    [
-        "-d 100ms",
-        "--steps 5 --timeout 200ms",
-        "--slower-than 1ms -d 100ms",
-        "-c nvtx -p a --capture-range-end repeat:3",
-    ],
-)
-def test_noise_crashes_no_recorder(start, options, seed):
-    job = ready(start(SCRIBBLER, "noise", seed))
-    program = SANITIZED if SANITIZED.exists() else GPUTAP
-    command = [program, "attach", str(job.pid), "-o", "noise.tap", *options.split()]
-    done = subprocess.run(command, capture_output=True, timeout=PATIENCE)
+def assert_withstands(*arguments):
+    done = subprocess.run([RECORDER, *map(str, arguments)], capture_output=True, timeout=PATIENCE)
     assert done.returncode in (0, 1), done.stderr
     assert not re.search(b"Sanitizer|runtime error", done.stderr), done.stderr.decode()
     assert b"\x1b" not in done.stdout + done.stderr
@@ -61,6 +51,47 @@ def test_noise_crashes_no_recorder(start, options, seed):
     for path in Path().iterdir():
         assert re.fullmatch(r"noise.*\.tap", path.name)
         report(path)
+
+
+@pytest.mark.parametrize("seed", range(EFFORT))
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-d 100ms",
+        "--steps 5 --timeout 200ms",
+        "--slower-than 1ms -d 100ms",
+        RANGES,
+    ],
+)
+def test_noise_crashes_no_recorder(start, options, seed):
+    job = ready(start(SCRIBBLER, "noise", seed))
+    assert_withstands("attach", job.pid, "-o", "noise.tap", *options.split())
+
+
+@pytest.mark.parametrize("seed", range(EFFORT))
+@pytest.mark.parametrize(
+    ("lie", "options"),
+    [("noise", ""), ("noise", RANGES), ("slots", RANGES), ("noise", "-d 20ms --trace-rotation 2")],
+)
+def test_noise_crashes_no_launcher(lie, options, seed):
+    assert_withstands("profile", "-o", "noise.tap", *options.split(), *LAUNCHED, lie, seed)
+    assert os.listdir() or (lie, options) == ("noise", RANGES)
+
+
+@pytest.mark.parametrize("seed", range(EFFORT))
+def test_noise_crashes_no_session(start, seed, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("GPUTAP_TMPDIR", str(tmp_path_factory.mktemp("sessions")))
+    job = ready(start(RECORDER, "launch", *LAUNCHED, "slots", seed))
+    gputap("start", "-o", "noise.tap", "--stats=false", *RANGES.split())
+    assert job.wait() == 0
+    assert [report(path)["complete"] for path in os.listdir()] == [True] * 3
+
+
+def test_a_launched_jobs_false_reports_touch_no_file_and_hold_no_descriptors():
+    few_files = ("prlimit", "--nofile=100")
+    gputap("profile", "-o", "trace.tap", *LAUNCHED, "offer", "victim", prefix=few_files)
+    assert len(Path("victim").read_bytes().strip(b"\0")) == 1  # the version that the job put there
+    assert any("memory that process" in str(row) for row in report("trace.tap")["sources"])
 
 
 @pytest.mark.parametrize("seed", range(EFFORT))

@@ -2,27 +2,36 @@
 //   scribbler noise SEED    everything, again and again, while the recorder reads
 //   scribbler ranks         sound steps, under a rank that keeps changing
 //   scribbler ranges KIND   one `unended` range, or `countless` ones
+//   scribbler slots SEED    ranges that are counted soundly, and are nonsense
 //   scribbler future        a step that is yet to end
 //   scribbler saving        a torch.profiler that has always just stopped
 //   scribbler output KIND   a profile that is `hollow`, or is the job's file of that name
 //   scribbler library PATH  a stack in that library; stdin has its first bytes and an offset
+// Under `gputap profile` or `launch` it reports as a preloaded probe does, and ends by itself:
+//   scribbler offer PATH    reports again: with that file, with none, and often with its memory
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/macros.h"
 #include "wire/heap.h"
+#include "wire/launch.h"
 #include "wire/shared.h"
 #include "wire/steps.h"
 
 #define NOISY_BLOCKS 8
 #define NOISY_DICTIONARY 4096
+#define LAUNCHED_ROUNDS 200
+#define REPEATED_REPORTS 200
 
 static struct wire_shared *shared;
-static const char *argument;
+static int memory;
+static const char *argument, *session;
 static uint32_t capture, sequence;
 
 /** Each in a block of its own. */
@@ -109,6 +118,58 @@ static void claim_ranges(void)
     shared->range.begun = is_unended ? 1 : UINT64_MAX;
 }
 
+static void spoil_slots(void)
+{
+    struct wire_range *range = &shared->range;
+    scribble(range->slots, 8 * sizeof(*range->slots), 8);
+    scribble(range->seen, sizeof(range->seen) - sizeof(uint64_t), 1);
+    range->missed = random_word();
+    if (random() % 8 == 0)
+        range->begun > range->ended ? range->ended++ : range->begun++;
+    send_update(random_word());
+}
+
+/** Returns once gputap has answered. */
+static void report(int fd)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    strncpy(address.sun_path + 1, session + 1, sizeof(address.sun_path) - 2);
+    struct wire_hello hello = {WIRE_VERSION, .pid = 1};
+    union {
+        struct cmsghdr head;
+        char room[CMSG_SPACE(sizeof(fd))];
+    } rights = {.head = {.cmsg_len = CMSG_LEN(sizeof(fd)),
+                         .cmsg_level = SOL_SOCKET,
+                         .cmsg_type = SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&rights.head), &fd, sizeof(fd));
+    struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof(hello)},
+                             .msg_iovlen = 1,
+                             .msg_control = &rights,
+                             .msg_controllen = fd < 0 ? 0 : sizeof(rights)};
+    int door = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    if (connect(door, (void *)&address, sizeof(address.sun_family) + strlen(session)) != 0 ||
+        sendmsg(door, &message, 0) < 0 || read(door, &hello, sizeof(hello)) < 0)
+        abort();
+    close(door);
+}
+
+static void offer_wrongly(void)
+{
+    static bool has_offered;
+    if (has_offered)
+        return;
+    has_offered = true;
+    int file = open(argument, O_RDWR | O_CREAT, 0600);
+    if (ftruncate(file, sizeof(*shared)) != 0 ||
+        pwrite(file, &(uint32_t){WIRE_VERSION}, sizeof(uint32_t),
+               offsetof(struct wire_shared, reply.version)) < 0)
+        abort();
+    report(file);
+    report(-1);
+    for (int i = 0; i < REPEATED_REPORTS; i++)
+        report(memory);
+}
+
 static void step_in_future(void)
 {
     if (!sequence)
@@ -165,10 +226,10 @@ static void name_library(void)
 
 static void share_memory(void)
 {
-    int fd = memfd_create(WIRE_MEMFD_NAME, MFD_ALLOW_SEALING);
-    if (ftruncate(fd, sizeof(*shared)) != 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0 ||
-        (shared = mmap(NULL, sizeof(*shared), PROT_WRITE, MAP_SHARED, fd, 0)) == MAP_FAILED)
+    memory = memfd_create(WIRE_MEMFD_NAME, MFD_ALLOW_SEALING);
+    if (ftruncate(memory, sizeof(*shared)) != 0 ||
+        fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0 ||
+        (shared = mmap(NULL, sizeof(*shared), PROT_WRITE, MAP_SHARED, memory, 0)) == MAP_FAILED)
         abort();
     shared->reply.version = WIRE_VERSION;
 }
@@ -194,7 +255,7 @@ int main(int argc, char **argv)
         void (*lie)(void);
     } modes[] = {{"noise", make_noise},      {"ranks", change_ranks}, {"ranges", claim_ranges},
                  {"future", step_in_future}, {"saving", keep_saving}, {"output", offer_output},
-                 {"library", name_library}};
+                 {"library", name_library},  {"slots", spoil_slots},  {"offer", offer_wrongly}};
     size_t mode = 0;
     while (argc > 1 && mode < COUNT_OF(modes) && strcmp(modes[mode].name, argv[1]) != 0)
         mode++;
@@ -203,9 +264,12 @@ int main(int argc, char **argv)
     argument = argv[2] ?: "";
     srandom(strtoul(argument, NULL, 10));
     share_memory();
+    if ((session = getenv(WIRE_SESSION_VARIABLE)))
+        report(memory);
     puts("ready");
     fflush(stdout);
-    for (;; usleep(200)) {
+    for (int rounds = 0; !session || rounds < LAUNCHED_ROUNDS;
+         rounds += capture != 0, usleep(200)) {
         if (shared->request.capture != capture)
             begin_capture();
         for (int i = 0; capture && i < (modes[mode].lie == make_noise ? 20 : 1); i++)

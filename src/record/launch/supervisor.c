@@ -85,6 +85,18 @@ static void forget_ended(struct supervisor *supervisor)
     supervisor->crowd = kept + MAX(kept, ARRIVALS_PER_SWEEP);
 }
 
+/** A process has one probe at a time, however often it reports. */
+static void forget_earlier(struct supervisor *supervisor, pid_t pid)
+{
+    size_t kept = 0;
+    VECTOR_EACH (member, &supervisor->members)
+        if (member->target.pid != pid)
+            supervisor->members.items[kept++] = *member;
+        else
+            member_free(member);
+    supervisor->members.count = kept;
+}
+
 /** A process may have given itself a title, and with that a rank, since it started. */
 static void refresh(struct member *member)
 {
@@ -105,6 +117,7 @@ static bool take_in(struct supervisor *supervisor, const struct caller *caller)
     member.is_ignored = is_known && supervisor->ignores && supervisor->ignores(&member.target);
     member.target.named = caller->pid == supervisor->root;
     HOLD(&supervisor->lock);
+    forget_earlier(supervisor, caller->pid);
     if (supervisor->members.count >= supervisor->crowd)
         forget_ended(supervisor);
     if (is_known)
