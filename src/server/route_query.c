@@ -16,12 +16,14 @@ static void print_columns(const struct table *table, struct buffer *out)
     buffer_text(out, "], \"rows\": ");
 }
 
+/** As JSON, which spells out a control character. */
 static size_t text_size(const struct table *table)
 {
     size_t size = 0;
     VECTOR_EACH (row, &table->rows)
         for (size_t i = 0; i < table->column_count; i++)
-            size += (*row)[i].type == CELL_TEXT ? strlen((*row)[i].text) : 0;
+            for (const char *at = (*row)[i].type == CELL_TEXT ? (*row)[i].text : ""; *at; at++)
+                size += (unsigned char)*at < ' ' ? strlen("\\u0000") : 1;
     return size;
 }
 

@@ -2,24 +2,25 @@
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
-#include <event2/http.h>
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/http_door.h"
 #include "base/words.h"
 #include "server/guard.h"
 #include "server/page.h"
 #include "server/workers.h"
 
 #define API_PREFIX "/api/v1/trace/"
-#define MOST_HEADER_BYTES (64 << 10)
-#define MOST_BODY_BYTES (1 << 20)
-#define IDLE_SECONDS 300
 #define TIME_TO_TELL (2 * SECOND) // a page that the trace could not be opened
 
 #define JSON_TYPE "application/json"
 #define TEXT_TYPE "text/plain; charset=utf-8"
 #define NO_SOURCES "default-src 'none'; frame-ancestors 'none'"
+
+// More connections than there may be waiting requests, and fewer than a usual limit on files.
+static const struct http_limits limits = {
+    .header_bytes = 64 << 10, .body_bytes = 1 << 20, .connections = 512, .idle_seconds = 300};
 
 enum {
     STATUS_UNAUTHORIZED = 401,
@@ -29,6 +30,7 @@ enum {
 struct server {
     struct viewing *viewing;
     struct event_base *loop;
+    struct http_door *door;
     struct workers *workers;
     struct guard guard;
     char url[400];
@@ -277,15 +279,11 @@ struct error *server_open(const struct address *address, struct viewing *viewing
     struct error *error;
     if ((error = address_listen("--listen", address, &listener, &bound)) ||
         (error = guard_init(&server->guard, address->host, &bound)) ||
-        (error = workers_start(server->loop, viewing, receive_answer, &server->workers)))
+        (error = workers_start(server->loop, viewing, receive_answer, &server->workers)) ||
+        (error = http_door_open(server->loop, take_fd(&listener), limits, &server->door)))
         return error;
-    struct evhttp *http = evhttp_new(server->loop);
-    if (!http || evhttp_accept_socket(http, take_fd(&listener)) != 0)
-        return error_no_memory();
-    evhttp_set_max_headers_size(http, MOST_HEADER_BYTES);
-    evhttp_set_max_body_size(http, MOST_BODY_BYTES);
+    struct evhttp *http = http_door_server(server->door);
     evhttp_set_flags(http, EVHTTP_SERVER_LINGERING_CLOSE);
-    evhttp_set_timeout(http, IDLE_SECONDS);
     evhttp_set_gencb(http, serve, server);
     signal(SIGPIPE, SIG_IGN);
     make_url(server, address->host, &bound);

@@ -4,6 +4,7 @@
 
 #include "analysis/history/segment.h"
 #include "base/clock.h"
+#include "base/lock.h"
 #include "trace/store/read.h"
 #include "trace/wall_time.h"
 
@@ -42,6 +43,7 @@ static struct error *find_or_add(struct viewing *viewing, struct slot wanted, co
                                  size_t *run)
 {
     struct shelf *shelf = viewing->shelf;
+    HOLD(&shelf->lock);
     for (*run = 0; *run < viewing->run_count; ++*run)
         if (is_same(shelf, *run, &wanted, name))
             return NULL;
@@ -54,14 +56,6 @@ static struct error *find_or_add(struct viewing *viewing, struct slot wanted, co
     pthread_mutex_init(&shelf->slots[*run].opening, NULL);
     viewing->run_count++;
     return NULL;
-}
-
-static struct error *add(struct viewing *viewing, struct slot wanted, const char *name, size_t *run)
-{
-    pthread_mutex_lock(&viewing->shelf->lock);
-    struct error *error = find_or_add(viewing, wanted, name, run);
-    pthread_mutex_unlock(&viewing->shelf->lock);
-    return error;
 }
 
 static bool names_a_time(const struct part_request *part)
@@ -89,7 +83,7 @@ struct error *shelf_open(const char *folder, const struct part_request *part,
                  part->from.text ?: "the start", part->to.text ?: "the end");
     else
         snprintf(first.label.part, sizeof(first.label.part), "the last %d minutes", RECENT_MINUTES);
-    return add(viewing, first, folder, &(size_t){0});
+    return find_or_add(viewing, first, folder, &(size_t){0});
 }
 
 static void close_run(struct run *run)
@@ -115,7 +109,7 @@ struct error *shelf_add_range(struct viewing *viewing, struct process_id process
     SCOPED(buffer) struct buffer name = {0};
     buffer_printf(&name, "PID %d, ", process.pid);
     print_wall_period(&name, range.from, range.to);
-    return add(viewing, slot, buffer_string(&name), run);
+    return find_or_add(viewing, slot, buffer_string(&name), run);
 }
 
 struct error *shelf_add_incident_file(struct viewing *viewing, const char *incident,
@@ -129,7 +123,7 @@ struct error *shelf_add_incident_file(struct viewing *viewing, const char *incid
     if (name.failed)
         return error_no_memory();
     struct slot slot = {within, .label.is_evidence = strcmp(file, INCIDENT_EVIDENCE) == 0};
-    return add(viewing, slot, path, run);
+    return find_or_add(viewing, slot, path, run);
 }
 
 static struct error *open_first(struct viewing *viewing, struct trace **out)
@@ -169,10 +163,9 @@ static struct error *open_trace(struct viewing *viewing, size_t id)
         return NULL;
     SCOPED(buffer) struct buffer period = {0};
     print_wall_period(&period, trace->window.start, trace->window.end);
-    pthread_mutex_lock(&shelf->lock);
+    HOLD(&shelf->lock);
     snprintf(slot->label.part, sizeof(slot->label.part), "%s",
              trace->part ?: buffer_string(&period));
-    pthread_mutex_unlock(&shelf->lock);
     return NULL;
 }
 
@@ -221,8 +214,6 @@ void shelf_give_back(struct viewing *viewing, size_t id)
 
 struct run_label shelf_label(struct shelf *shelf, size_t run)
 {
-    pthread_mutex_lock(&shelf->lock);
-    struct run_label label = shelf->slots[run].label;
-    pthread_mutex_unlock(&shelf->lock);
-    return label;
+    HOLD(&shelf->lock);
+    return shelf->slots[run].label;
 }

@@ -1,28 +1,21 @@
 // Keeps the GPUs' metrics and, on request, serves them and the processes' over HTTP.
 #include <event2/buffer.h>
-#include <event2/bufferevent.h>
 #include <event2/event.h>
-#include <event2/http.h>
-#include <event2/listener.h>
 #include <sys/eventfd.h>
 
-#include "base/clock.h"
 #include "base/errand.h"
+#include "base/http_door.h"
 #include "watch/part.h"
 #include "watch/prometheus.h"
 
-#define MOST_REQUEST_BYTES 8192
-#define MOST_CONNECTIONS 64
-#define IDLE_SECONDS 30
-#define ACCEPT_RETRY (100 * MILLISECOND)
+static const struct http_limits limits = {
+    .header_bytes = 8192, .connections = 64, .idle_seconds = 30};
 
 struct metrics {
     struct gauge_board board;
     struct errand *gauges, *server;
     struct event_base *loop;
-    struct evhttp *http;
-    struct bufferevent *connections[MOST_CONNECTIONS]; // the latest, also those that have ended
-    size_t connection_count;
+    struct http_door *door;
     int stop_signal;
 };
 
@@ -37,36 +30,6 @@ static void answer(struct evhttp_request *request, void *context)
     evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
                       PROMETHEUS_CONTENT_TYPE);
     evhttp_send_reply(request, HTTP_OK, "OK", NULL);
-}
-
-static void hang_up(struct bufferevent *connection)
-{
-    if (!connection)
-        return;
-    shutdown(bufferevent_getfd(connection), SHUT_RDWR);
-    bufferevent_decref(connection);
-}
-
-// libevent limits neither the connections nor what it reads from one that takes no answers.
-static struct bufferevent *admit(struct event_base *loop, void *context)
-{
-    struct metrics *metrics = context;
-    struct bufferevent *connection = bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE);
-    if (!connection)
-        return NULL;
-    bufferevent_setwatermark(connection, EV_READ, 0, 2 * MOST_REQUEST_BYTES);
-    bufferevent_incref(connection);
-    size_t oldest = metrics->connection_count++ % MOST_CONNECTIONS;
-    hang_up(metrics->connections[oldest]);
-    metrics->connections[oldest] = connection;
-    return connection;
-}
-
-// Out of descriptors, libevent would try again at once, and print a line each time.
-static void pause_accepting(struct evconnlistener *listener, void *context)
-{
-    (void)listener, (void)context;
-    clock_sleep(ACCEPT_RETRY);
 }
 
 static void end_loop(evutil_socket_t fd, short events, void *loop)
@@ -84,24 +47,20 @@ static struct error *start_server(struct metrics *metrics, const struct watch_op
 {
     SCOPED(fd) int listener = -1;
     struct address bound;
-    struct evhttp_bound_socket *door;
     struct error *error = address_listen("--metrics", &options->metrics, &listener, &bound);
     if (error)
         return error;
     if ((metrics->stop_signal = eventfd(0, EFD_CLOEXEC)) < 0 ||
-        !(metrics->loop = event_base_new()) || !(metrics->http = evhttp_new(metrics->loop)) ||
+        !(metrics->loop = event_base_new()) ||
         event_base_once(metrics->loop, metrics->stop_signal, EV_READ, end_loop, metrics->loop,
-                        NULL) ||
-        evhttp_set_cb(metrics->http, "/metrics", answer, metrics) ||
-        !(door = evhttp_accept_socket_with_handle(metrics->http, take_fd(&listener))))
+                        NULL))
         return error_no_memory();
-    evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(door), pause_accepting);
-    evhttp_set_bevcb(metrics->http, admit, metrics);
-    evhttp_set_allowed_methods(metrics->http, EVHTTP_REQ_GET);
-    evhttp_set_max_headers_size(metrics->http, MOST_REQUEST_BYTES);
-    evhttp_set_max_body_size(metrics->http, 0);
-    evhttp_set_timeout(metrics->http, IDLE_SECONDS);
-    if (!(metrics->server = errand_start(serve, metrics->loop)))
+    if ((error = http_door_open(metrics->loop, take_fd(&listener), limits, &metrics->door)))
+        return error;
+    struct evhttp *http = http_door_server(metrics->door);
+    evhttp_set_allowed_methods(http, EVHTTP_REQ_GET);
+    if (evhttp_set_cb(http, "/metrics", answer, metrics) ||
+        !(metrics->server = errand_start(serve, metrics->loop)))
         return error_no_memory();
     bool is_ipv6 = strchr(bound.host, ':');
     options->say("metrics are at http://%s%s%s:%d/metrics", is_ipv6 ? "[" : "", bound.host,
@@ -170,10 +129,7 @@ static bool stop(void *state, int64_t deadline)
         return false;
     let_go(&metrics->board, true);
     vector_free(&metrics->board.processes);
-    for (size_t i = 0; i < MOST_CONNECTIONS; i++)
-        hang_up(metrics->connections[i]);
-    if (metrics->http)
-        evhttp_free(metrics->http);
+    http_door_close(metrics->door);
     if (metrics->loop)
         event_base_free(metrics->loop);
     scoped_fd(&metrics->stop_signal);

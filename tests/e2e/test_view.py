@@ -1,5 +1,6 @@
 """gputap view: its command line, its answers and its guards."""
 
+import contextlib
 import csv
 import io
 import json
@@ -181,10 +182,24 @@ def test_results_and_requests_are_limited(server):
         assert (len(result["rows"]), result["truncated"]) == (10_000, truncated)
     wide = server.get("query", f"{ENDLESS} SELECT hex(zeroblob(1 << 20)) FROM n")
     assert (len(wide["rows"]), wide["truncated"]) == (7, True)
+    assert server.get("query", "SELECT printf('%.*c', 3000000, char(1))")["truncated"]
     assert "too big" in server.get("query", "SELECT zeroblob(1e8)", 400)["error"]
     assert "LIMIT" in server.get("query?format=csv", f"{ENDLESS} SELECT i FROM n", 400)["error"]
     assert server.ask("query", "SELECT 1" + " " * 2**20).status == 413
     assert server.ask("status", Padding="x" * 2**16).status == 400
+
+
+def test_clients_without_a_token_take_few_descriptors_and_little_memory(server):
+    def connect():
+        return socket.create_connection(("127.0.0.1", server.url.port), PATIENCE)
+
+    with connect() as wordy, pytest.raises(ConnectionError):
+        wordy.sendall(b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n" + b"0" * 2**26)
+    with contextlib.ExitStack() as connections:
+        oldest, *_ = [connections.enter_context(connect()) for _ in range(512)]
+        assert server.get("status")["state"] == "ready"
+        with contextlib.suppress(ConnectionResetError):
+            assert oldest.recv(1) == b""
 
 
 def test_endless_queries_block_nothing_else_and_end_with_their_clients(server):

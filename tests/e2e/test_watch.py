@@ -205,8 +205,7 @@ def test_scrapers_that_stall_take_few_descriptors_and_little_memory(job):
     options = ("--no-probe", "--no-ebpf", "--metrics", 0)
     with watching(job.pid, *options) as watch, contextlib.ExitStack() as connections:
         deaf = connections.enter_context(connect(watch))
-        deaf.settimeout(0.5)
-        with pytest.raises(TimeoutError):
+        with pytest.raises(ConnectionError):
             for _ in range(500):
                 deaf.sendall(b"GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n" * 4000)
         for _ in range(300):

@@ -3,6 +3,7 @@
 #include "analysis/sql/database.h"
 #include "analysis/sql/fields.h"
 #include "analysis/sql/sql.h"
+#include "base/intern.h"
 #include "base/print.h"
 
 #define STEPS_BETWEEN_CHECKS 1000
@@ -14,6 +15,7 @@ struct query {
     struct database database;
     sqlite3_stmt *statement;
     VECTOR(struct column) columns;
+    struct interner column_names;
     bool was_refused, is_done;
 };
 
@@ -93,14 +95,6 @@ static struct error *prepare(struct query *query, const char *sql)
                     : NULL;
 }
 
-static bool has_column(const struct query *query, const char *name)
-{
-    VECTOR_EACH (column, &query->columns)
-        if (strcmp(column->name, name) == 0)
-            return true;
-    return false;
-}
-
 /** A name that comes again is numbered, or a JSON reader would keep only one of them. */
 static bool name_columns(struct query *query)
 {
@@ -111,13 +105,17 @@ static bool name_columns(struct query *query)
         SCOPED(buffer) struct buffer name = {0};
         SCOPED(buffer) struct buffer heading = {0};
         buffer_text(&name, given);
-        for (int number = 2; has_column(query, buffer_string(&name)) && !name.failed; number++) {
+        bool is_new = false;
+        for (int number = 2;
+             intern(&query->column_names, buffer_string(&name), name.size, &is_new) && !is_new &&
+             !name.failed;
+             number++) {
             name.size = 0;
             buffer_printf(&name, "%s_%d", given, number);
         }
         print_visible(&heading, buffer_string(&name));
         buffer_string(&heading);
-        if (name.failed || heading.failed)
+        if (!is_new || name.failed || heading.failed)
             return false;
         query->columns.items[query->columns.count++] =
             (struct column){(char *)TAKE(name.data), (char *)TAKE(heading.data)};
@@ -213,5 +211,6 @@ void query_close(struct query *query)
         free((char *)column->heading);
     }
     vector_free(&query->columns);
+    interner_free(&query->column_names);
     free(query);
 }

@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "base/clock.h"
+#include "base/http_door.h"
 #include "base/map.h"
 #include "console/http/metrics.h"
 #include "console/http/tls.h"
@@ -178,12 +179,10 @@ static bool watch(struct bufferevent *stream, struct evhttp_connection *http)
     return evbuffer_add_cb(bufferevent_get_input(stream), count_bytes, TAKE(connection));
 }
 
-/** libevent 2.1 shows a new connection only as the argument of its stream's callbacks. */
 static void adopt(int fd, short what, void *stream)
 {
     (void)fd, (void)what;
-    void *http = NULL;
-    bufferevent_getcb(stream, NULL, NULL, NULL, &http);
+    struct evhttp_connection *http = http_connection_of(stream);
     if (http && !(make_room() && watch(stream, http)))
         evhttp_connection_free(http);
     bufferevent_decref(stream);
