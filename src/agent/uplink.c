@@ -11,6 +11,7 @@
 // A secret is on disk before the server hears of it, so that a lost answer loses nothing.
 #define OFFER_FILE "token-offered.json"
 #define PATIENCE (45 * SECOND) // longer than a poll waits
+#define MOST_VALUES 250000     // 60 MB at worst
 #define HTTP_FORBIDDEN 403
 
 struct uplink {
@@ -28,7 +29,8 @@ static struct console_client client_of(const struct agent_options *options)
                                    .given_token = options->given_token,
                                    .ca_file = options->ca_file,
                                    .allows_http = options->allows_http,
-                                   .patience = PATIENCE};
+                                   .patience = PATIENCE,
+                                   .most_values = MOST_VALUES};
 }
 
 static struct error *borrow(struct uplink *uplink, struct console_client *client)
@@ -159,7 +161,7 @@ static struct error *send_bytes(struct console_client *client, const struct exch
                                                              .size = exchange->size},
                                        &answer);
     if (!error)
-        *out = json_loads(buffer_string(&answer.body), 0, NULL);
+        error_free(console_read_json(client, &answer, out));
     return error;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/address.h"
 #include "base/clock.h"
+#include "base/json_count.h"
 
 #define ANSWER_PATIENCE (120 * SECOND)
 
@@ -77,9 +78,26 @@ const char *console_path(struct buffer *out, const char *pattern, const char *co
     return buffer_string(out);
 }
 
-static struct error *refusal(struct http_answer *answer)
+struct error *console_read_json(const struct console_client *client, struct http_answer *answer,
+                                json_t **out)
 {
-    SCOPED(json_t) json_t *body = json_loads(buffer_string(&answer->body), 0, NULL);
+    const char *text = buffer_string(&answer->body);
+    if (client->most_values && json_count_values(text, answer->body.size) > client->most_values)
+        return error_new(ERROR_FORMAT,
+                         "the answer has over %zu values; check that --server names a gputap "
+                         "console",
+                         client->most_values);
+    *out = answer->body.size ? json_loads(text, 0, NULL) : NULL;
+    return *out || !answer->body.size
+               ? NULL
+               : error_new(ERROR_FORMAT, "the answer is not JSON; check that --server names a "
+                                         "gputap console");
+}
+
+static struct error *refusal(const struct console_client *client, struct http_answer *answer)
+{
+    SCOPED(json_t) json_t *body = NULL;
+    error_free(console_read_json(client, answer, &body));
     const char *words = json_text(body, "error");
     enum error_code code = answer->status == 404                            ? ERROR_NOT_FOUND
                            : answer->status == 400                          ? ERROR_USAGE
@@ -111,7 +129,7 @@ struct error *console_send(struct console_client *client, const char *path,
     request.is_cancelled = client->is_cancelled;
     struct error *error = http_ask(client->http, &request, answer);
     client->status = error ? 0 : answer->status;
-    return error ?: answer->status / 100 == 2 ? NULL : refusal(answer);
+    return error ?: answer->status / 100 == 2 ? NULL : refusal(client, answer);
 }
 
 struct error *console_ask(struct console_client *client, const char *method, const char *path,
@@ -125,11 +143,5 @@ struct error *console_ask(struct console_client *client, const char *method, con
     struct http_request request = {
         .method = method, .headers = headers, .body = text, .size = text ? strlen(text) : 0};
     struct error *error = console_send(client, path, request, &answer);
-    if (error || !out)
-        return error;
-    *out = answer.body.size ? json_loads(buffer_string(&answer.body), 0, NULL) : NULL;
-    return *out || !answer.body.size
-               ? NULL
-               : error_new(ERROR_FORMAT, "the answer is not JSON; check that --server names a "
-                                         "gputap console");
+    return error || !out ? error : console_read_json(client, &answer, out);
 }

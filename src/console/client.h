@@ -9,6 +9,7 @@ struct console_client {
     const char *given_token;                   // in place of GPUTAP_TOKEN; may be NULL
     bool allows_http;
     int64_t patience;                 // for an answer; 0 for two minutes
+    size_t most_values;               // in an answer's JSON; 0 for any number
     const _Atomic bool *is_cancelled; // may be NULL
     long status;                      // of the last answer; 0 if none came
     struct buffer base, token;
@@ -32,6 +33,10 @@ const char *console_path(struct buffer *out, const char *pattern, const char *co
 /** Fills in the request's URL and credentials. A refusal is an error in the server's words. */
 struct error *console_send(struct console_client *client, const char *path,
                            struct http_request request, struct http_answer *answer);
+
+/** *out is NULL for an empty answer. */
+struct error *console_read_json(const struct console_client *client, struct http_answer *answer,
+                                json_t **out);
 
 /** `body` may be NULL. *out, if wanted, is NULL for an empty answer. */
 struct error *console_ask(struct console_client *client, const char *method, const char *path,

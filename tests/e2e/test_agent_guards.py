@@ -126,6 +126,7 @@ def test_profiles_cannot_crowd_out_a_diagnosis(console, north):
         ("proxy-confused", [(400, b"<html>")] * 2, "completed"),
         ("part-lost", [(204, b""), (409, {"error": "part 0 has not come"})], "completed"),
         ("too-large", [(413, {"error": "over its limit"})], "over its limit"),
+        ("wordy", [(413, {"error": "unread", "more": [0] * 250_000})], "a proxy refuses"),
         ("proxy-limit", [(413, b"<html>")], "a proxy refuses"),
         ("deleted", [(404, {"error": "no such task"})], None),
     ],

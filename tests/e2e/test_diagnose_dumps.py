@@ -175,8 +175,9 @@ def test_a_prefix_and_a_folder_pass_over_other_files():
         (gzip.compress(PICKLED)[:-20], "gzip"),
         (b"", "empty"),
         (bytes(99), "neither a pickle nor"),
+        (b'{"pg_config":{},"entries":' + b"[" * 8_000_000, "over 8 million values"),
     ],
-    ids=["pickle", "json", "gzip", "empty", "zeros"],
+    ids=["pickle", "json", "gzip", "empty", "zeros", "values"],
 )
 def test_a_damaged_dump_is_a_gap_among_good_ones_and_an_error_alone(damaged, cause):
     save({"trace_1": PICKLED, "trace_2": damaged})

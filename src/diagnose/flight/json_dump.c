@@ -3,8 +3,11 @@
 #include <jansson.h>
 #include <math.h>
 
+#include "base/json_count.h"
 #include "diagnose/flight/rank_list.h"
 #include "import/pickle/nodes.h"
+
+#define MAX_MILLIONS_OF_VALUES ((size_t)8)
 
 /** Member lists are most of a large job's dumps, and Jansson is slow on them. Gives the new size.
  */
@@ -78,8 +81,12 @@ static struct pickle_value *convert(struct pickle *pickle, json_t *json, int dep
 
 struct error *json_dump_read(char *text, size_t size, struct pickle **out)
 {
+    size = shorten_member_lists(text, size);
+    if (json_count_values(text, size) > MAX_MILLIONS_OF_VALUES * 1000000)
+        return error_new(ERROR_FORMAT, "its JSON has over %zu million values",
+                         MAX_MILLIONS_OF_VALUES);
     json_error_t problem;
-    json_auto_t *json = json_loadb(text, shorten_member_lists(text, size), 0, &problem);
+    json_auto_t *json = json_loadb(text, size, 0, &problem);
     if (!json && json_error_code(&problem) == json_error_premature_end_of_input)
         return error_new(ERROR_FORMAT, "it is cut short");
     if (!json)
