@@ -1,7 +1,6 @@
 #include "trace/cursor.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
 #include "trace/chunk_cache.h"
 #include "trace/cut.h"
@@ -149,13 +148,11 @@ static struct error *read_events(struct cursor *cursor, const struct chunk_place
         return NULL;
     const struct trace_file *file = &cursor->trace->storage->files.items[place->file];
     // Opened for each chunk, as a folder may hold more files than a process may keep open.
-    SCOPED(fd)
-    int opened = file->held_fd < 0 ? open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    int fd = MAX(opened, file->held_fd);
-    if (fd < 0)
-        return error_os(errno, "cannot open trace '%s'", file->path);
-    struct error *error =
-        read_indexed_chunk(&cursor->chunk, fd, file->path, place->offset, &place->header);
+    SCOPED(fd) int opened = -1;
+    struct error *error = file->held_fd < 0 ? trace_file_open(file->path, &opened) : NULL;
+    error = error
+                ?: read_indexed_chunk(&cursor->chunk, MAX(opened, file->held_fd), file->path,
+                                      place->offset, &place->header);
     if (error || (error = events_decode(&cursor->codec, &cursor->chunk, events)))
         return error;
     *count = place->header.count;

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <xxhash.h>
 
 #include "base/lock.h"
@@ -152,20 +151,17 @@ bool derived_has(const struct trace *trace, struct derived_key key)
 {
     struct derived_store *store = trace->blobs;
     struct chunk_header header = header_for(store, key);
-    pthread_mutex_lock(&store->lock);
-    bool has = find(store, &header);
-    pthread_mutex_unlock(&store->lock);
-    return has;
+    HOLD(&store->lock);
+    return find(store, &header);
 }
 
 static struct error *read_saved(const struct trace *trace, uint32_t file, const struct blob *blob,
                                 struct chunk_reader *chunk)
 {
     const char *path = trace->storage->files.items[file].path;
-    SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return error_os(errno, "cannot open trace '%s'", path);
-    return read_indexed_chunk(chunk, fd, path, blob->offset, &blob->header);
+    SCOPED(fd) int fd = -1;
+    return trace_file_open(path, &fd)
+               ?: read_indexed_chunk(chunk, fd, path, blob->offset, &blob->header);
 }
 
 struct error *derived_get(const struct trace *trace, struct derived_key key, struct buffer *out,
@@ -220,23 +216,13 @@ bool derived_of_file(const struct trace *trace, uint32_t file, struct derived_ke
 /** Leaves the sink after the last end chunk of the file, which it locks against other savers. */
 static struct error *reopen(const struct trace_file *file, struct sink *sink)
 {
-    struct stat status;
-    if ((sink->fd = open(file->path, O_RDWR | O_CLOEXEC | O_NONBLOCK)) < 0 ||
-        flock(sink->fd, LOCK_EX | LOCK_NB) != 0 || fstat(sink->fd, &status) != 0)
+    SCOPED(fd) int fd = open(file->path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0)
         return error_os(errno, "cannot add to '%s'", file->path);
-    if (!(sink->path = strdup(file->path)))
-        return error_no_memory();
-    struct error *error = index_read(sink->fd, file->path, status.st_size, &sink->index);
-    if (error)
-        return error;
-    if (!sink->index.complete || index_fingerprint(&sink->index) != file->fingerprint)
+    struct error *error = sink_reopen(sink, take_fd(&fd), file->path);
+    if (!error && (!sink->index.complete || index_fingerprint(&sink->index) != file->fingerprint))
         return error_new(ERROR_FAILED, "'%s' has changed since it was opened", file->path);
-    sink->size = sizeof(struct file_header);
-    VECTOR_EACH (header, &sink->index.headers)
-        sink->size += chunk_total_size(header);
-    if (lseek(sink->fd, sink->size, SEEK_SET) < 0)
-        return error_os(errno, "cannot add to '%s'", file->path);
-    return sink_trim(sink);
+    return error ?: sink_trim(sink);
 }
 
 static struct error *append_waiting(struct derived_store *store, struct sink *sink)

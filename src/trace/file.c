@@ -134,13 +134,31 @@ static bool begin_file(struct trace *trace, const char *path, const struct stat 
            vector_push(&file->symbols, 0);
 }
 
-struct error *trace_add_file(struct trace *trace, const char *path)
+struct error *trace_file_open(const char *path, int *fd)
 {
     // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-    SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    *fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return *fd < 0 ? error_os(errno, "cannot open trace '%s'", path) : NULL;
+}
+
+static struct error *add_metadata(struct trace *trace, int fd, const struct chunk_index *index)
+{
+    size_t first = trace->anchors.count;
+    struct error *error = add_chunks(trace, fd, index, CHUNK_METADATA);
+    // Each anchor has the leads before it added, so that only those after it remain taken off.
+    int64_t lead = vector_last(&trace->storage->files)->wall_lead;
+    for (size_t i = first; i < trace->anchors.count; i++)
+        trace->anchors.items[i].wall_time = time_add(trace->anchors.items[i].wall_time, -lead);
+    return error;
+}
+
+struct error *trace_add_file(struct trace *trace, const char *path)
+{
+    SCOPED(fd) int fd = -1;
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0)
-        return error_os(errno, "cannot open trace '%s'", path);
+    struct error *error = trace_file_open(path, &fd);
+    if (error || fstat(fd, &status) != 0)
+        return error ?: error_os(errno, "cannot read '%s'", path);
     if (!S_ISREG(status.st_mode))
         return error_new(ERROR_FORMAT, "'%s' is not a regular file; save the trace to one first",
                          path);
@@ -148,15 +166,14 @@ struct error *trace_add_file(struct trace *trace, const char *path)
         return NULL;
 
     SCOPED(chunk_index) struct chunk_index index = {0};
-    struct error *error = check_header(fd, path);
-    if (error || (error = index_read(fd, path, status.st_size, &index)))
+    if ((error = check_header(fd, path)) || (error = index_read(fd, path, status.st_size, &index)))
         return error;
     if (!begin_file(trace, path, &status))
         return error_no_memory();
     // The dictionary goes first, so that its args are numbered before those within metadata.
     if ((!trace->storage->is_outline &&
          (error = add_chunks(trace, fd, &index, CHUNK_DICTIONARY))) ||
-        (error = add_chunks(trace, fd, &index, CHUNK_METADATA)) ||
+        (error = add_metadata(trace, fd, &index)) ||
         (error = add_chunks(trace, fd, &index, CHUNK_EVENTS)) ||
         (error = add_chunks(trace, fd, &index, CHUNK_DERIVED)))
         return error;

@@ -1,22 +1,10 @@
 #include "trace/nodes.h"
 
-#include <errno.h>
-#include <fcntl.h>
-
 #include "trace/storage.h"
-
-static struct error *note(struct trace *trace, const char *node, const char *kind, const char *text)
-{
-    struct trace_repair repair = {trace_keep_text(trace, node), kind, trace_keep_text(trace, text),
-                                  1, UNKNOWN};
-    return repair.file && repair.description && vector_push(&trace->repairs, repair)
-               ? NULL
-               : error_no_memory();
-}
 
 struct error *trace_note_absent_node(struct trace *trace, const char *node, const char *reason)
 {
-    return note(trace, node, "missing node", reason);
+    return trace_note_repair(trace, node, "missing node", reason);
 }
 
 static struct error *add_node(struct trace *trace, const struct node_file *file)
@@ -32,8 +20,9 @@ static struct error *add_node(struct trace *trace, const struct node_file *file)
         trace->repairs.items[repairs++].file = name;
     return vector_last(&trace->storage->files)->complete
                ? NULL
-               : note(trace, name, REPAIR_KIND_TRUNCATED,
-                      "the node's trace is cut short, and read up to its last whole chunk");
+               : trace_note_repair(
+                     trace, name, REPAIR_KIND_TRUNCATED,
+                     "the node's trace is cut short, and read up to its last whole chunk");
 }
 
 static bool has_window(const struct trace_file *file)
@@ -92,12 +81,12 @@ struct error *trace_verify(const struct trace *trace)
     const char *open_path = NULL;
     VECTOR_EACH (place, &trace->storage->chunks) {
         const char *path = trace->storage->files.items[place->file].path;
+        struct error *error = NULL;
         if (path != open_path) {
             scoped_fd(&fd);
-            if ((fd = open(open_path = path, O_RDONLY | O_CLOEXEC)) < 0)
-                return error_os(errno, "cannot open trace '%s'", path);
+            error = trace_file_open(open_path = path, &fd);
         }
-        struct error *error = read_indexed_chunk(&chunk, fd, path, place->offset, &place->header);
+        error = error ?: read_indexed_chunk(&chunk, fd, path, place->offset, &place->header);
         if (error)
             return error;
     }

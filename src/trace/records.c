@@ -52,10 +52,6 @@ static const char *scan_text_id(struct parser *parser)
     return parser->file->texts.items[scan_id(parser, 0, parser->file->texts.count)];
 }
 
-/** Replaces an item, or adds the next. */
-#define STORE(vector, id, item)                                                                    \
-    ((id) < (vector)->count ? ((vector)->items[id] = (item), true) : vector_push(vector, item))
-
 static bool parse_symbol(struct parser *parser)
 {
     struct symbol symbol;
@@ -189,7 +185,7 @@ static bool parse_host(struct parser *parser)
 {
     uint32_t id = scan_id(parser, parser->file->first_host, parser->trace->hosts.count + 1);
     struct trace_host host = {scan_text(&parser->in)};
-    return STORE(&parser->trace->hosts, id, host);
+    return PUT(&parser->trace->hosts, id, host);
 }
 
 static bool parse_anchor(struct parser *parser)
@@ -197,16 +193,8 @@ static bool parse_anchor(struct parser *parser)
     struct trace_anchor anchor;
     anchor.host = scan_host(parser);
     anchor.time = scan_time(parser);
-    anchor.wall_time = scan_time(parser);
+    anchor.wall_time = time_add(scan_time(parser), parser->file->wall_lead);
     return vector_push(&parser->trace->anchors, anchor);
-}
-
-static void parse_wall_lead(struct parser *parser)
-{
-    int64_t lead = scan_time(parser);
-    VECTOR_EACH (anchor, &parser->trace->anchors)
-        if (anchor->host >= parser->file->first_host)
-            anchor->wall_time = time_add(anchor->wall_time, -lead);
 }
 
 static bool parse_process(struct parser *parser)
@@ -218,8 +206,7 @@ static bool parse_process(struct parser *parser)
     process.container_pid = scan_int32(parser);
     process.rank = scan_int32(parser);
     process.command = scan_text(&parser->in);
-    return parse_inline_args(parser, &process.args) &&
-           STORE(&parser->trace->processes, id, process);
+    return parse_inline_args(parser, &process.args) && PUT(&parser->trace->processes, id, process);
 }
 
 static bool parse_device(struct parser *parser)
@@ -232,7 +219,7 @@ static bool parse_device(struct parser *parser)
     bool added;
     uint32_t id = intern(&parser->trace->storage->device_ids, &key, sizeof(key), &added);
     return id && parse_inline_args(parser, &device.args) &&
-           STORE(&parser->trace->devices, id - 1, device);
+           PUT(&parser->trace->devices, id - 1, device);
 }
 
 static bool parse_track(struct parser *parser)
@@ -245,7 +232,7 @@ static bool parse_track(struct parser *parser)
     track.id = scan_signed(parser);
     track.device = scan_int32(parser);
     track.name = scan_text(&parser->in);
-    return STORE(&parser->trace->tracks, id, track);
+    return PUT(&parser->trace->tracks, id, track);
 }
 
 static bool parse_source(struct parser *parser)
@@ -263,7 +250,7 @@ static bool parse_source(struct parser *parser)
     buffer_append(&key, source.name, strlen(source.name));
     bool added;
     uint32_t id = intern(&parser->trace->storage->source_ids, key.data, key.size, &added);
-    return id && !key.failed && STORE(&parser->trace->sources, id - 1, source);
+    return id && !key.failed && PUT(&parser->trace->sources, id - 1, source);
 }
 
 static void parse_window(struct parser *parser)
@@ -319,7 +306,7 @@ static bool parse_metadata(struct parser *parser, uint64_t tag)
         parse_window(parser);
         return true;
     case RECORD_WALL_LEAD:
-        parse_wall_lead(parser);
+        parser->file->wall_lead = time_add(parser->file->wall_lead, scan_time(parser));
         return true;
     case RECORD_LOST:
         parser->file->lost = scan_varint(&parser->in);

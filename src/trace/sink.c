@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 
@@ -44,6 +45,21 @@ struct error *sink_open_memory(struct sink *sink, struct buffer *memory, const c
 {
     *sink = (struct sink){.fd = -1, .memory = memory, .path = strdup(path)};
     return write_header(sink);
+}
+
+struct error *sink_reopen(struct sink *sink, int fd, const char *path)
+{
+    *sink = (struct sink){.fd = fd, .path = strdup(path), .size = sizeof(struct file_header)};
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return error_os(errno, "cannot add to '%s'", path);
+    struct error *error =
+        sink->path ? index_read(sink->fd, path, status.st_size, &sink->index) : error_no_memory();
+    if (error)
+        return error;
+    VECTOR_EACH (header, &sink->index.headers)
+        sink->size += chunk_total_size(header);
+    return lseek(sink->fd, sink->size, SEEK_SET) < 0 ? write_failure(sink) : NULL;
 }
 
 struct error *sink_write_sealed(struct sink *sink, const struct chunk_header *header,

@@ -18,6 +18,9 @@ struct error *sink_open(struct sink *sink, int fd, const char *path);
 /** Likewise, but appends to `memory`. */
 struct error *sink_open_memory(struct sink *sink, struct buffer *memory, const char *path);
 
+/** Likewise, but goes on after a file's last whole chunk. For an `fd` of -1, it reports errno. */
+struct error *sink_reopen(struct sink *sink, int fd, const char *path);
+
 /** Seals sink->chunk and writes it. */
 struct error *sink_write_chunk(struct sink *sink);
 

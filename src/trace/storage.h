@@ -21,6 +21,7 @@ struct trace_file {
     uint32_t frame_base, frame_count, args_base, args_count;
     struct trace_window window; // on the trace's clock, once that is aligned
     struct trace_window extent; // of a node's file: the window that a trace of it alone has
+    int64_t wall_lead;          // the sum of those read so far
     bool complete;
     uint64_t lost;
     uint64_t fingerprint;
@@ -68,6 +69,10 @@ struct trace_storage {
     _Atomic uint32_t damaged_file; // of a store: 1 + a file in which a cursor passed over a chunk
 };
 
+/** Replaces an item, or adds the next. */
+#define PUT(vector, id, item)                                                                      \
+    ((id) < (vector)->count ? ((vector)->items[id] = (item), true) : vector_push(vector, item))
+
 /** A trace without files. NULL when out of memory. */
 struct trace *trace_new(void);
 
@@ -76,6 +81,13 @@ struct error *trace_finish(struct trace *trace);
 
 /** A copy that lasts as long as the trace. NULL when out of memory. */
 const char *trace_keep_text(struct trace *trace, const char *text);
+
+/** A repair of a whole file. */
+struct error *trace_note_repair(struct trace *trace, const char *file, const char *kind,
+                                const char *description);
+
+/** Opens a trace's file for reading. */
+struct error *trace_file_open(const char *path, int *fd);
 
 /** Adds a file's definitions and chunks, with its times as they are. */
 struct error *trace_add_file(struct trace *trace, const char *path);

@@ -127,6 +127,16 @@ const char *trace_keep_text(struct trace *trace, const char *text)
     return copy && vector_push(&trace->storage->blocks, copy) ? TAKE(copy) : NULL;
 }
 
+struct error *trace_note_repair(struct trace *trace, const char *file, const char *kind,
+                                const char *description)
+{
+    struct trace_repair repair = {trace_keep_text(trace, file), kind,
+                                  trace_keep_text(trace, description), 1, UNKNOWN};
+    return repair.file && repair.description && vector_push(&trace->repairs, repair)
+               ? NULL
+               : error_no_memory();
+}
+
 struct error *trace_add_operand(struct trace *trace, const char *name)
 {
     const char *copy = trace_keep_text(trace, name);

@@ -1,17 +1,11 @@
 #include "trace/wall_lead.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "trace/sink.h"
 
 static struct error *append(struct sink *sink, int64_t lead)
 {
-    VECTOR_EACH (header, &sink->index.headers)
-        sink->size += chunk_total_size(header);
-    if (lseek(sink->fd, sink->size, SEEK_SET) < 0)
-        return error_os(errno, "cannot add to '%s'", sink->path);
     uint8_t record[2 + VARINT_MAX_SIZE] = {RECORD_WALL_LEAD};
     record[1] = varint_put(record + 2, zigzag(lead)) - (record + 2);
     struct error *error =
@@ -23,15 +17,9 @@ static struct error *append(struct sink *sink, int64_t lead)
 
 struct error *trace_note_wall_lead(const char *path, int64_t lead)
 {
-    SCOPED(fd) int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0)
-        return error_os(errno, "cannot add to '%s'", path);
-    struct sink sink = {.fd = fd, .path = strdup(path), .size = sizeof(struct file_header)};
-    struct error *error =
-        !sink.path ? error_no_memory()
-                   : index_read(fd, path, status.st_size, &sink.index) ?: append(&sink, lead);
-    sink.fd = -1;
+    struct sink sink;
+    struct error *error = sink_reopen(&sink, open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK), path)
+                              ?: append(&sink, lead);
     sink_free(&sink);
     return error;
 }

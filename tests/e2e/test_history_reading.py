@@ -359,6 +359,14 @@ def test_an_unfinished_segment_is_no_damage(segments):
     assert ask("report")["complete"]
 
 
+def test_unfinished_segments_do_not_each_take_a_descriptor(segments):
+    end = next(at for at, header, _ in tap_spec.chunks(segments[1]) if header[1] == tap_spec.END)
+    for later in range(1, 151):
+        copy = segments[1].with_stem(str(int(segments[1].stem) + later))
+        copy.write_bytes(segments[1].read_bytes()[:end])
+    gputap("report", "store", "--json", prefix=("prlimit", "--nofile=100"))
+
+
 def test_segments_may_go_while_a_command_reads(segments):
     segments.append(add_segment(START + 2 * HOUR, 0, (300, 0, START)))
     os.mkfifo("pipe")

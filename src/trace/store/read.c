@@ -9,15 +9,16 @@
 
 #include "base/clock.h"
 #include "trace/part_request.h"
+#include "trace/store/folder.h"
 #include "trace/store/layout.h"
 #include "trace/store/read_join.h"
 
 #define READABLE_LAYOUT 1
-#define NAME_DIGITS 13
 
 // These bound the time and the memory of one reading.
 #define MOST_GIGABYTES 4
 #define MOST_FRAMES 3000000
+#define MOST_HELD 64 // descriptors of unfinished segments
 
 // What arrives late, such as a burst of GPU samples, is written to the next segment.
 #define LATENESS (30 * SECOND)
@@ -47,9 +48,9 @@ static struct error *check_layout(const char *folder)
 
 static int is_segment_name(const struct dirent *entry)
 {
-    return strspn(entry->d_name, "0123456789") == NAME_DIGITS &&
-           strcmp(entry->d_name + NAME_DIGITS, ".tap") == 0 &&
-           strtoll(entry->d_name, NULL, 10) < TIME_LIMIT / MILLISECOND;
+    int64_t start;
+    const char *suffix = name_after_time(entry->d_name, &start);
+    return suffix && strcmp(suffix, SEGMENT_SUFFIX) == 0 && start < TIME_LIMIT / MILLISECOND;
 }
 
 static bool add_segment(segment_list *segments, const char *folder, const char *name)
@@ -95,40 +96,39 @@ void scoped_segments(segment_list *segments)
     vector_free(segments);
 }
 
-static struct error *note_left_out(struct trace *trace, const struct segment *segment,
-                                   const char *why)
-{
-    struct trace_repair repair = {trace_keep_text(trace, segment->path), REPAIR_KIND_SEGMENT, why,
-                                  1, UNKNOWN};
-    return repair.file && vector_push(&trace->repairs, repair) ? NULL : error_no_memory();
-}
-
 /** The writer replaces each unfinished segment, and may have done so since `fd` was opened. */
-static void hold(struct trace_file *file, int *fd, bool may_change)
+static void hold(struct trace_file *file, int *fd, bool may_change, size_t *held_count)
 {
     struct stat status;
-    if ((may_change || !file->complete) && fstat(*fd, &status) == 0 && status.st_ino == file->inode)
+    if ((may_change || (!file->complete && *held_count < MOST_HELD)) && fstat(*fd, &status) == 0 &&
+        status.st_ino == file->inode) {
         file->held_fd = take_fd(fd);
+        ++*held_count;
+    }
 }
 
 static struct error *add_to_trace(struct segment_join *join, struct trace *trace,
-                                  const struct segment *segment, bool may_change)
+                                  const struct segment *segment, bool may_change,
+                                  size_t *held_count)
 {
     if (segment->size < sizeof(struct file_header))
         return NULL; // just begun, or begun on a full disk
     size_t files = trace->storage->files.count;
     SCOPED(fd) int held = open(segment->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
     if (held < 0 && errno == ELOOP)
-        return note_left_out(trace, segment, "the segment is a link and left out");
+        return trace_note_repair(trace, segment->path, REPAIR_KIND_SEGMENT,
+                                 "the segment is a link and left out");
     SCOPED(error) struct error *error = join_add(join, trace, segment->path);
     if (!error && trace->storage->files.count > files)
-        hold(vector_last(&trace->storage->files), &held, may_change);
+        hold(vector_last(&trace->storage->files), &held, may_change, held_count);
     if (!error || error->os_errno == ENOENT)
         return NULL;
     if (error->code == ERROR_UNSUPPORTED)
-        return note_left_out(trace, segment, "the segment needs a newer gputap and is left out");
+        return trace_note_repair(trace, segment->path, REPAIR_KIND_SEGMENT,
+                                 "the segment needs a newer gputap and is left out");
     if (error->code == ERROR_FORMAT || error->os_errno == EIO)
-        return note_left_out(trace, segment, "the segment is damaged and left out");
+        return trace_note_repair(trace, segment->path, REPAIR_KIND_SEGMENT,
+                                 "the segment is damaged and left out");
     return TAKE(error);
 }
 
@@ -158,13 +158,14 @@ static struct error *open_segments(const char *folder, const segment_list *segme
         return too_much(MOST_GIGABYTES, "GB");
     if (!(trace->store = trace_keep_text(trace, folder)))
         return error_no_memory();
+    size_t held_count = 0;
     SCOPED(segment_join) struct segment_join join = {0};
     struct error *error = trace_add_operand(trace, folder);
     VECTOR_EACH (segment, segments) {
         // The watch deletes the oldest, and rewrites each soon after its end.
         bool may_change = segment == segments->items || vector_last(segments) - segment < 2;
         if (!error && is_needed(segments, segment, from, to))
-            error = add_to_trace(&join, trace, segment, may_change);
+            error = add_to_trace(&join, trace, segment, may_change, &held_count);
         if (!error && trace->frames.count > MOST_FRAMES)
             error = too_much(MOST_FRAMES, "different frames of stacks");
     }

@@ -7,10 +7,6 @@
 
 typedef VECTOR(uint32_t) id_list;
 
-/** Replaces an item, or adds the next. */
-#define PUT(vector, id, item)                                                                      \
-    ((id) < (vector)->count ? ((vector)->items[id] = (item), true) : vector_push(vector, item))
-
 static uint64_t hash_of(const char *text)
 {
     return XXH3_64bits(text, strlen(text));
