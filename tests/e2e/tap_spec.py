@@ -154,10 +154,14 @@ def encode_uint(number):
 
 def encode_chunk(header, columns):
     """Uncompressed, with a size and checksum to match."""
-    _, type, _, *rest = header
     body = b"".join(
         encode_uint(id) + 2 * encode_uint(len(column)) + column for id, column in columns.items()
     )
+    return seal(header, body)
+
+
+def seal(header, body):
+    _, type, _, *rest = header
     covered = CHUNK.pack(0, type, len(body), *rest)[8:] + body
     return struct.pack("<Q", xxhash.XXH3_64bits(covered, len(covered))) + covered
 
