@@ -103,3 +103,23 @@ struct error *address_listen(const char *option, const struct address *wanted, i
     *fd = take_fd(&listener);
     return NULL;
 }
+
+const char *address_url(const char *scheme, const char *name, const struct address *bound,
+                        char out[ADDRESS_URL_SIZE])
+{
+    char machine[sizeof(bound->host)] = "";
+    if (strcmp(bound->host, "0.0.0.0") == 0 || strcmp(bound->host, "::") == 0) {
+        gethostname(machine, sizeof(machine) - 1);
+        name = machine;
+    }
+    snprintf(out, ADDRESS_URL_SIZE, strchr(name, ':') ? "%s://[%s]:%d" : "%s://%s:%d", scheme, name,
+             bound->port);
+    return out;
+}
+
+struct ucred socket_peer(int socket)
+{
+    struct ucred peer = {.uid = -1};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+    return peer;
+}

@@ -3,6 +3,7 @@
 
 #include <netdb.h>
 #include <stdbool.h>
+#include <sys/socket.h>
 
 #include "base/error.h"
 
@@ -24,3 +25,13 @@ bool host_is_loopback(const char *host);
 /** A socket that listens at `wanted`, and the numeric address that it got. */
 struct error *address_listen(const char *option, const struct address *wanted, int *fd,
                              struct address *bound);
+
+#define ADDRESS_URL_SIZE 280
+
+/** SCHEME://NAME:PORT of a listener. One that is bound to all addresses gets this machine's name.
+ */
+const char *address_url(const char *scheme, const char *name, const struct address *bound,
+                        char out[ADDRESS_URL_SIZE]);
+
+/** Who is at the other end of a Unix socket. The user is -1 if that is unknown. */
+struct ucred socket_peer(int socket);

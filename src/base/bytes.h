@@ -30,6 +30,12 @@ static inline void buffer_text(struct buffer *buffer, const char *text)
     buffer_append(buffer, text, strlen(text));
 }
 
+/** With its NUL, as scan_text reads it. */
+static inline void buffer_whole_text(struct buffer *buffer, const char *text)
+{
+    buffer_append(buffer, text, strlen(text) + 1);
+}
+
 /** The contents with a NUL after them, or "" if memory ran out. */
 const char *buffer_string(struct buffer *buffer);
 

@@ -1,13 +1,13 @@
 #include "base/errand.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/proc.h"
+#include "base/thread.h"
 
 #define LOOK_INTERVAL (2 * MILLISECOND)
 #define SLEEPING_LOOKS 5
@@ -44,12 +44,7 @@ struct errand *errand_start(void (*work)(void *context), void *context)
     if (!errand)
         return NULL;
     *errand = (struct errand){.work = work, .context = context};
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    int failure = pthread_create(&errand->thread, NULL, run, errand);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!failure)
+    if (thread_start(&errand->thread, run, errand) == 0)
         return errand;
     free(errand);
     return NULL;
@@ -57,8 +52,8 @@ struct errand *errand_start(void (*work)(void *context), void *context)
 
 bool errand_finish(struct errand *errand, int64_t deadline)
 {
-    int64_t end = clock_read(CLOCK_REALTIME) + (deadline - clock_now());
-    if (pthread_timedjoin_np(errand->thread, NULL, &(struct timespec){end / SECOND, end % SECOND}))
+    struct timespec end = timespec_of(clock_read(CLOCK_REALTIME) + (deadline - clock_now()));
+    if (pthread_timedjoin_np(errand->thread, NULL, &end))
         return false;
     free(errand);
     return true;

@@ -7,9 +7,13 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/compare.h"
+#include "base/words.h"
+
+#define FIRST_PID_NAMESPACE 0xeffffffc // its inode, which the kernel fixes
 
 #define FORMAT_PATH(path, format)                                                                  \
     char path[PATH_MAX];                                                                           \
@@ -62,6 +66,32 @@ bool proc_list(pid_list *out, const char *path_format, ...)
     return whole;
 }
 
+bool proc_link(char *out, size_t size, const char *path_format, ...)
+{
+    FORMAT_PATH(path, path_format);
+    ssize_t length = readlink(path, out, size - 1);
+    out[MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
+bool proc_visit_files(pid_t pid, const char *prefix, void (*visit)(const char *rest, void *context),
+                      void *context)
+{
+    SCOPED(vector) pid_list fds = {0};
+    bool is_readable = proc_list(&fds, "/proc/%d/fd", pid);
+    char name[64];
+    VECTOR_EACH (fd, &fds)
+        if (proc_link(name, sizeof(name), "/proc/%d/fd/%d", pid, *fd) && starts_with(name, prefix))
+            visit(name + strlen(prefix), context);
+    return is_readable;
+}
+
+bool proc_sees_all(void)
+{
+    struct stat namespace;
+    return stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino == FIRST_PID_NAMESPACE;
+}
+
 const char *proc_field(const char *text, const char *key)
 {
     size_t length = strlen(key);
@@ -97,6 +127,24 @@ char proc_state(const char *status)
 {
     const char *field = proc_field(status, "State");
     return field ? *field : '\0';
+}
+
+char proc_state_of(pid_t pid)
+{
+    SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", pid);
+    return proc_state(status);
+}
+
+bool proc_name(const char *status, char *out, size_t size)
+{
+    const char *name = proc_field(status, "Name");
+    snprintf(out, size, "%.*s", name ? (int)strcspn(name, "\n") : 0, name ?: "");
+    return name;
+}
+
+int64_t proc_seccomp_filters(const char *status)
+{
+    return proc_number(status, "Seccomp_filters", proc_number(status, "Seccomp", 0) != 0);
 }
 
 pid_t proc_inner_id(const char *status)

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/macros.h"
 
@@ -28,6 +29,11 @@
 #define vector_sort(vector, compare)                                                               \
     ((vector)->count ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare)  \
                      : (void)0)
+
+/** It must have that many items, and at least one. */
+#define vector_drop_first(vector, number)                                                          \
+    ((vector)->count -= (number), memmove((vector)->items, (vector)->items + (number),             \
+                                          (vector)->count * sizeof(*(vector)->items)))
 
 #define vector_free(vector)                                                                        \
     (free((vector)->items), (vector)->items = NULL, (vector)->count = (vector)->capacity = 0)

@@ -5,6 +5,9 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/vector.h"
+
+typedef VECTOR(const char *) word_list;
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -32,6 +35,13 @@ static inline bool ends_with(const char *text, const char *end)
 {
     size_t size = strlen(text), end_size = strlen(end);
     return size >= end_size && strcmp(text + size - end_size, end) == 0;
+}
+
+/** What follows the first `phrase`, or NULL. Accepts a NULL text. */
+static inline const char *text_after(const char *text, const char *phrase)
+{
+    const char *found = text ? strstr(text, phrase) : NULL;
+    return found ? found + strlen(phrase) : NULL;
 }
 
 /** Whether the first `size` bytes of `text` are one of the words in a list parted by spaces. */

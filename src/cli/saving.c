@@ -1,7 +1,6 @@
 #include "cli/saving.h"
 
-#include <sys/stat.h>
-
+#include "base/file.h"
 #include "cli/cli.h"
 #include "cli/export.h"
 #include "cli/progress.h"
@@ -27,16 +26,10 @@ struct output_request saving_request(const struct capture_request *request)
     };
 }
 
-static bool is_regular_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
 static struct error *summarise(const struct capture_options *options, const char *path,
                                struct step_tally tally)
 {
-    path = is_regular_file(path) ? path : NULL;
+    path = file_is_regular(path) ? path : NULL;
     struct error *error = path ? report_on_capture(path) : NULL;
     if (tally.seen && !error)
         error = report_on_slow_steps(path, options, tally);
@@ -50,7 +43,7 @@ struct error *saving_finish(const struct capture_request *request, const struct 
     struct error *error = NULL;
     const char *path;
     for (size_t i = 0; request->export_format && !error && (path = outputs_saved(outputs, i)); i++)
-        if (is_regular_file(path))
+        if (file_is_regular(path))
             error = export_beside(path, request->export_format, request->force);
     if (request->prints_summary)
         summarises = request->prints_summary == CHOICE_YES;

@@ -3,10 +3,10 @@
 #include <malloc.h>
 #include <openssl/crypto.h>
 #include <stdarg.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 
+#include "base/file.h"
 #include "base/variable.h"
 #include "base/words.h"
 #include "cli/cli.h"
@@ -237,11 +237,8 @@ static struct error *make_data_folder(void)
              own->data ? ""
              : shared  ? "/gputap/console"
                        : "/.local/share/gputap/console");
-    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        if (mkdir(path, 0700) != 0 && errno != EEXIST)
-            return error_os(errno, "cannot make the folder '%s'", path);
-    }
+    if (!file_make_parents(path, NULL))
+        return error_os(errno, "cannot make the folder '%s'", path);
     if (!(own->data = realpath(path, data)))
         return error_os(errno, "cannot use the folder '%s'", path);
     snprintf(database, sizeof(database), "%s/console.db", data);

@@ -1,6 +1,9 @@
 // The groups of equal stacks, merged into trees.
+#include <inttypes.h>
+
 #include "base/bytes.h"
 #include "diagnose/digest.h"
+#include "trace/part_request.h"
 
 static const struct column columns[] = {
     {"parent", NULL}, {"is_driving", NULL},  {"ranks", NULL},  {"count", NULL},
@@ -15,10 +18,6 @@ struct group {
     size_t row;
     const struct table *frames;
     bool is_driving, is_culprit;
-};
-
-struct span {
-    long first, last;
 };
 
 /** Groups that share their frames up to `depth`. */
@@ -59,29 +58,27 @@ static int by_stack(const void *left, const void *right)
 
 static int by_first(const void *left, const void *right)
 {
-    return COMPARE(((const struct span *)left)->first, ((const struct span *)right)->first);
+    return COMPARE(((const struct rank_range *)left)->first,
+                   ((const struct rank_range *)right)->first);
 }
 
 static void print_united_ranks(const struct table *stacks, const struct branch *branch,
                                struct buffer *out)
 {
-    SCOPED(vector) VECTOR(struct span) spans = {0};
+    SCOPED(vector) VECTOR(struct rank_range) spans = {0};
     for (size_t i = 0; i < branch->count; i++) {
-        const char *text = digest_text(stacks, branch->groups[i].row, "ranks");
-        for (char *end; text; text = *end == ',' ? end + 1 : NULL) {
-            struct span span = {.first = strtol(text, &end, 10)};
-            span.last = *end == '-' ? strtol(end + 1, &end, 10) : span.first;
-            out->failed |= end != text && !vector_push(&spans, span);
-        }
+        const char *list = digest_text(stacks, branch->groups[i].row, "ranks") ?: "";
+        for (struct rank_range span; ranks_next(&list, &span);)
+            out->failed |= !vector_push(&spans, span);
     }
     vector_sort(&spans, by_first);
     for (size_t i = 0; i < spans.count;) {
-        struct span span = spans.items[i];
+        struct rank_range span = spans.items[i];
         for (; i < spans.count && spans.items[i].first - 1 <= span.last; i++)
             span.last = MAX(span.last, spans.items[i].last);
-        buffer_printf(out, "%s%ld", out->size ? "," : "", span.first);
+        buffer_printf(out, "%s%" PRId64, out->size ? "," : "", span.first);
         if (span.last > span.first)
-            buffer_printf(out, "-%ld", span.last);
+            buffer_printf(out, "-%" PRId64, span.last);
     }
 }
 

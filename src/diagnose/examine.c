@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/random.h>
 #include <sys/utsname.h>
 
 #include "base/bytes.h"
 #include "base/clock.h"
+#include "base/random.h"
 #include "diagnose/hang/motion.h"
 
 #define ROUND (SECOND / 2)
@@ -126,10 +126,8 @@ static void note_examination(struct examination *examination, const struct exami
 {
     SCOPED(buffer) struct buffer item = {0};
     describe_item(request, &item);
-    uint64_t number = 0;
-    (void)!getrandom(&number, sizeof(number), 0);
     char id[17], stamp[32];
-    snprintf(id, sizeof(id), "%016" PRIx64, number);
+    snprintf(id, sizeof(id), "%016" PRIx64, random_number());
     strftime(stamp, sizeof(stamp), "%Y-%m-%dT%H:%M:%SZ", gmtime(&started));
     NOTE(examination, examination->host_process, "examination", arg_text("id", id),
          arg_text("item", request->item ?: buffer_string(&item)), arg_text("started", stamp),

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/map.h"
+#include "base/thread.h"
 #include "base/vector.h"
 #include "host/stacks/stack_log.h"
 
@@ -266,8 +267,8 @@ static void wait_for_next(struct sampler *sampler, void *state, int64_t began, i
         int64_t due = began + (is_ending ? MIN(interval, SHORTEST_INTERVAL) : interval);
         if (clock_now() >= due)
             return;
-        pthread_cond_timedwait(&sampler->asked, &sampler->lock,
-                               &(struct timespec){due / SECOND, due % SECOND});
+        struct timespec until = timespec_of(due);
+        pthread_cond_timedwait(&sampler->asked, &sampler->lock, &until);
     }
 }
 
@@ -326,16 +327,10 @@ static void *run(void *context)
     return NULL;
 }
 
-/** Signals are left to the recorder's thread, whose naps they should end. */
 static int start_thread(struct sampler *sampler)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    int failure = pthread_create(&thread, NULL, run, sampler);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return failure ?: pthread_detach(thread);
+    return thread_start(&thread, run, sampler) ?: pthread_detach(thread);
 }
 
 struct error *sampler_open(const struct sampler_type *type, const char *source,

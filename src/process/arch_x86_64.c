@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "base/proc.h"
+#include "base/words.h"
 #include "process/memory.h"
 #include "process/tracee.h"
 
@@ -123,7 +124,7 @@ bool arch_has_shadow_stack(pid_t tid)
 {
     SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", tid);
     const char *features = proc_field(status, "x86_Thread_features");
-    return features && strncmp(features, "shstk", strlen("shstk")) == 0;
+    return features && starts_with(features, "shstk");
 }
 
 uint64_t arch_find_trampoline(const struct runtime *runtime)

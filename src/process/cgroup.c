@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/proc.h"
+#include "base/words.h"
 
 static bool lists(char *list, const char *wanted)
 {
@@ -34,7 +35,7 @@ static const char *find_path(char *groups, const char *controller, bool *version
 static void unescape(char *text)
 {
     for (char *at = text; (at = strchr(at, '\\')); at++) {
-        if (strspn(at + 1, "01234567") < 3 || strncmp(at + 1, "000", 3) == 0 || at[1] > '3')
+        if (strspn(at + 1, "01234567") < 3 || starts_with(at + 1, "000") || at[1] > '3')
             continue;
         *at = (at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0');
         memmove(at + 1, at + 4, strlen(at + 4) + 1);
@@ -44,7 +45,7 @@ static void unescape(char *text)
 static size_t count_ascents(const char *path)
 {
     size_t count = 0;
-    for (; strncmp(path, "/..", 3) == 0 && (!path[3] || path[3] == '/'); path += 3)
+    for (; starts_with(path, "/..") && (!path[3] || path[3] == '/'); path += 3)
         count++;
     return count;
 }
@@ -85,7 +86,7 @@ bool cgroup_parse(char *groups, char *mounts, const char *controller, struct cgr
             return true;
         size_t shared = strcmp(root, "/") == 0 ? 0 : strlen(root);
         if (strncmp(path, root, shared) != 0 || (path[shared] && path[shared] != '/') ||
-            strncmp(path + shared, "/..", 3) == 0)
+            starts_with(path + shared, "/.."))
             continue;
         const char *rest = strcmp(path + shared, "/") == 0 ? "" : path + shared;
         return snprintf(out->folder, sizeof(out->folder), "%s%s", point, rest) < PATH_MAX;

@@ -7,18 +7,10 @@
 
 #define MOST_NAMED_RANKS 1024
 
-static bool list_has(const char *list, int number)
-{
-    for (struct rank_range range; ranks_next(&list, &range);)
-        if (range.first <= number && number <= range.last)
-            return true;
-    return false;
-}
-
 static bool may_use(const char *list, uint64_t gpus)
 {
     for (int gpu = 0; gpu < MOST_GPUS; gpu++)
-        if (gpus >> gpu & 1 && list_has(list, gpu))
+        if (gpus >> gpu & 1 && ranks_have(list, gpu))
             return true;
     return false;
 }
@@ -35,7 +27,7 @@ static uint64_t gpus_of(pid_t pid)
 
 bool filter_passes(const struct process_filter *filter, const struct target *target)
 {
-    return (!filter->ranks || list_has(filter->ranks, target->rank)) &&
+    return (!filter->ranks || ranks_have(filter->ranks, target->rank)) &&
            (!filter->gpus || may_use(filter->gpus, gpus_of(target->pid)));
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/proc.h"
+#include "base/words.h"
 
 #define MAX_RANK_DIGITS 7
 
@@ -47,25 +48,32 @@ bool command_has_name(struct strings command, const char *name)
     if (is_path_to(first, name) ||
         (strncmp(first, name, length) == 0 && !first[length + strspn(first + length, " ")]))
         return true;
-    if (strncmp(basename(first), "python", strlen("python")) != 0)
+    if (!starts_with(basename(first), "python"))
         return false;
     const char *script = find_script(command);
     return script && is_path_to(script, name);
 }
 
+const char *const launcher_names[] = {"torchrun",
+                                      "torch.distributed.run",
+                                      "torch.distributed.launch",
+                                      "ft_launcher",
+                                      "deepspeed",
+                                      "deepspeed.launcher.launch",
+                                      "accelerate",
+                                      "mpirun",
+                                      "mpiexec",
+                                      "orted",
+                                      "prted",
+                                      "prterun",
+                                      "hydra_pmi_proxy",
+                                      "srun",
+                                      NULL};
+
 bool command_is_launcher(struct strings command)
 {
-    static const char *const names[] = {"torchrun",
-                                        "torch.distributed.run",
-                                        "torch.distributed.launch",
-                                        "deepspeed",
-                                        "deepspeed.launcher.launch",
-                                        "accelerate",
-                                        "mpirun",
-                                        "mpiexec",
-                                        "srun"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (command_has_name(command, names[i]))
+    for (const char *const *name = launcher_names; *name; name++)
+        if (command_has_name(command, *name))
             return true;
     return false;
 }

@@ -14,7 +14,9 @@ struct strings {
 /** Whether `name` is the program, with or without its path, its Python script, or its title. */
 bool command_has_name(struct strings command, const char *name);
 
-/** Whether it is torchrun or another program that is known only to start ranks. */
+/** torchrun and the other programs that are known only to start ranks. Ends with NULL. */
+extern const char *const launcher_names[];
+
 bool command_is_launcher(struct strings command);
 
 /** The words with blanks between them, for the caller to free; NULL when out of memory. */

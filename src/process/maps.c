@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/proc.h"
+#include "base/words.h"
 
 static char *skip_word(char *text)
 {
@@ -79,7 +80,7 @@ const struct mapping *maps_at(const struct maps *maps, uint64_t address)
 const struct mapping *maps_named(const struct maps *maps, const char *prefix)
 {
     VECTOR_EACH (mapping, &maps->mappings)
-        if (strncmp(mapping->name, prefix, strlen(prefix)) == 0)
+        if (starts_with(mapping->name, prefix))
             return mapping;
     return NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "base/words.h"
 
 #define HEX "0123456789abcdef"
 #define SHORTEST_UID 32 // a static pod's has no dashes
@@ -25,10 +26,10 @@ static bool read_pod(const char *parent, const char *name, char uid[POD_UID_SIZE
 {
     static const char *const parents[] = {"kubepods", "burstable", "besteffort", ".."};
     for (size_t i = 0; i < COUNT_OF(parents); i++)
-        if (strcmp(parent, parents[i]) == 0 && strncmp(name, "pod", strlen("pod")) == 0)
+        if (strcmp(parent, parents[i]) == 0 && starts_with(name, "pod"))
             return copy_uid(name + strlen("pod"), "", uid);
     const char *last = strrchr(name, '-');
-    return last && strstr(name, "kubepods-") && strncmp(last, "-pod", strlen("-pod")) == 0 &&
+    return last && strstr(name, "kubepods-") && starts_with(last, "-pod") &&
            copy_uid(last + strlen("-pod"), ".slice", uid);
 }
 

@@ -20,12 +20,10 @@
 /** 0 if the descriptor has the name, else an errno. */
 static int check_name(pid_t pid, int number, const char *expected)
 {
-    char path[64], link[64];
-    snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, number);
-    ssize_t length = readlink(path, link, sizeof(link));
-    if (length < 0)
+    char link[64];
+    if (!proc_link(link, sizeof(link), "/proc/%d/fd/%d", pid, number))
         return errno;
-    return (size_t)length == strlen(expected) && memcmp(link, expected, length) == 0 ? 0 : ENOENT;
+    return strcmp(link, expected) == 0 ? 0 : ENOENT;
 }
 
 static int open_memfd(pid_t pid, int number, const char *link)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/proc.h"
+#include "base/words.h"
 #include "process/access.h"
 #include "process/arch.h"
 #include "process/memory.h"
@@ -73,18 +74,13 @@ static struct error *find_loader(struct runtime *runtime)
                      pid);
 }
 
-static bool is_named(const char *name, const char *prefix)
-{
-    return strncmp(name, prefix, strlen(prefix)) == 0;
-}
-
 static struct error *note_library(struct runtime *runtime, const struct link_map *link)
 {
     char path[PATH_MAX];
     memory_read_text(runtime->memory, (uint64_t)link->l_name, path, sizeof(path));
     const char *name = basename(path);
-    bool is_libc = is_named(name, "libc.so") || is_named(name, "libc-2.");
-    bool is_glibc = is_libc || is_named(name, "libdl.so") || is_named(name, "libpthread.so");
+    bool is_libc = STARTS_WITH(name, "libc.so", "libc-2.");
+    bool is_glibc = is_libc || STARTS_WITH(name, "libdl.so", "libpthread.so");
     // Only what comes before libc can stand in for its malloc.
     struct module module;
     if ((!is_glibc && runtime->libc.symbols) ||

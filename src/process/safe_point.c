@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "base/proc.h"
 #include "process/memory.h"
+#include "process/stacks/task.h"
 
 #define STACK_NEEDED (64 << 10) // our frames, dlopen, pthread_create and one signal handler
 #define STACK_SEARCHED (32 << 10)
@@ -83,16 +83,12 @@ enum call_kind call_kind(const struct system_call *call)
 
 bool call_of_thread(pid_t pid, pid_t tid, struct system_call *out)
 {
-    SCOPED(memory) char *text = proc_read(NULL, "/proc/%d/task/%d/syscall", pid, tid);
-    if (!text)
+    // One that is ending is in no call, and has no registers.
+    struct task_call call = {0};
+    if (task_read_call(pid, tid, &call) != TASK_AT_REST && call.number >= 0)
         return false;
-    char *next;
-    long number = strtol(text, &next, 10);
-    if (next == text)
-        return false;
-    *out = (struct system_call){.number = number, .interrupted = true};
-    for (size_t i = 0; i < COUNT_OF(out->arguments); i++)
-        out->arguments[i] = strtoull(next, &next, 16);
+    *out = (struct system_call){.number = call.number, .interrupted = true};
+    memcpy(out->arguments, call.arguments, sizeof(out->arguments));
     return true;
 }
 

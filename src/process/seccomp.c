@@ -5,27 +5,20 @@
 #include <linux/seccomp.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "base/words.h"
 #include "process/access.h"
 #include "process/tracee.h"
 
-#define HOST_PID_NAMESPACE 0xeffffffc // PROC_PID_INIT_INO
 #define STOP_PATIENCE SECOND
 #define PROBE_THREAD "Name:\tgputap\n"
 #define OVERRIDE "GPUTAP_IGNORE_SECCOMP"
 
-static int64_t filter_count(const char *status)
-{
-    return proc_number(status, "Seccomp_filters", proc_number(status, "Seccomp", 0) != 0);
-}
-
 static bool shares_our_origin(pid_t pid)
 {
-    struct stat namespace;
-    if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != HOST_PID_NAMESPACE)
+    if (!proc_sees_all())
         return true;
     SCOPED(memory) char *ours = proc_read(NULL, "/proc/self/cgroup");
     SCOPED(memory) char *theirs = proc_read(NULL, "/proc/%d/cgroup", pid);
@@ -37,16 +30,16 @@ static bool shares_our_origin(pid_t pid)
 static struct error *judge_unread(pid_t pid, const char *status)
 {
     SCOPED(memory) char *own = proc_read(NULL, "/proc/self/status");
-    int64_t inherited = shares_our_origin(pid) ? filter_count(own) : 0;
+    int64_t inherited = shares_our_origin(pid) ? proc_seccomp_filters(own) : 0;
     SCOPED(memory) char *ancestor = NULL;
     // A process that entered the container later has no ancestor in it but stands for one.
     for (const char *inside = status; proc_inner_id(inside) > 0; inside = ancestor) {
-        inherited = filter_count(inside);
+        inherited = proc_seccomp_filters(inside);
         pid_t parent = proc_number(inside, "PPid", 0);
         free(ancestor);
         ancestor = proc_read(NULL, "/proc/%d/status", parent);
     }
-    if (filter_count(status) <= inherited || getenv(OVERRIDE))
+    if (proc_seccomp_filters(status) <= inherited || getenv(OVERRIDE))
         return NULL;
     return error_new(
         ERROR_PERMISSION,
@@ -124,13 +117,13 @@ struct error *seccomp_check_calls(pid_t pid, const struct probe_call *calls)
     proc_list(&threads, "/proc/%d/task", pid);
     VECTOR_EACH (tid, &threads) {
         SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/task/%d/status", pid, *tid);
-        if (!filter_count(status))
+        if (!proc_seccomp_filters(status))
             continue;
-        if (*tid != pid && strncmp(status, PROBE_THREAD, strlen(PROBE_THREAD)) == 0) {
+        if (*tid != pid && starts_with(status, PROBE_THREAD)) {
             inquiry.probe_thread = *tid;
-            probe_filters = filter_count(status);
+            probe_filters = proc_seccomp_filters(status);
         }
-        if (filter_count(status) > filter_count(strictest)) {
+        if (proc_seccomp_filters(status) > proc_seccomp_filters(strictest)) {
             free(strictest);
             inquiry.status = strictest = TAKE(status);
         }
@@ -138,7 +131,7 @@ struct error *seccomp_check_calls(pid_t pid, const struct probe_call *calls)
     vector_free(&threads);
     if (!strictest)
         return NULL;
-    return probe_filters == filter_count(strictest) && may_read_filters()
+    return probe_filters == proc_seccomp_filters(strictest) && may_read_filters()
                ? tracee_session(stop_and_judge, &inquiry, clock_now() + STOP_PATIENCE)
                : judge_unread(pid, strictest);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/proc.h"
+#include "base/words.h"
 #include "process/access.h"
 #include "process/identity.h"
 #include "process/maps.h"
@@ -65,9 +66,6 @@ static void link_family(process_table *table)
 static bool read_process(pid_t pid, struct process *out)
 {
     SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", pid);
-    const char *name = proc_field(status, "Name");
-    if (!name)
-        return false;
     *out = (struct process){
         .pid = pid,
         .container_pid = proc_inner_id(status),
@@ -75,8 +73,7 @@ static bool read_process(pid_t pid, struct process *out)
         .ended = !proc_field(status, "VmSize"), // or a kernel thread
         .rank = -1,
     };
-    snprintf(out->name, sizeof(out->name), "%.*s", (int)strcspn(name, "\n"), name);
-    return true;
+    return proc_name(status, out->name, sizeof(out->name));
 }
 
 static struct error *read_table(process_table *table)
@@ -219,7 +216,7 @@ static bool is_python(struct process *process)
         return maps_python(&maps);
     // Not ours to read: listing it lets the user hear why.
     struct strings command = command_of(process);
-    return command.size && strncmp(basename(command.bytes), "python", strlen("python")) == 0;
+    return command.size && starts_with(basename(command.bytes), "python");
 }
 
 typedef VECTOR(struct process *) process_list;

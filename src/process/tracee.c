@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 // Ends a wait at the deadline. It is ignored by default, so an empty handler changes little.
 #define WAKE_SIGNAL SIGURG
@@ -28,10 +29,10 @@ static void wake(int signal)
 static void *run_session(void *argument)
 {
     const struct session *session = argument;
-    sigset_t others;
-    sigfillset(&others);
-    sigdelset(&others, WAKE_SIGNAL);
-    pthread_sigmask(SIG_SETMASK, &others, NULL);
+    sigset_t waking;
+    sigemptyset(&waking);
+    sigaddset(&waking, WAKE_SIGNAL);
+    pthread_sigmask(SIG_UNBLOCK, &waking, NULL);
     session_deadline = session->deadline;
     return session->work(session->context);
 }
@@ -43,14 +44,13 @@ struct error *tracee_session(struct error *(*work)(void *), void *context, int64
     sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = wake}, NULL);
     struct session session = {work, context, deadline};
     pthread_t thread;
-    int failure = pthread_create(&thread, NULL, run_session, &session);
+    int failure = thread_start(&thread, run_session, &session);
     if (failure)
         return error_os(failure, "cannot start a thread");
     for (;;) {
-        int64_t until = clock_read(CLOCK_REALTIME) + 100 * MILLISECOND;
+        struct timespec until = timespec_of(clock_read(CLOCK_REALTIME) + 100 * MILLISECOND);
         void *error;
-        if (!pthread_timedjoin_np(thread, &error,
-                                  &(struct timespec){until / SECOND, until % SECOND}))
+        if (!pthread_timedjoin_np(thread, &error, &until))
             return error;
         if (clock_now() >= deadline)
             pthread_kill(thread, WAKE_SIGNAL);

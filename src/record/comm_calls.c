@@ -222,8 +222,7 @@ void comm_calls_write_done(struct comm_calls *calls, int64_t now)
     while (done < count && (count - done > MAX_PENDING || is_done(calls, &pending[done], now)))
         write_call(calls, &pending[done++], now);
     if (done)
-        memmove(pending, pending + done, (count - done) * sizeof(*pending));
-    calls->pending.count -= done;
+        vector_drop_first(&calls->pending, done);
     calls->written += done;
 }
 

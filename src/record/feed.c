@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "base/proc.h"
 #include "base/vector.h"
 #include "process/line_table.h"
 #include "process/target.h"
@@ -215,15 +216,6 @@ static uint32_t add_track(struct feed *feed, struct map *tracks, uint64_t key,
     return feed->last_track;
 }
 
-static void read_thread_name(pid_t pid, pid_t tid, char *name, size_t size)
-{
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%d/task/%d/comm", pid, tid);
-    SCOPED(file) FILE *file = fopen(path, "re");
-    if (file && fgets(name, size, file))
-        name[strcspn(name, "\n")] = '\0';
-}
-
 uint32_t feed_thread_track(struct feed *feed, uint32_t tid)
 {
     const uint64_t *known = map_find(&feed->thread_tracks, tid);
@@ -233,8 +225,9 @@ uint32_t feed_thread_track(struct feed *feed, uint32_t tid)
     pid_t id = feed->options.own_pid_namespace ? target_thread_id(feed->options.pid, tid) : -1;
     if (id < 0)
         id = tid;
-    char name[32] = "";
-    read_thread_name(feed->options.pid, id, name, sizeof(name));
+    SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/task/%d/status", feed->options.pid, id);
+    char name[32];
+    proc_name(status, name, sizeof(name));
     return add_track(
         feed, &feed->thread_tracks, tid,
         (struct trace_track){.type = TRACK_THREAD, .id = id, .device = UNKNOWN, .name = name});

@@ -178,8 +178,7 @@ static void forget_departed(struct file_series *series)
         ledger_forget_process(series->ledger, departures[i].process);
         map_remove(&series->last_links, departures[i].process);
     }
-    memmove(departures, departures + count,
-            (series->departures.count -= count) * sizeof(*departures));
+    vector_drop_first(&series->departures, count);
     readings_prune(&series->latest, series->ledger, INT64_MIN);
 }
 
@@ -214,7 +213,7 @@ static void close_oldest(struct file_series *series, int64_t latest)
 {
     file_series_claim_drops(series);
     SCOPED(series_file) struct series_file file = *series->files.items;
-    memmove(series->files.items, series->files.items + 1, --series->files.count * sizeof(file));
+    vector_drop_first(&series->files, 1);
     series->closed++;
     if (file.hull.start < INT64_MAX)
         readings_write(&file.earlier, series->ledger, &file);

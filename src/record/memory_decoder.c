@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/proc.h"
 #include "record/feed.h"
 #include "trace/allocations.h"
 #include "trace/times.h"
@@ -203,19 +204,15 @@ static void write_until(struct memory_state *state, struct queue *queue, int64_t
         return;
     for (size_t i = 0; i < count; i++)
         write_record(state, &queue->records.items[i]);
-    queue->records.count -= count;
-    memmove(queue->records.items, queue->records.items + count,
-            queue->records.count * sizeof(*queue->records.items));
+    vector_drop_first(&queue->records, count);
 }
 
 /** What is resident less what is mapped from files; UNKNOWN if the process is gone. */
 static int64_t read_private_memory(pid_t pid)
 {
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%d/statm", pid);
-    SCOPED(file) FILE *file = fopen(path, "re");
-    char line[256], *at = line;
-    if (!file || !fgets(line, sizeof(line), file) || !strtoll(at, &at, 10))
+    SCOPED(memory) char *sizes = proc_read(NULL, "/proc/%d/statm", pid);
+    char *at = sizes;
+    if (!sizes || !strtoll(at, &at, 10))
         return UNKNOWN;
     int64_t resident = strtoll(at, &at, 10), shared = strtoll(at, &at, 10);
     return (resident - shared) * getpagesize();

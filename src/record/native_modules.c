@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "base/proc.h"
+#include "base/words.h"
 #include "process/stacks/binaries.h"
 #include "process/stacks/mapped_file.h"
 #include "wire/native.h"
@@ -113,9 +114,7 @@ static struct module read_module(struct native_modules *modules, uint32_t id)
         .build_id = feed_entry(modules->feed, entry->build_id, &size),
         .first_address = first_address(entry),
     };
-    const char *name = basename(module.path);
-    module.is_interpreter = strncmp(name, "python", strlen("python")) == 0 ||
-                            strncmp(name, "libpython3", strlen("libpython3")) == 0;
+    module.is_interpreter = STARTS_WITH(basename(module.path), "python", "libpython3");
     if (modules->open_files < MAX_OPEN_FILES)
         module.binary = find_binary(modules->feed, entry, module.path);
     modules->open_files += module.binary != NULL;

@@ -4,12 +4,12 @@
 #include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 
 #include "base/bytes.h"
 #include "base/cleanup.h"
-#include "base/clock.h"
+#include "base/random.h"
+#include "base/words.h"
 
 #define EXTENSION ".tap"
 #define LONGEST_NAME 64 // leaves room for a number
@@ -33,8 +33,7 @@ static bool is_folder(const char *pattern)
 
 static size_t stem_size(const char *pattern)
 {
-    const char *dot = strrchr(pattern, '.');
-    return dot && strcmp(dot, EXTENSION) == 0 ? (size_t)(dot - pattern) : strlen(pattern);
+    return strlen(pattern) - (ends_with(pattern, EXTENSION) ? strlen(EXTENSION) : 0);
 }
 
 char *node_pattern(const char *pattern, const char *name, bool one_of_several)
@@ -83,7 +82,5 @@ const char *node_free_name(char out[32])
 
 void node_token(char *out, size_t size)
 {
-    uint64_t number = clock_read(CLOCK_REALTIME);
-    (void)!getrandom(&number, sizeof(number), GRND_NONBLOCK);
-    snprintf(out, size, "gputap-%016" PRIx64, number);
+    snprintf(out, size, "gputap-%016" PRIx64, random_number());
 }

@@ -1,28 +1,22 @@
 #include "record/node_ticket.h"
 
 #include "base/bytes.h"
+#include "base/hex.h"
 
 #define DIGITS "0123456789abcdef"
-
-static void put_text(struct buffer *out, const char *text)
-{
-    buffer_append(out, text, strlen(text) + 1);
-}
 
 char *node_ticket_print(const struct node_ticket *ticket)
 {
     SCOPED(buffer) struct buffer bytes = {0};
-    put_text(&bytes, GPUTAP_VERSION);
-    put_text(&bytes, ticket->token);
-    put_text(&bytes, ticket->folder);
-    put_text(&bytes, ticket->board);
+    buffer_whole_text(&bytes, GPUTAP_VERSION);
+    buffer_whole_text(&bytes, ticket->token);
+    buffer_whole_text(&bytes, ticket->folder);
+    buffer_whole_text(&bytes, ticket->board);
     buffer_varint(&bytes, ticket->began);
     VECTOR_EACH (option, &ticket->options)
-        put_text(&bytes, *option);
+        buffer_whole_text(&bytes, *option);
     char *word = bytes.failed ? NULL : malloc(2 * bytes.size + 1);
-    for (size_t i = 0; word && i < bytes.size; i++)
-        snprintf(word + 2 * i, 3, "%02x", bytes.data[i]);
-    return word;
+    return word ? hex_spell(bytes.data, bytes.size, word) : NULL;
 }
 
 struct error *node_ticket_parse(const char *word, struct node_ticket *out)

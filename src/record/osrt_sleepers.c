@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "base/words.h"
 #include "process/stacks/blocked_call.h"
 #include "process/stacks/reader.h"
 #include "record/native_stacks.h"
@@ -26,7 +27,7 @@ static enum wire_wait wait_in(pid_t pid, const struct task_call *call, const cha
     if (wait != WIRE_WAIT_IO)
         return wait;
     if (*file == '/')
-        return strncmp(file, "/dev/", strlen("/dev/")) == 0 ? WIRE_WAIT_DEVICE : WIRE_WAIT_DISK;
+        return starts_with(file, "/dev/") ? WIRE_WAIT_DEVICE : WIRE_WAIT_DISK;
     return strcmp(file, "pipe") == 0 ? WIRE_WAIT_PIPE
            : strstr(file, "socket")  ? WIRE_WAIT_NETWORK
                                      : wait;
@@ -40,8 +41,7 @@ static void name_span(struct feed *feed, struct event *span, const char *name, e
 
 static bool is_probes(const struct task *task)
 {
-    return strcmp(task->name, "gputap") == 0 ||
-           strncmp(task->name, "gputap-", strlen("gputap-")) == 0;
+    return strcmp(task->name, "gputap") == 0 || starts_with(task->name, "gputap-");
 }
 
 static void add_if_asleep(struct sleepers *sleepers, pid_t tid, const struct map *known)

@@ -6,14 +6,7 @@
 #include <time.h>
 
 #include "base/bytes.h"
-
-static const char *find_variable(char *const *environment, const char *name, size_t size)
-{
-    for (char *const *entry = environment ?: environ; *entry; entry++)
-        if (strncmp(*entry, name, size) == 0 && (*entry)[size] == '=')
-            return *entry + size + 1;
-    return NULL;
-}
+#include "base/variable.h"
 
 /** *next is at the q, and moves to the closing brace. */
 static struct error *append_variable(const char **next, char *const *environment,
@@ -23,7 +16,7 @@ static struct error *append_variable(const char **next, char *const *environment
     if (!end || end == variable)
         return error_new(ERROR_USAGE, "%%q in -o takes a variable's name in braces, as %%q{RANK}");
     int size = MIN(end - variable, PATH_MAX);
-    const char *value = find_variable(environment, variable, size);
+    const char *value = variable_among(environment ?: environ, variable, size);
     if (!value)
         return error_new(ERROR_USAGE,
                          "-o names the variable %.*s, which is not set; set it, or put gputap "

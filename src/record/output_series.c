@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/bytes.h"
+#include "base/words.h"
 
 #define EXTENSION ".tap"
 #define MARKER 918273645546372819 // a number that no name holds by chance
@@ -47,7 +48,7 @@ struct error *output_pattern_complete(const struct output_request *request, char
     bool is_numbered = request->is_series && !output_pattern_counts(request->pattern);
     if (is_numbered)
         buffer_text(&pattern, ".%i");
-    bool is_device = strncmp(example, "/dev/", 5) == 0 && strncmp(example, "/dev/shm/", 9) != 0;
+    bool is_device = starts_with(example, "/dev/") && !starts_with(example, "/dev/shm/");
     bool lacks_one = !*extension && (is_numbered || !ends_with_extension(example));
     buffer_text(&pattern,
                 request->adds_extension && lacks_one && !is_device ? EXTENSION : extension);

@@ -1,11 +1,12 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/vector.h"
+#include "base/words.h"
 #include "record/output_file.h"
 #include "record/output_series.h"
 
@@ -29,12 +30,6 @@ struct outputs {
 static struct error *exists_already(const char *path)
 {
     return error_new(ERROR_FAILED, "'%s' exists; pass -f to overwrite it, or another -o", path);
-}
-
-static bool is_regular_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 static bool is_standard_output(const char *path)
@@ -67,7 +62,7 @@ static struct error *next_name(struct outputs *outputs, char **out)
 
 const char *output_export_name(const char *trace, const char *suffix, struct buffer *name)
 {
-    int stem = strlen(trace) - (fnmatch("*.tap", trace, 0) == 0 ? strlen(".tap") : 0);
+    int stem = strlen(trace) - (ends_with(trace, ".tap") ? strlen(".tap") : 0);
     buffer_printf(name, "%.*s.%s", stem, trace, suffix);
     return buffer_string(name);
 }
@@ -114,7 +109,7 @@ static char *name_draft(const char *destination)
 /** Sets errno if it fails. */
 static bool create(struct output_file *file, bool force)
 {
-    if (force && is_regular_file(file->name) && (file->destination = realpath(file->name, NULL))) {
+    if (force && file_is_regular(file->name) && (file->destination = realpath(file->name, NULL))) {
         file->path = name_draft(file->destination);
         force = false;
     } else {
@@ -210,7 +205,7 @@ struct error *outputs_save(struct outputs *outputs, struct output_file *file, si
         struct saved_file *oldest = outputs->saved.items;
         remove_if_ours(oldest);
         free(oldest->path);
-        memmove(oldest, oldest + 1, --outputs->saved.count * sizeof(*oldest));
+        vector_drop_first(&outputs->saved, 1);
     }
     if (outputs->request.saved)
         outputs->request.saved(outputs->request.context, name);

@@ -1,8 +1,7 @@
 // A file holds the same range of every process: the first of each, then the second, and so on.
 #include "record/ranges.h"
 
-#include <sys/resource.h>
-
+#include "base/file.h"
 #include "base/map.h"
 #include "record/capture_state.h"
 #include "record/file_series.h"
@@ -36,9 +35,7 @@ struct ranges {
 struct ranges *ranges_open(void)
 {
     // Short ranges come in bursts, and each one's file stays open for a while.
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    file_raise_limit();
     return calloc(1, sizeof(struct ranges));
 }
 

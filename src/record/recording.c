@@ -154,8 +154,8 @@ bool recording_gave_up(const struct recording *recording)
 
 bool recording_process_runs(const struct recording *recording)
 {
-    SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", recording->target->pid);
-    return status && proc_state(status) != 'Z';
+    char state = proc_state_of(recording->target->pid);
+    return state && state != 'Z';
 }
 
 bool recording_prepared(const struct recording *recording, enum wire_source source)

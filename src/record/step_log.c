@@ -232,10 +232,6 @@ bool step_log_awaits_loss(const struct step_log *log, const struct step *step)
            (step->work.facts.has_gradient_norm && !step_log_gradient_norm(log, step, &value));
 }
 
-#define DROP_FIRST(vector, number)                                                                 \
-    memmove((vector)->items, (vector)->items + (number),                                           \
-            ((vector)->count -= (number)) * sizeof(*(vector)->items))
-
 static void shift_passes(struct stretch *work, size_t count)
 {
     if (work->first_pass < count)
@@ -248,7 +244,7 @@ static void forget_passes(struct step_log *log, size_t count)
     for (size_t i = 0; i < count; i++)
         for (uint32_t term = 0; term < log->passes.items[i].value_count; term++)
             map_remove(&log->values, (uint32_t)(log->passes.items[i].first_value + term));
-    DROP_FIRST(&log->passes, count);
+    vector_drop_first(&log->passes, count);
     VECTOR_EACH (step, &log->training)
         shift_passes(&step->work, count);
     VECTOR_EACH (step, &log->entries)
@@ -270,10 +266,10 @@ void step_log_forget(struct step_log *log, size_t count)
             map_remove(&log->values, work.facts.gradient_norm);
     }
     if (step_log_is_training(log)) {
-        DROP_FIRST(&log->training, count);
+        vector_drop_first(&log->training, count);
         log->entries.count = 0;
     } else {
-        DROP_FIRST(&log->entries, count);
+        vector_drop_first(&log->entries, count);
     }
     if (passes)
         forget_passes(log, passes);

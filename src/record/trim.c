@@ -3,8 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
+
+#include "base/file.h"
 
 bool clip_plans_fill(clip_plans *plans, size_t count)
 {
@@ -40,10 +41,7 @@ static struct error *trim_unnamed(const char *path, const struct clip_plan *plan
     if (error)
         return error;
     SCOPED(fd) int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
-    ssize_t sent = -1;
-    for (off_t done = 0; fd >= 0 && (sent = sendfile(fd, copy, &done, INT32_MAX)) > 0;) {
-    }
-    return sent < 0 ? error_os(errno, "cannot write '%s'", path) : NULL;
+    return fd < 0 || !file_copy(copy, fd) ? error_os(errno, "cannot write '%s'", path) : NULL;
 }
 
 struct error *trim_trace(const char *path, const struct clip_plan *plans, size_t count)

@@ -4,6 +4,7 @@
 #include <event2/bufferevent.h>
 #include <signal.h>
 
+#include "base/address.h"
 #include "base/clock.h"
 #include "base/http_door.h"
 #include "base/words.h"
@@ -260,11 +261,9 @@ static bool watch_endings(struct server *server)
 
 static void make_url(struct server *server, const char *name, const struct address *bound)
 {
-    if (strcmp(bound->host, "0.0.0.0") == 0 || strcmp(bound->host, "::") == 0)
-        name = server->guard.machine_name;
-    snprintf(server->url, sizeof(server->url),
-             strchr(name, ':') ? "http://[%s]:%d/?token=%s" : "http://%s:%d/?token=%s", name,
-             bound->port, server->guard.token);
+    char site[ADDRESS_URL_SIZE];
+    snprintf(server->url, sizeof(server->url), "%s/?token=%s",
+             address_url("http", name, bound, site), server->guard.token);
 }
 
 struct error *server_open(const struct address *address, struct viewing *viewing,

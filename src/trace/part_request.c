@@ -175,6 +175,14 @@ bool ranks_next(const char **list, struct rank_range *range)
     return true;
 }
 
+bool ranks_have(const char *list, int64_t rank)
+{
+    for (struct rank_range range; ranks_next(&list, &range);)
+        if (range.first <= rank && rank <= range.last)
+            return true;
+    return false;
+}
+
 static struct error *parse_list(const char *option, const char *what, const char *example,
                                 const char *text, const char **list)
 {

@@ -22,3 +22,5 @@ struct rank_range {
 
 /** Reads a range of a list such as 0-3,7 and steps past it. False at the end, or at an error. */
 bool ranks_next(const char **list, struct rank_range *range);
+
+bool ranks_have(const char *list, int64_t rank);

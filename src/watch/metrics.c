@@ -3,6 +3,7 @@
 #include <event2/event.h>
 #include <sys/eventfd.h>
 
+#include "base/address.h"
 #include "base/errand.h"
 #include "base/http_door.h"
 #include "watch/part.h"
@@ -62,9 +63,8 @@ static struct error *start_server(struct metrics *metrics, const struct watch_op
     if (evhttp_set_cb(http, "/metrics", answer, metrics) ||
         !(metrics->server = errand_start(serve, metrics->loop)))
         return error_no_memory();
-    bool is_ipv6 = strchr(bound.host, ':');
-    options->say("metrics are at http://%s%s%s:%d/metrics", is_ipv6 ? "[" : "", bound.host,
-                 is_ipv6 ? "]" : "", bound.port);
+    char site[ADDRESS_URL_SIZE];
+    options->say("metrics are at %s/metrics", address_url("http", bound.host, &bound, site));
     return NULL;
 }
 

@@ -147,8 +147,7 @@ static void read_steps(struct triggers *triggers, struct worker *worker)
 
 static bool is_stopped(const struct worker *worker)
 {
-    SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", worker->watched->pid);
-    return proc_state(status) == 'T';
+    return proc_state_of(worker->watched->pid) == 'T';
 }
 
 static bool is_silent(const struct triggers *triggers, const struct worker *worker)

@@ -1,8 +1,7 @@
 #include "watch/watch.h"
 
-#include <sys/resource.h>
-
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/heap.h"
 #include "process/access.h"
 #include "watch/part.h"
@@ -80,9 +79,7 @@ struct error *watch_run(const struct watch_options *options)
     if (error || (error = store_open(options->folder, options->limits, &watch.store)))
         return error;
     // Each process takes a few descriptors, and services often start with room for 1,024.
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    file_raise_limit();
     for (size_t i = 0; i < COUNT_OF(parts) && !error; i++)
         error = parts[i]->start(options, watch.store, &watch.states[i]);
     if (!error)

@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
-#include <sys/random.h>
 
 #include "agent/kube/events.h"
 #include "base/clock.h"
 #include "base/http_client.h"
 #include "base/proc.h"
+#include "base/random.h"
+#include "base/thread.h"
 
 #define SHORTEST_WATCH (300 * SECOND)
 #define LONGEST_SILENCE (2 * SHORTEST_WATCH + 30 * SECOND)
@@ -30,9 +30,7 @@ struct feed {
 /** Up to twice as long, so that a fleet's agents do not all ask at once. */
 static int64_t scattered(int64_t duration)
 {
-    uint64_t random = 0;
-    return duration +
-           (getrandom(&random, sizeof(random), GRND_NONBLOCK) > 0 ? random % duration : 0);
+    return duration + random_number() % duration;
 }
 
 static void rest(const struct feed *feed, int64_t duration)
@@ -145,9 +143,6 @@ static struct error *watch(struct feed *feed)
 static void *follow(void *context)
 {
     struct feed *feed = context;
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
     for (int64_t pause = SHORTEST_PAUSE; !feed->is_cancelled;) {
         int64_t start = clock_now();
         SCOPED(error) struct error *error = list(feed) ?: watch(feed);
@@ -172,7 +167,7 @@ struct error *feed_start(const struct feed_source *source, const struct feed_lis
     if (!feed)
         return error_no_memory();
     *feed = (struct feed){*source, *listener, client, .events.listener = &feed->listener};
-    int failure = pthread_create(&feed->thread, NULL, follow, feed);
+    int failure = thread_start(&feed->thread, follow, feed);
     if (failure)
         return error_os(failure, "cannot start a thread");
     client = NULL;

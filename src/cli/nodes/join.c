@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
+#include "base/address.h"
 #include "base/clock.h"
 #include "base/proc.h"
 #include "cli/cli.h"
@@ -17,13 +18,6 @@
 
 #define PATIENCE_SECONDS 60
 #define RETRY_INTERVAL (10 * MILLISECOND)
-
-bool node_peer_is_ours(int fd)
-{
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
-}
 
 struct error *node_read_options(const struct node_ticket *ticket, struct capture_request *out)
 {
@@ -76,8 +70,8 @@ static size_t ask(const struct node_ticket *ticket, const struct node_request *r
     struct timeval patience = {PATIENCE_SECONDS, 0};
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-    if (connect(fd, (struct sockaddr *)&address, sizeof(address)) != 0 || !node_peer_is_ours(fd) ||
-        send(fd, request, sizeof(*request), MSG_NOSIGNAL) < 0)
+    if (connect(fd, (struct sockaddr *)&address, sizeof(address)) != 0 ||
+        socket_peer(fd).uid != geteuid() || send(fd, request, sizeof(*request), MSG_NOSIGNAL) < 0)
         return 0;
     ssize_t size = recv(fd, answer, NODE_ANSWER_SIZE, 0);
     return MAX(size, 0);

@@ -49,8 +49,5 @@ struct error *node_read_options(const struct node_ticket *ticket, struct capture
  */
 _Noreturn void node_record(const struct node_ticket *ticket, int listener, pid_t first);
 
-/** Whether the other end of a Unix socket is our user's. */
-bool node_peer_is_ours(int fd);
-
 /** Ray's own daemons, which are no part of any job. */
 bool node_is_ray_service(const struct target *target);

@@ -6,7 +6,9 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "base/address.h"
 #include "base/clock.h"
+#include "base/proc.h"
 #include "cli/cli.h"
 #include "cli/launched.h"
 #include "cli/nodes/board.h"
@@ -135,7 +137,7 @@ static void answer_caller(struct recorder *recorder, struct buffer *answer)
         return;
     SCOPED(fd) int fd = accept4(recorder->listener, NULL, NULL, SOCK_CLOEXEC);
     struct node_request request;
-    if (!node_peer_is_ours(fd) || poll(&(struct pollfd){fd, POLLIN, 0}, 1, 1000) <= 0 ||
+    if (socket_peer(fd).uid != geteuid() || poll(&(struct pollfd){fd, POLLIN, 0}, 1, 1000) <= 0 ||
         recv(fd, &request, sizeof(request), 0) != sizeof(request) || request.pid <= 1 ||
         !vector_push(&recorder->joined, request))
         return;
@@ -148,8 +150,8 @@ static bool has_processes(struct recorder *recorder)
 {
     size_t kept = 0;
     VECTOR_EACH (process, &recorder->joined) {
-        SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", process->pid);
-        if (status && proc_state(status) != 'Z')
+        char state = proc_state_of(process->pid);
+        if (state && state != 'Z')
             recorder->joined.items[kept++] = *process;
     }
     recorder->joined.count = kept;
@@ -207,7 +209,7 @@ static void serve(struct recorder *recorder, pid_t first)
         return;
     }
     VECTOR_EACH (variable, &supervisor_environment(recorder->launched.supervisor)->changed)
-        buffer_append(&answer, *variable, strlen(*variable) + 1);
+        buffer_whole_text(&answer, *variable);
     const char *ranks = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
     recorder->awaited = strtol(ranks ?: "1", NULL, 10);
     recorder->last_busy = clock_now();

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "base/address.h"
 #include "base/clock.h"
 #include "console/access/rates.h"
 #include "console/http/chores.h"
@@ -90,16 +91,6 @@ static void fit_descriptors(size_t *most_connections)
                         *most_connections);
 }
 
-static void make_url(const struct address *bound)
-{
-    char machine[256] = "";
-    gethostname(machine, sizeof(machine) - 1);
-    bool is_any = strcmp(bound->host, "0.0.0.0") == 0 || strcmp(bound->host, "::") == 0;
-    const char *name = is_any ? machine : server.options->address.host;
-    snprintf(server.url, sizeof(server.url), strchr(name, ':') ? "%s://[%s]:%d" : "%s://%s:%d",
-             server.options->key_file ? "https" : "http", name, bound->port);
-}
-
 struct error *serve_open(struct console *console, struct serve_options *options)
 {
     server.console = console;
@@ -117,7 +108,7 @@ struct error *serve_open(struct console *console, struct serve_options *options)
                          "--tls-cert and --tls-key, or name the proxy that has them with "
                          "--behind-proxy",
                          options->address.host);
-    make_url(&bound);
+    address_url(options->key_file ? "https" : "http", options->address.host, &bound, server.url);
     console->url = options->proxy_origin ?: server.url;
     if (!(server.loop = event_base_new()) || !(server.http = evhttp_new(server.loop)) ||
         !(server.socket = evhttp_accept_socket_with_handle(server.http, take_fd(&listener))))

@@ -38,16 +38,6 @@ static bool flush_parent(const char *path)
     return fd >= 0 && fsync(fd) == 0;
 }
 
-static bool make_parents(char *path)
-{
-    bool is_made = true;
-    for (char *slash = path; is_made && (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = 0;
-        is_made = mkdir(path, 0700) ? errno == EEXIST : flush_parent(path);
-    }
-    return is_made;
-}
-
 static bool has_room(const char *root, size_t size)
 {
     struct statvfs disk;
@@ -67,7 +57,7 @@ static struct error *put(struct blobs *blobs, const char *key, const void *data,
     path_of(blobs, key, path);
     // No key has a '~'. What a crash leaves goes with its folder.
     snprintf(draft, sizeof(draft), "%.*s/~XXXXXX", (int)(strrchr(path, '/') - path), path);
-    SCOPED(fd) int fd = make_parents(path) ? mkostemp(draft, O_CLOEXEC) : -1;
+    SCOPED(fd) int fd = file_make_parents(path, flush_parent) ? mkostemp(draft, O_CLOEXEC) : -1;
     if (fd >= 0 && file_write(fd, data, size) && fsync(fd) == 0 && rename(draft, path) == 0 &&
         flush_parent(path))
         return NULL;
@@ -140,7 +130,7 @@ static struct error *open_folder(const char *location, struct blobs **out)
     snprintf(folder->root, sizeof(folder->root), "%s", location);
     char path[PATH_MAX];
     path_of(&folder->blobs, "", path);
-    if (!make_parents(path) || access(path, W_OK))
+    if (!file_make_parents(path, flush_parent) || access(path, W_OK))
         return failure("write", location);
     *out = &TAKE(folder)->blobs;
     return NULL;

@@ -3,6 +3,7 @@
 #include "analysis/phrases.h"
 #include "diagnose/flight/rank_list.h"
 #include "diagnose/flight/tally.h"
+#include "trace/part_request.h"
 
 #define MAX_UNFINISHED 256
 
@@ -84,7 +85,7 @@ void ledger_note(struct examination *examination, uint32_t process, int64_t rank
         }
         char *members = (char *)lists.data + start;
         // A list without the rank itself is not in the job's numbers.
-        if (rank != UNKNOWN && !rank_list_has(members, rank))
+        if (rank != UNKNOWN && !ranks_have(members, rank))
             *members = '\0';
         note_group(examination, process, group, members);
     }

@@ -80,11 +80,3 @@ int64_t rank_list_count(const char *list)
         count += range.last - range.first + 1;
     return count;
 }
-
-bool rank_list_has(const char *list, int64_t rank)
-{
-    for (struct rank_range range; ranks_next(&list, &range);)
-        if (rank >= range.first && rank <= range.last)
-            return true;
-    return false;
-}

@@ -14,4 +14,3 @@ bool rank_list_shorten(const char *list, size_t size, struct buffer *out);
 int64_t rank_list_at(const char *list, int64_t place);
 
 int64_t rank_list_count(const char *list);
-bool rank_list_has(const char *list, int64_t rank);

@@ -2,8 +2,6 @@
 
 #include "diagnose/gpu/survey.h"
 
-#define MEBIBYTE 1048576.0
-
 static int64_t read_figure(size_t gpu, uint16_t field, double scale)
 {
     struct gpu_readings readings = {0};
@@ -17,8 +15,8 @@ static void read_figures(size_t gpu, struct gpu_figures *f)
     f->temperature_c = read_figure(gpu, FIELD_GPU_TEMP, 1);
     f->power_mw = read_figure(gpu, FIELD_POWER_USAGE, 1000);
     f->utilization = read_figure(gpu, FIELD_GPU_UTIL, 1);
-    f->memory_used_bytes = read_figure(gpu, FIELD_FB_USED, MEBIBYTE);
-    f->memory_total_bytes = read_figure(gpu, FIELD_FB_TOTAL, MEBIBYTE);
+    f->memory_used_bytes = read_figure(gpu, FIELD_FB_USED, MIB);
+    f->memory_total_bytes = read_figure(gpu, FIELD_FB_TOTAL, MIB);
     f->sm_clock_mhz = read_figure(gpu, FIELD_SM_CLOCK, 1);
     f->max_sm_clock_mhz = read_figure(gpu, FIELD_MAX_SM_CLOCK, 1);
     f->memory_clock_mhz = read_figure(gpu, FIELD_MEM_CLOCK, 1);

@@ -57,9 +57,8 @@ void cards_find(struct cards *cards)
                               .first = {UNKNOWN, UNKNOWN},
                               .last = {UNKNOWN, UNKNOWN}};
         snprintf(card->pci, sizeof(card->pci), "%s", pci);
-        char path[PATH_MAX], driver[PATH_MAX] = "";
-        snprintf(path, sizeof(path), DEVICES "%s/driver", pci);
-        if (readlink(path, driver, sizeof(driver) - 1) > 0)
+        char driver[PATH_MAX];
+        if (proc_link(driver, sizeof(driver), DEVICES "%s/driver", pci))
             snprintf(card->driver, sizeof(card->driver), "%.31s", basename(driver));
     }
 }

@@ -12,7 +12,6 @@
 #include <sys/stat.h>
 
 #include "base/proc.h"
-#include "diagnose/gpu/process_text.h"
 
 // One lost packet is ordinary.
 #define UNANSWERED_ATTEMPTS 2
@@ -146,7 +145,7 @@ static void read_workers_connections(struct network *network, address_list *loca
         const struct examinee *examinee = &network->examination->examinees.items[sockets.examinee];
         if (network_has(network, examinee))
             network->hides_sockets |=
-                !process_files_visit(examinee->target.pid, "socket:[", add_socket, &sockets);
+                !proc_visit_files(examinee->target.pid, "socket:[", add_socket, &sockets);
     }
     network->hides_sockets |= sockets.failed;
     if (sockets.owners.count) {

@@ -175,8 +175,8 @@ void ports_note(const struct ports *ports, struct examination *examination)
     VECTOR_EACH (examinee, &examination->examinees) {
         struct holding holding = {ports, 0};
         if (ports->count && examinee->role == ROLE_WORKER)
-            process_files_visit(examinee->target.pid, "/dev/infiniband/uverbs", add_held_ports,
-                                &holding);
+            proc_visit_files(examinee->target.pid, "/dev/infiniband/uverbs", add_held_ports,
+                             &holding);
         for (size_t i = 0; i < ports->count; i++)
             if (holding.mask >> i & 1)
                 worker_ranks_add(&holders[i], examinee->target.rank);

@@ -5,37 +5,25 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/proc.h"
-#include "base/words.h"
-
-// Counted from the state, which follows the name.
-enum {
-    USER_TICKS = 11,
-    SYSTEM_TICKS = 12,
-    RESIDENT_PAGES = 21
-};
 
 #define LARGEST_COUNT (INT64_C(1) << 44)
 
+static int64_t count_at(const char *stat, int field)
+{
+    int64_t count = proc_stat_field(stat, field);
+    return MIN(MAX(count, 0), LARGEST_COUNT);
+}
+
 struct process_use process_use_parse(const char *stat)
 {
-    const char *next = stat ? strrchr(stat, ')') : NULL;
-    if (!next || next[1] != ' ' || !next[2])
+    const char *name_end = stat ? strrchr(stat, ')') : NULL;
+    if (!name_end || name_end[1] != ' ' || !name_end[2])
         return (struct process_use){0};
-    struct process_use use = {.state = next[2]};
-    next += 3;
-    for (int field = 1; field <= RESIDENT_PAGES; field++) {
-        char *end;
-        int64_t value = strtoll(next, &end, 10);
-        if (end == next)
-            return (struct process_use){0};
-        next = end;
-        value = MIN(MAX(value, 0), LARGEST_COUNT);
-        if (field == USER_TICKS || field == SYSTEM_TICKS)
-            use.cpu_ticks += value;
-        else if (field == RESIDENT_PAGES)
-            use.resident_pages = value;
-    }
-    return use;
+    return (struct process_use){
+        .state = name_end[2],
+        .cpu_ticks = count_at(stat, STAT_USER_TICKS) + count_at(stat, STAT_SYSTEM_TICKS),
+        .resident_pages = count_at(stat, STAT_RESIDENT_PAGES),
+    };
 }
 
 struct process_use process_use_read(pid_t pid)
@@ -44,18 +32,4 @@ struct process_use process_use_read(pid_t pid)
     struct process_use use = process_use_parse(stat);
     use.read_at = clock_now();
     return use;
-}
-
-bool process_files_visit(pid_t pid, const char *prefix,
-                         void (*visit)(const char *rest, void *context), void *context)
-{
-    SCOPED(vector) pid_list fds = {0};
-    bool is_readable = proc_list(&fds, "/proc/%d/fd", pid);
-    VECTOR_EACH (fd, &fds) {
-        char path[64], name[64] = "";
-        snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, *fd);
-        if (readlink(path, name, sizeof(name) - 1) > 0 && starts_with(name, prefix))
-            visit(name + strlen(prefix), context);
-    }
-    return is_readable;
 }

@@ -13,7 +13,3 @@ struct process_use {
 /** Of a stat file. Accepts NULL. */
 struct process_use process_use_parse(const char *stat);
 struct process_use process_use_read(pid_t pid);
-
-/** Calls `visit` with what follows `prefix` in the name of each open file that starts so. */
-bool process_files_visit(pid_t pid, const char *prefix,
-                         void (*visit)(const char *rest, void *context), void *context);

@@ -1,14 +1,13 @@
 #include "diagnose/gpu/residents.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/bytes.h"
+#include "base/proc.h"
 #include "diagnose/jobs/census.h"
 
 // The kernel counts CPU time in hundredths of a second.
 #define SHORTEST_CPU_WINDOW (200 * MILLISECOND)
-#define HOST_PID_NAMESPACE 0xeffffffc
 
 struct process_use *residents_read(const struct examination *examination)
 {
@@ -42,16 +41,14 @@ static void set_flag(const char *name, void *flag)
 static bool holds_a_gpu(pid_t pid)
 {
     bool holds = false;
-    process_files_visit(pid, "/dev/nvidia", set_flag, &holds);
+    proc_visit_files(pid, "/dev/nvidia", set_flag, &holds);
     return holds;
 }
 
 /** Older drivers give the host's PIDs also inside a container, where they mean nothing. */
 static bool is_ours(pid_t pid)
 {
-    struct stat namespace;
-    return (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino == HOST_PID_NAMESPACE) ||
-           holds_a_gpu(pid);
+    return proc_sees_all() || holds_a_gpu(pid);
 }
 
 /** The GPU and the user may be NULL. */

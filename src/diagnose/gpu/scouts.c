@@ -2,11 +2,10 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
+#include "base/futex.h"
 #include "host/gpu/expendable.h"
 
 void *scouts_memory(size_t size)
@@ -33,7 +32,7 @@ struct error *scouts_open(struct scouts *scouts, void (*start)(void *context), v
 void scouts_recall(struct scouts *scouts)
 {
     scouts->is_closing = true;
-    syscall(SYS_futex, &scouts->is_closing, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    futex_wake(&scouts->is_closing);
 }
 
 static bool are_worth_waiting_for(const struct scouts *scouts)
@@ -99,8 +98,7 @@ void scout_enter(struct scout *scout, const char *call)
 bool scout_rest(struct scout *scout, int64_t duration)
 {
     scout->call = NULL;
-    syscall(SYS_futex, &scout->scouts->is_closing, FUTEX_WAIT, false,
-            &(struct timespec){duration / SECOND, duration % SECOND}, NULL, 0);
+    futex_wait(&scout->scouts->is_closing, false, clock_now() + duration);
     return !scout->scouts->is_closing;
 }
 

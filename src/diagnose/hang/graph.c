@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "trace/part_request.h"
+
 #define MOST_EDGES 5000000
 #define DEEPEST_CHAIN 256
 
@@ -121,8 +123,9 @@ static size_t link_collective(struct graph *graph, struct wait *wait)
     }
     members = members ?: everyone;
     size_t count = 0;
-    for (int32_t first, last; count < MOST_EDGES && ranges_next(&members, &first, &last);)
-        for (int32_t rank = first; rank <= last; rank++, count++)
+    for (struct rank_range range;
+         count < MOST_EDGES && ranks_next(&members, &range) && range.last < MOST_RANKS;)
+        for (int32_t rank = range.first; rank <= range.last; rank++, count++)
             place_rank(graph, wait, rank);
     return count;
 }

@@ -2,20 +2,6 @@
 
 #include "base/words.h"
 
-bool ranges_next(const char **list, int32_t *first, int32_t *last)
-{
-    char *end;
-    long from = strtol(*list, &end, 10), to = from;
-    if (end == *list)
-        return false;
-    if (*end == '-')
-        to = strtol(end + 1, &end, 10);
-    *list = end + (*end == ',');
-    *first = from;
-    *last = to;
-    return from >= 0 && from <= to && to < MOST_RANKS;
-}
-
 static uint32_t group_id(const struct positions *positions, const char *name)
 {
     return name ? interner_find(&positions->names, name, strlen(name)) : 0;

@@ -48,6 +48,3 @@ int64_t positions_finished(const struct positions *positions, const struct actor
 
 /** Its latest entry in the flight recorder, or NULL. */
 const struct fact *positions_last_entry(const struct scene *scene, const struct actor *worker);
-
-/** Steps through a list such as 0-3,8. False at its end. */
-bool ranges_next(const char **list, int32_t *first, int32_t *last);

@@ -10,7 +10,6 @@ static const struct column columns[] = {
 };
 
 static const char *const standings[] = {NULL, "culprit", "waiting", "working", "idle", "moving"};
-static const char *const roles[] = {"worker", "launcher", "helper"};
 
 struct crowd {
     const struct actor *actor; // the first, and its thread
@@ -107,7 +106,8 @@ static void add_row(struct table *table, const struct scene *scene, const struct
               cell_text(crowd->is_driving ? standings[crowd->actor->standing] : NULL),
               cell_text(state_of(thread)), cell_text(stack_location(trace, thread->stack, &place)),
               cell_text(fact_text(&thread->closing, "exception")),
-              cell_table(stack_lines(trace, thread->stack)), cell_text(roles[crowd->actor->role]));
+              cell_table(stack_lines(trace, thread->stack)),
+              cell_text(role_name(crowd->actor->role)));
 }
 
 struct error *stacks_table(const struct scene *scene, struct table **out)

@@ -122,8 +122,7 @@ bool resident_read_status(pid_t pid, struct resident *out)
 {
     SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", pid);
     SCOPED(memory) char *stat = proc_read(NULL, "/proc/%d/stat", pid);
-    const char *name = proc_field(status, "Name");
-    if (!name || proc_stat_field(stat, STAT_FLAGS) & PF_KTHREAD)
+    if (!status || proc_stat_field(stat, STAT_FLAGS) & PF_KTHREAD)
         return false;
     int wait_status = proc_stat_field(stat, STAT_EXIT_CODE);
     bool may_see_status = geteuid() == 0 || proc_number(status, "Uid", -1) == geteuid();
@@ -138,8 +137,7 @@ bool resident_read_status(pid_t pid, struct resident *out)
                      (wait_status || proc_number(status, "Threads", 1) <= 1),
         .wait_status = wait_status || may_see_status ? wait_status : UNKNOWN,
     };
-    snprintf(out->name, sizeof(out->name), "%.*s", (int)strcspn(name, "\n"), name);
-    return true;
+    return proc_name(status, out->name, sizeof(out->name));
 }
 
 struct resident *census_find(const struct census *census, pid_t pid)

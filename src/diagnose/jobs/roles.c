@@ -27,10 +27,7 @@ static bool mentions(const struct resident *resident, const char *const *words)
 
 bool resident_is_known_launcher(const struct resident *resident)
 {
-    return is_one_of(resident, WORDS("torchrun", "torch.distributed.run",
-                                     "torch.distributed.launch", "ft_launcher", "deepspeed",
-                                     "deepspeed.launcher.launch", "accelerate", "mpirun", "mpiexec",
-                                     "orted", "prted", "prterun", "hydra_pmi_proxy", "srun"));
+    return is_one_of(resident, launcher_names);
 }
 
 static bool is_known_helper(const struct resident *resident)

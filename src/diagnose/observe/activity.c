@@ -15,16 +15,16 @@
 static bool read_member(pid_t pid, struct family_member *out)
 {
     SCOPED(memory) char *stat = proc_read(NULL, "/proc/%d/stat", pid);
-    char *next = stat ? strrchr(stat, ')') : NULL;
-    if (!next || strlen(next) < strlen(") S "))
-        return false;
-    next += strlen(") S");
-    int64_t fields[23]; // numbered as in proc(5)
-    for (size_t i = 4; i < COUNT_OF(fields); i++)
-        fields[i] = strtoll(next, &next, 10);
-    *out = (struct family_member){fields[4], pid, fields[14] + fields[15], fields[16] + fields[17],
-                                  fields[22]};
-    return true;
+    *out = (struct family_member){
+        .parent = proc_stat_field(stat, STAT_PARENT),
+        .pid = pid,
+        .own_ticks =
+            proc_stat_field(stat, STAT_USER_TICKS) + proc_stat_field(stat, STAT_SYSTEM_TICKS),
+        .reaped_ticks = proc_stat_field(stat, STAT_REAPED_USER_TICKS) +
+                        proc_stat_field(stat, STAT_REAPED_SYSTEM_TICKS),
+        .birth = proc_stat_field(stat, STAT_START_TICK),
+    };
+    return stat && *stat;
 }
 
 static int by_parent(const void *left, const void *right)

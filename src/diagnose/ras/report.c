@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/words.h"
 #include "trace/model.h"
 
 #define MAX_COUNT (INT64_C(1) << 48)
@@ -146,13 +147,6 @@ static struct error *parse_json(const char *text, struct ras_report *report)
     return error;
 }
 
-/** What follows `phrase` in the line, or NULL. */
-static const char *after(const char *line, const char *phrase)
-{
-    const char *found = strstr(line, phrase);
-    return found ? found + strlen(phrase) : NULL;
-}
-
 static int64_t number_at(const char *text, int64_t limit)
 {
     return text && *text >= '0' && *text <= '9' ? within(strtoll(text, NULL, 10), limit) : UNKNOWN;
@@ -161,8 +155,8 @@ static int64_t number_at(const char *text, int64_t limit)
 /** A heading, such as "DEAD" or "#0-0 (00ab...) ERROR", says what the lines below it are about. */
 static bool read_heading(const char *line, struct ras_report *report, struct ras_member *common)
 {
-    const char *hash = *line == '#' ? after(line, "(") : NULL;
-    const char *word = hash ? after(hash, ") ") ?: "" : line;
+    const char *hash = *line == '#' ? text_after(line, "(") : NULL;
+    const char *word = hash ? text_after(hash, ") ") ?: "" : line;
     *common = nobody;
     common->state = strcmp(word, "DEAD") == 0         ? RAS_DEAD
                     : strcmp(word, "INCOMPLETE") == 0 ? RAS_UNRESPONSIVE
@@ -176,14 +170,14 @@ static bool read_heading(const char *line, struct ras_report *report, struct ras
 /** A line says something of one rank, or of those in the lines below it. */
 static void read_statement(const char *line, struct ras_member *common)
 {
-    const char *error = after(line, " reported ");
+    const char *error = text_after(line, " reported ");
     if (error)
         snprintf(common->error, sizeof(common->error), "%.*s",
                  (int)((strstr(error, " --") ?: strchr(error, '\0')) - error), error);
     if (strstr(line, " have different "))
         common->launched = common->most_launched = UNKNOWN;
     if (strstr(line, " launched ")) {
-        common->launched = MAX(number_at(after(line, " up to operation "), MAX_COUNT), 0);
+        common->launched = MAX(number_at(text_after(line, " up to operation "), MAX_COUNT), 0);
         common->most_launched = MAX(common->most_launched, common->launched);
     }
 }
@@ -216,9 +210,10 @@ static struct error *parse_text(char *text, struct ras_report *report)
             return error_no_memory();
         read_statement(line, &common);
         struct ras_member member = common;
-        member.rank = number_at(after(line, "  Rank "), INT32_MAX);
-        member.pid = number_at(after(line, "  Process ") ?: after(line, " by process "), INT32_MAX);
-        const char *host = after(line, " on node ") ?: "";
+        member.rank = number_at(text_after(line, "  Rank "), INT32_MAX);
+        member.pid = number_at(text_after(line, "  Process ") ?: text_after(line, " by process "),
+                               INT32_MAX);
+        const char *host = text_after(line, " on node ") ?: "";
         snprintf(member.host, sizeof(member.host), "%.*s", (int)strcspn(host, " "), host);
         if (member.state != RAS_RUNNING && (member.rank != UNKNOWN || member.pid != UNKNOWN) &&
             !add_member(report, member))

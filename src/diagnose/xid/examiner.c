@@ -10,7 +10,6 @@
 #include "host/kernel_log/reader.h"
 
 #define SUBJECT "kernel log"
-#define FIRST_PID_NAMESPACE 0xEFFFFFFC // its inode, which the kernel fixes
 
 static bool has_nvidia_hardware(void)
 {
@@ -29,23 +28,17 @@ static bool has_nvidia_hardware(void)
 /** 1, 0 or UNKNOWN. The log has the host's PIDs, which a container may not see. */
 static int64_t is_running(const struct xid_process *process)
 {
-    struct stat space;
-    bool sees_all = stat("/proc/self/ns/pid", &space) == 0 && space.st_ino == FIRST_PID_NAMESPACE;
-    SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/stat", process->pid);
-    char *name = status ? strchr(status, '(') : NULL, *rest = name ? strrchr(name, ')') : NULL;
-    char state;
-    unsigned long long ticks;
-    if (!rest || sscanf(rest,
-                        ") %c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s "
-                        "%*s %*s %*s %llu",
-                        &state, &ticks) != 2)
-        return sees_all && access("/proc/1", F_OK) == 0 ? 0 : UNKNOWN; // hidepid hides PID 1 too
-    *rest = '\0';
-    if (!sees_all && strcmp(name + 1, process->name) != 0)
+    SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", process->pid);
+    SCOPED(memory) char *stat = proc_read(NULL, "/proc/%d/stat", process->pid);
+    char name[64];
+    if (!stat || !proc_name(status, name, sizeof(name))) // hidepid hides PID 1 too
+        return proc_sees_all() && access("/proc/1", F_OK) == 0 ? 0 : UNKNOWN;
+    if (!proc_sees_all() && strcmp(name, process->name) != 0)
         return UNKNOWN;
     // A later process may have got the PID. The log's clock drifts from that of processes.
-    double started = (double)ticks / sysconf(_SC_CLK_TCK), logged = process->microseconds / 1e6;
-    return state != 'Z' && started <= logged * 1.0001 + 1;
+    double started = (double)proc_stat_field(stat, STAT_START_TICK) / sysconf(_SC_CLK_TCK);
+    double logged = process->microseconds / 1e6;
+    return proc_state(status) != 'Z' && started <= logged * 1.0001 + 1;
 }
 
 /** The latest that still runs, else the latest. */

@@ -7,7 +7,7 @@
 #define MOST_CANDIDATES 256 // for an XID's cause
 #define MOST_COUNT (INT64_C(1) << 40)
 #define UNSEEN_PROCESS_LIFE (600 * SECOND) // after its fault, if we cannot see whether it runs
-#define WARNING_LIFE (24 * 3600 * SECOND)
+#define WARNING_LIFE DAY
 
 static struct xid xid_of(const struct diagnosis *diagnosis, const struct fact *fact, int64_t line)
 {

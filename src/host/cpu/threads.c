@@ -7,8 +7,6 @@
 #include "base/proc.h"
 #include "trace/counter_names.h"
 
-#define FIELDS_FROM_NAME_TO_CORE 37
-
 const struct series thread_series[THREAD_TOTAL_COUNT] = {
     [THREAD_RUNNING] = {.name = CPU_RUNNING, .unit = "cores"},
     [THREAD_RUNNABLE] = {.name = CPU_RUNNABLE, .unit = "cores"},
@@ -32,10 +30,7 @@ struct thread_stat thread_stat_parse(const char *text)
     if (!open || !field || field < open)
         return stat;
     snprintf(stat.name, sizeof(stat.name), "%.*s", (int)(field - open - 1), open + 1);
-    for (int i = 0; field && i < FIELDS_FROM_NAME_TO_CORE; i++)
-        field = strchr(field + 1, ' ');
-    if (field)
-        stat.core = (int)strtol(field, NULL, 10);
+    stat.core = (int)proc_stat_field(text, STAT_CORE);
     return stat;
 }
 

@@ -14,7 +14,7 @@ enum thread_total {
 
 struct thread_stat {
     char name[64];
-    int core; // on which it last ran; UNKNOWN if the text does not say
+    int core; // on which it last ran; UNKNOWN if the text is no stat file
 };
 
 struct threads {

@@ -4,6 +4,7 @@
 
 #include "abi/dcgm.h"
 #include "base/clock.h"
+#include "base/words.h"
 #include "host/gpu/meter.h"
 
 #define ADDRESS_VARIABLE "GPUTAP_DCGM"
@@ -48,7 +49,7 @@ static bool ask(unsigned gpu_id, uint16_t *fields, size_t count, unsigned flags)
 static bool ask_text(unsigned gpu_id, uint16_t field, char text[METER_TEXT_SIZE])
 {
     if (!ask(gpu_id, &field, 1, DC_LIVE_DATA) || answers->status != DC_OK ||
-        answers->type != DC_TYPE_TEXT || strncmp(answers->text, "<<<", 3) == 0) // a blank
+        answers->type != DC_TYPE_TEXT || starts_with(answers->text, "<<<")) // a blank
         return false;
     snprintf(text, METER_TEXT_SIZE, "%s", answers->text);
     return true;

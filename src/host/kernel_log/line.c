@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "base/macros.h"
+#include "base/words.h"
 
 #define MILLION INT64_C(1000000)
 #define DIGITS "0123456789"
@@ -102,8 +103,8 @@ static const char *take_priority(const char *text, struct log_line *line)
 {
     int size = 0;
     if (*text == '<' && (sscanf(text, "<%*3u>%n", &size), size))
-        return text + size + (strncmp(text + size, "1 ", 2) == 0 ? 2 : 0);
-    if (strncmp(text, "kern", 4) == 0 && (sscanf(text, "kern :%*[a-z] :%n", &size), size))
+        return text + size + (starts_with(text + size, "1 ") ? 2 : 0);
+    if (starts_with(text, "kern") && (sscanf(text, "kern :%*[a-z] :%n", &size), size))
         line->speaker = SPEAKER_KERNEL;
     return skip_blanks(text + size);
 }
@@ -160,7 +161,7 @@ static const char *take_host_and_tag(const char *text, struct log_line *line, bo
         return NULL;
     const char *tag = text + host_size + 1;
     size_t tag_size = strcspn(tag, " ");
-    bool is_kernel = strncmp(tag, "kernel:", 7) == 0 || strncmp(tag, "kernel ", 7) == 0;
+    bool is_kernel = starts_with(tag, "kernel:") || starts_with(tag, "kernel ");
     if (!is_kernel && (needs_kernel || !tag_size || tag[tag_size - 1] != ':'))
         return NULL;
     snprintf(line->host, sizeof(line->host), "%.*s", (int)host_size, text);

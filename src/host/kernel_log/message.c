@@ -4,16 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/words.h"
+
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 #define MOST_DIGITS 9
 
-/** The text after the first `phrase`, or NULL. Accepts NULL, as do the two below. */
-static const char *after(const char *text, const char *phrase)
-{
-    const char *found = text ? strstr(text, phrase) : NULL;
-    return found ? found + strlen(phrase) : NULL;
-}
-
+/** Accepts NULL, as pci_slot_parse does. */
 static const char *take_number(const char *text, int32_t *out)
 {
     size_t digits = text ? strspn(text, "0123456789") : 0;
@@ -27,7 +23,7 @@ const char *pci_slot_parse(const char *text, struct pci_slot *out)
 {
     if (!text)
         return NULL;
-    text += strncmp(text, "PCI:", 4) == 0 ? 4 : 0;
+    text += starts_with(text, "PCI:") ? 4 : 0;
     uint32_t parts[3];
     size_t count = 0;
     for (size_t digits;
@@ -52,12 +48,12 @@ static const char *skip_comma(const char *text)
 /** "pid=12, name=python, ", of which old drivers give only the first part or nothing. */
 static const char *take_process(const char *text, struct gpu_message *message)
 {
-    if (strncmp(text, "pid=", 4) != 0)
+    if (!starts_with(text, "pid="))
         return text;
     if (!take_number(text + 4 + (text[4] == '\''), &message->pid) || !message->pid)
         message->pid = -1;
     text = skip_comma(text + strcspn(text, ","));
-    if (strncmp(text, "name=", 5) != 0)
+    if (!starts_with(text, "name="))
         return text;
     size_t size = strcspn(text += 5, ",");
     if (strncmp(text, "<unknown>", size) != 0)
@@ -74,9 +70,9 @@ static enum fatality fatality_of(const char *text)
 
 static bool parse_xid(const char *text, struct gpu_message *message)
 {
-    const char *address = after(text, "Xid (");
+    const char *address = text_after(text, "Xid (");
     const char *rest =
-        take_number(after(pci_slot_parse(address, &message->pci), "): "), &message->code);
+        take_number(text_after(pci_slot_parse(address, &message->pci), "): "), &message->code);
     if (!rest)
         return false;
     size_t before = address - text - strlen("Xid (");
@@ -88,9 +84,9 @@ static bool parse_xid(const char *text, struct gpu_message *message)
 
 static bool parse_fabric_manager(const char *text, struct gpu_message *message)
 {
-    const char *detail = after(text, "detected NVSwitch ");
-    const char *rest = take_number(after(detail, "fatal error "), &message->code);
-    if (!pci_slot_parse(after(rest, "pci bus id "), &message->pci))
+    const char *detail = text_after(text, "detected NVSwitch ");
+    const char *rest = take_number(text_after(detail, "fatal error "), &message->code);
+    if (!pci_slot_parse(text_after(rest, "pci bus id "), &message->pci))
         return false;
     message->is_switch = message->is_echo = true;
     message->fatality = fatality_of(detail);
@@ -102,10 +98,11 @@ static bool parse_off_the_bus(const char *text, struct gpu_message *message)
 {
     message->pci = (struct pci_slot){""};
     if (strstr(text, "fallen off the bus and is not responding"))
-        pci_slot_parse(after(text, "The NVIDIA GPU "), &message->pci);
-    else if (!after(pci_slot_parse(after(text, "NVRM: GPU at ") ?: after(text, "NVRM: GPU "),
-                                   &message->pci),
-                    "has fallen off the bus"))
+        pci_slot_parse(text_after(text, "The NVIDIA GPU "), &message->pci);
+    else if (!text_after(
+                 pci_slot_parse(text_after(text, "NVRM: GPU at ") ?: text_after(text, "NVRM: GPU "),
+                                &message->pci),
+                 "has fallen off the bus"))
         return false;
     message->code = XID_OFF_THE_BUS;
     message->is_echo = true;
@@ -115,12 +112,12 @@ static bool parse_off_the_bus(const char *text, struct gpu_message *message)
 
 static enum message_type parse_news(const char *text, struct gpu_message *message)
 {
-    const char *rest = pci_slot_parse(after(text, "NVRM: GPU at "), &message->pci);
+    const char *rest = pci_slot_parse(text_after(text, "NVRM: GPU at "), &message->pci);
     if (rest && (message->detail = strstr(rest, "GPU-")))
         return MESSAGE_UUID;
-    if (pci_slot_parse(after(text, "The NVIDIA GPU "), &message->pci))
+    if (pci_slot_parse(text_after(text, "The NVIDIA GPU "), &message->pci))
         return MESSAGE_SUBJECT;
-    if (after(pci_slot_parse(after(text, "pci "), &message->pci), ": [10de:"))
+    if (text_after(pci_slot_parse(text_after(text, "pci "), &message->pci), ": [10de:"))
         return MESSAGE_NEW_DEVICE;
     return strstr(text, "NVRM: loading NVIDIA") || strstr(text, "Linux version ")
                ? MESSAGE_NEW_DRIVER
@@ -137,7 +134,7 @@ bool gpu_message_hides_xid(const char *text)
 {
     struct gpu_message message = {0};
     const char *unread = parse_xid(text, &message) ? message.detail : text;
-    const char *rest = after(unread, "NVRM: Xid");
+    const char *rest = text_after(unread, "NVRM: Xid");
     // A quotation mark follows in the command that found the lines.
     return strstr(unread, "Xid (PCI") || (rest && *rest != '"' && *rest != '\'');
 }

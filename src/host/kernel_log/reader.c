@@ -15,12 +15,8 @@ static const struct log_line blank_entry = {.time.microseconds = -1};
 /** For dmesg -t and journalctl -o cat, whose lines have nothing before the message. */
 static bool sounds_like_the_kernel(const char *message)
 {
-    static const char *const starts[] = {
-        "NVRM: ", "Linux version ", "ACPI: ", "pci 0000:", "audit: ty", "mlx5_core ", "nvidia-nv"};
-    for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (starts_with(message, starts[i]))
-            return true;
-    return false;
+    return STARTS_WITH(message, "NVRM: ", "Linux version ", "ACPI: ", "pci 0000:", "audit: ty",
+                       "mlx5_core ", "nvidia-nv");
 }
 
 static void add_line(struct log_reader *reader, const struct log_line *line)
@@ -97,7 +93,7 @@ static void add_field(struct log_reader *reader, char *text)
 
 static void add_text(struct log_reader *reader, char *text)
 {
-    if (strncmp(text, "__CURSOR=", 9) == 0 || strcmp(text, "{") == 0) {
+    if (starts_with(text, "__CURSOR=") || strcmp(text, "{") == 0) {
         end_entry(reader);
         reader->entry_form = *text == '{' ? ENTRY_JSON : ENTRY_FIELDS;
     } else if (reader->entry_form == ENTRY_JSON && !isblank((unsigned char)*text) && *text != '}') {

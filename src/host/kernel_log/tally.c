@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/words.h"
+
 #define MOST_REPEATS 1000000000
 
 /** The index for a key: `count` if it is new. Negative if there is no room for it. */
@@ -93,8 +95,7 @@ static void put_process_first(struct xid_series *series, const struct gpu_messag
 /** Syslog's count of a line that it did not write again; 0 if the text is not that. */
 static int64_t repeats_after(const char *text, const char *phrase)
 {
-    const char *found = strstr(text, phrase);
-    long long repeats = found ? strtoll(found + strlen(phrase), NULL, 10) : 0;
+    long long repeats = strtoll(text_after(text, phrase) ?: "", NULL, 10);
     return MIN(MAX(repeats, 0), MOST_REPEATS);
 }
 

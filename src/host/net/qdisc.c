@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/words.h"
 
 #define REPLY_SIZE 32768 // the most that the kernel puts in one
 
@@ -35,10 +36,8 @@ static void parse_qdisc(const uint8_t *body, size_t size, shaper_list *out)
     shaper.sent_bytes = totals.bytes;
     shaper.drops = totals.drops;
     shaper.overlimits = totals.overlimits;
-    static const char *const shaping[] = {"tbf", "htb", "hfsc", "cake", "netem"};
-    for (size_t i = 0; i < COUNT_OF(shaping); i++)
-        if (strcmp(shaper.kind, shaping[i]) == 0 && !vector_push(out, shaper))
-            return;
+    if (is_listed(shaper.kind, strlen(shaper.kind), "tbf htb hfsc cake netem"))
+        (void)vector_push(out, shaper);
 }
 
 bool shapers_parse(const void *reply, size_t size, shaper_list *out)

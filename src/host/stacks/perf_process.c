@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "host/stacks/perf_ring.h"
+#include "process/stacks/task.h"
 
 #define EAGER_THREADS 8 // further ones get their locked memory only once they run
 #define LEAST_SURVEY_INTERVAL (20 * MILLISECOND)
@@ -41,12 +42,6 @@ struct follower {
     int64_t searched_at;
 };
 
-static int64_t time_run(pid_t pid, pid_t tid)
-{
-    SCOPED(memory) char *text = proc_read(NULL, "/proc/%d/task/%d/schedstat", pid, tid);
-    return text ? strtoll(text, NULL, 10) : -1;
-}
-
 static void close_ring(struct follower *follower, struct thread *thread)
 {
     follower->ring_count -= !!thread->ring.memory;
@@ -59,7 +54,7 @@ static bool free_an_idle_ring(struct follower *follower)
         if (!thread->ring.memory || clock_now() - thread->sampled_at < IDLE_TIME)
             continue;
         close_ring(follower, thread);
-        thread->ran = time_run(follower->process->pid, thread->tid);
+        thread->ran = task_read_times(follower->process->pid, thread->tid).ran;
         return true;
     }
     return false;
@@ -110,7 +105,7 @@ static void survey(struct follower *follower)
         *thread->name = '\0';
         if (thread->ring.memory)
             continue;
-        int64_t ran = time_run(process->pid, thread->tid);
+        int64_t ran = task_read_times(process->pid, thread->tid).ran;
         bool is_new = thread->ran < 0;
         int64_t missed = is_new ? (follower->has_surveyed ? ran : 0) : ran - thread->ran;
         follower->missed_time += MAX(missed, 0);
@@ -252,7 +247,7 @@ static void wait_for_records(struct follower *follower)
         empty_ring(follower, thread);
         if (wait < end && wait++->revents & POLLHUP) {
             close_ring(follower, thread);
-            thread->ran = MAX(time_run(follower->process->pid, thread->tid), 0);
+            thread->ran = MAX(task_read_times(follower->process->pid, thread->tid).ran, 0);
         }
     }
 }

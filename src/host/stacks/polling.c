@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "process/stacks/reader.h"
+#include "process/stacks/task.h"
 
 #define SAMPLES_PER_SURVEY 25
 #define LONGEST_SURVEY_INTERVAL (500 * MILLISECOND)
@@ -81,13 +82,12 @@ static void survey_threads(struct poller *poller)
     thread_list now = {0};
     proc_list(&tids, "/proc/%d/task", pid);
     VECTOR_EACH (tid, &tids) {
-        SCOPED(memory) char *text = proc_read(NULL, "/proc/%d/task/%d/schedstat", pid, *tid);
+        struct task_times times = task_read_times(pid, *tid);
         struct thread before = *(find_thread(poller, *tid) ?: &(struct thread){.tid = *tid});
         struct thread thread = before;
-        char *rest = text;
-        if (text) {
-            thread.ran = strtoll(text, &rest, 10);
-            thread.waited = strtoll(rest, NULL, 10);
+        if (times.ran >= 0) {
+            thread.ran = times.ran;
+            thread.waited = times.waited;
         }
         double ran = thread.ran - before.ran, waited = thread.waited - before.waited;
         thread.share = !thread.ran ? 1 : ran > 0 ? ran / (ran + MAX(waited, 0)) : 0;
@@ -152,10 +152,9 @@ static void sample_running(struct poller *poller, int64_t time, int64_t interval
 /** A thread that waits for the GIL wakes every 5 ms. */
 static bool has_come_to_rest(pid_t pid, pid_t tid, struct thread *thread, int64_t now)
 {
-    SCOPED(memory) char *text = proc_read(NULL, "/proc/%d/task/%d/schedstat", pid, tid);
-    int64_t ran = text ? strtoll(text, NULL, 10) : 0;
+    int64_t ran = task_read_times(pid, tid).ran;
     struct task task;
-    if (!ran || ran != thread->seen_ran) {
+    if (ran <= 0 || ran != thread->seen_ran) {
         thread->seen_ran = ran;
         thread->moved_at = now;
         thread->rests = false;

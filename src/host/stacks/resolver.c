@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "base/words.h"
 #include "process/access.h"
 #include "process/memory.h"
 
@@ -91,7 +92,7 @@ static void drop_deleted_marks(struct maps *maps)
     static const char mark[] = " (deleted)";
     VECTOR_EACH (mapping, &maps->mappings) {
         char *end = maps->text + (strchr(mapping->path, 0) - maps->text);
-        if (strlen(mapping->path) > strlen(mark) && strcmp(end - strlen(mark), mark) == 0)
+        if (ends_with(mapping->path, mark))
             *(end - strlen(mark)) = '\0';
     }
 }

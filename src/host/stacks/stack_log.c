@@ -91,9 +91,9 @@ static bool push_frame(struct stack_log *log, struct symbol symbol, uint32_t *st
 {
     struct buffer *key = &log->key;
     key->size = 0;
-    const char *texts[] = {symbol.name, symbol.file ?: "", symbol.build_id ?: ""};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        buffer_append(key, texts[i], strlen(texts[i]) + 1);
+    buffer_whole_text(key, symbol.name);
+    buffer_whole_text(key, symbol.file ?: "");
+    buffer_whole_text(key, symbol.build_id ?: "");
     buffer_varint(key, symbol.line);
     buffer_varint(key, symbol.offset);
     struct queue *queue = &log->queue;

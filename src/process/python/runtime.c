@@ -18,9 +18,8 @@ uint64_t python_word(const struct python_runtime *python, uint64_t object, size_
 
 static const struct mapping *find_program(pid_t pid, const struct maps *maps)
 {
-    char link[64], path[PATH_MAX] = "";
-    snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-    if (readlink(link, path, sizeof(path) - 1) > 0)
+    char path[PATH_MAX];
+    if (proc_link(path, sizeof(path), "/proc/%d/exe", pid))
         VECTOR_EACH (mapping, &maps->mappings)
             if (strcmp(mapping->path, path) == 0)
                 return mapping;

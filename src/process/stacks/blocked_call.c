@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
+#include "base/proc.h"
+#include "base/words.h"
 #include "process/memory.h"
 
 enum subject {
@@ -85,11 +87,10 @@ static void describe_descriptor(pid_t pid, int fd, char *out, size_t size)
 {
     char link[64], protocol[32] = "";
     snprintf(link, sizeof(link), "/proc/%d/fd/%d", pid, fd);
-    ssize_t length = readlink(link, out, size - 1);
-    out[MAX(length, 0)] = '\0';
-    if (strncmp(out, "pipe:", strlen("pipe:")) == 0) {
+    proc_link(out, size, "%s", link);
+    if (starts_with(out, "pipe:")) {
         snprintf(out, size, "pipe");
-    } else if (strncmp(out, "socket:", strlen("socket:")) == 0) {
+    } else if (starts_with(out, "socket:")) {
         getxattr(link, "system.sockprotoname", protocol, sizeof(protocol) - 1);
         snprintf(out, size, "%s%ssocket", protocol, *protocol ? " " : "");
     }

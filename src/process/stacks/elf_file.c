@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/hex.h"
 #include "process/memory.h"
 
 #define MAX_TABLE_SIZE (256 << 20)
@@ -33,8 +34,7 @@ static void read_build_id(struct elf_file *file, const Elf64_Phdr *segment)
         if (note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof("GNU") ||
             at + note.n_descsz > size)
             continue;
-        for (size_t i = 0; i < MIN(note.n_descsz, BUILD_ID_SIZE / 2); i++)
-            snprintf(file->build_id + 2 * i, 3, "%02x", notes[at + i]);
+        hex_spell(notes + at, MIN(note.n_descsz, BUILD_ID_SIZE / 2), file->build_id);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "process/stacks/function_name.h"
 
 #include "base/demangle.h"
+#include "base/words.h"
 
 #define LONG_NAME 100
 #define ANONYMOUS "(anonymous namespace)"
@@ -8,9 +9,9 @@
 /** How many characters at `at` are a name in which brackets do not pair, or 0. */
 static size_t size_of_odd_name(const char *at)
 {
-    if (strncmp(at, ANONYMOUS, strlen(ANONYMOUS)) == 0)
+    if (starts_with(at, ANONYMOUS))
         return strlen(ANONYMOUS);
-    if (strncmp(at, "operator", strlen("operator")) == 0)
+    if (starts_with(at, "operator"))
         return strlen("operator") + strspn(at + strlen("operator"), "<>=-");
     return 0;
 }

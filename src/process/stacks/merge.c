@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/words.h"
 
 static bool is_named(const struct thread_frame *frame, const char *prefix)
 {
-    return frame->name && strncmp(frame->name, prefix, strlen(prefix)) == 0;
+    return frame->name && starts_with(frame->name, prefix);
 }
 
 static bool tells_a_wait(const struct thread_frame *frame)

@@ -5,23 +5,31 @@
 
 #include "base/cleanup.h"
 #include "base/proc.h"
+#include "base/words.h"
+
+struct task_times task_read_times(pid_t pid, pid_t tid)
+{
+    SCOPED(memory) char *text = proc_read(NULL, "/proc/%d/task/%d/schedstat", pid, tid);
+    if (!text)
+        return (struct task_times){-1, -1};
+    char *rest;
+    int64_t ran = strtoll(text, &rest, 10);
+    return (struct task_times){ran, strtoll(rest, NULL, 10)};
+}
 
 bool task_read(pid_t pid, pid_t tid, struct task *out)
 {
     SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/task/%d/status", pid, tid);
-    SCOPED(memory) char *schedule = proc_read(NULL, "/proc/%d/task/%d/schedstat", pid, tid);
     if (!status)
         return false;
-    // A kernel that does not keep these figures writes zeros.
-    int64_t cpu_time = schedule ? strtoll(schedule, NULL, 10) : 0;
+    int64_t cpu_time = task_read_times(pid, tid).ran;
     *out = (struct task){
         .state = proc_state(status),
         .is_traced = proc_number(status, "TracerPid", 0) != 0,
         .cpu_time = cpu_time > 0 ? cpu_time : -1,
         .wakeups = proc_number(status, "voluntary_ctxt_switches", -1),
     };
-    const char *name = proc_field(status, "Name") ?: "";
-    snprintf(out->name, sizeof(out->name), "%.*s", (int)strcspn(name, "\n"), name);
+    proc_name(status, out->name, sizeof(out->name));
     return true;
 }
 
@@ -34,7 +42,7 @@ void task_read_wchan(pid_t pid, pid_t tid, char *out, size_t size)
 // "running", "-1 SP PC" or "NUMBER ARGUMENTS... SP PC"
 enum task_place task_parse_call(const char *text, struct task_call *out)
 {
-    if (strncmp(text, "running", strlen("running")) == 0)
+    if (starts_with(text, "running"))
         return TASK_RUNNING;
     char *next;
     *out = (struct task_call){.number = strtol(text, &next, 10)};

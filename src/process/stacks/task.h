@@ -19,6 +19,14 @@ struct task {
 /** False if the thread has ended. */
 bool task_read(pid_t pid, pid_t tid, struct task *out);
 
+/** Since it began. A kernel that does not keep these figures gives zeros. */
+struct task_times {
+    int64_t ran, waited; // for a core; -1 if they cannot be read
+};
+
+/** Cheaper than task_read. */
+struct task_times task_read_times(pid_t pid, pid_t tid);
+
 /** The kernel function that it sleeps in, or "". */
 void task_read_wchan(pid_t pid, pid_t tid, char *out, size_t size);
 

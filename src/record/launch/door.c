@@ -4,11 +4,12 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "base/address.h"
 #include "base/clock.h"
+#include "base/random.h"
 #include "record/launch/family.h"
 #include "wire/launch.h"
 
@@ -27,10 +28,8 @@ struct error *door_open(struct door *door)
         .bell = eventfd(0, EFD_CLOEXEC),
     };
     // An abstract name leaves nothing behind, however we end.
-    uint64_t unique;
-    if (getrandom(&unique, sizeof(unique), GRND_NONBLOCK) < 0)
-        unique = clock_now();
-    int size = snprintf(door->name, sizeof(door->name), "@gputap-%d-%016" PRIx64, getpid(), unique);
+    int size = snprintf(door->name, sizeof(door->name), "@gputap-%d-%016" PRIx64, getpid(),
+                        random_number());
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     memcpy(address.sun_path + 1, door->name + 1, size - 1);
     if (door->listener < 0 || door->bell < 0 ||
@@ -50,13 +49,6 @@ void door_close(struct door *door)
     vector_free(&door->polled);
 }
 
-static struct ucred peer_of(int socket)
-{
-    struct ucred peer = {.uid = -1};
-    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
-    return peer;
-}
-
 /** Anybody can connect. Another user's process is let in only if it descends from us. */
 static void admit(struct door *door)
 {
@@ -66,7 +58,7 @@ static void admit(struct door *door)
             clock_sleep(NAP_WITHOUT_FILES);
         return;
     }
-    struct ucred peer = peer_of(socket);
+    struct ucred peer = socket_peer(socket);
     SCOPED(map) struct map known = {0};
     bool is_ours = peer.pid > 0 && (peer.uid == geteuid() || family_branch(peer.pid, &known));
     if (!is_ours || !watch(door, socket))
@@ -84,7 +76,7 @@ static bool hear(int socket, struct caller *out)
         .msg_controllen = CMSG_LEN(sizeof(int)), // the padding would hold a second descriptor
     };
     ssize_t size = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
-    *out = (struct caller){.pid = peer_of(socket).pid, .socket = socket, .memory = -1};
+    *out = (struct caller){.pid = socket_peer(socket).pid, .socket = socket, .memory = -1};
     struct cmsghdr *rights = size >= 0 ? CMSG_FIRSTHDR(&message) : NULL;
     if (rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof(int)))
         memcpy(&out->memory, CMSG_DATA(rights), sizeof(int));

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/proc.h"
+#include "base/variable.h"
 #include "record/launch/probe_file.h"
 #include "wire/launch.h"
 
@@ -15,10 +16,7 @@ static bool sets(const char *variable, const char *name, size_t size)
 
 const char *environment_get(char *const *variables, const char *name)
 {
-    for (; variables && *variables; variables++)
-        if (sets(*variables, name, strlen(name)))
-            return *variables + strlen(name) + 1;
-    return NULL;
+    return variable_among(variables, name, strlen(name));
 }
 
 static bool append(variable_list *list, const char *variable, size_t size)
@@ -115,7 +113,7 @@ static bool set_probe(struct environment *environment, const struct environment_
 static bool set_seccomp_filters(struct environment *environment)
 {
     SCOPED(memory) char *status = proc_read(NULL, "/proc/self/status");
-    int filters = proc_number(status, "Seccomp_filters", proc_number(status, "Seccomp", 0) != 0);
+    int filters = proc_seccomp_filters(status);
     char text[16];
     snprintf(text, sizeof(text), "%d", filters);
     return !filters || set(environment, WIRE_FILTERS_VARIABLE, text);

@@ -7,12 +7,15 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <xxhash.h>
 
 #include "base/bytes.h"
+#include "base/file.h"
+#include "base/random.h"
+#include "base/variable.h"
+#include "base/words.h"
 #include "record/probe_image.h"
 
 #define FOLDER_VARIABLE "GPUTAP_PROBE_DIR"
@@ -52,15 +55,9 @@ static bool has_safe_parents(const char *folder)
 }
 
 /** Root's are open to all whatever the umask, for a job that changes its user. */
-static void make_folders(const char *folder)
+static bool open_if_roots(const char *folder)
 {
-    char path[PATH_MAX];
-    for (const char *end = folder; *end;) {
-        end = strchrnul(end + 1, '/');
-        snprintf(path, sizeof(path), "%.*s", (int)(end - folder), folder);
-        if (mkdir(path, 0700) == 0 && geteuid() == 0)
-            chmod(path, 0755);
-    }
+    return geteuid() != 0 || chmod(folder, 0755) == 0;
 }
 
 /** NULL if the file can be used; otherwise why not. */
@@ -83,16 +80,12 @@ static const char *check_file(int folder, const char *name, const void *image, s
 
 static const char *write_file(int folder, const char *name, const void *image, size_t size)
 {
-    uint64_t unique = getpid();
-    if (getrandom(&unique, sizeof(unique), GRND_NONBLOCK) < 0)
-        unique ^= time(NULL);
     char draft[NAME_MAX];
-    snprintf(draft, sizeof(draft), "%s.%" PRIx64, name, unique);
+    snprintf(draft, sizeof(draft), "%s.%" PRIx64, name, random_number());
     SCOPED(fd) int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return strerror(errno);
-    errno = ENOSPC; // a short write sets none
-    bool is_written = write(fd, image, size) == (ssize_t)size && fchmod(fd, 0555) == 0;
+    bool is_written = file_write(fd, image, size) && fchmod(fd, 0555) == 0;
     const char *problem = is_written ? check_file(folder, draft, image, size) : strerror(errno);
     // Another launch may have been quicker. Over NFS, replacing its file would crash its job.
     if (!problem && linkat(folder, draft, folder, name, 0) != 0 &&
@@ -109,7 +102,7 @@ static void remove_unused(const char *folder)
         return;
     struct stat status;
     for (struct dirent *entry; (entry = readdir(listing));)
-        if (strncmp(entry->d_name, PREFIX, strlen(PREFIX)) == 0 &&
+        if (starts_with(entry->d_name, PREFIX) &&
             fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
             MAX(status.st_atime, status.st_mtime) < time(NULL) - KEPT_SECONDS)
             unlinkat(dirfd(listing), entry->d_name, 0);
@@ -120,7 +113,8 @@ static void remove_unused(const char *folder)
 static const char *try_folder(const char *wanted, bool is_chosen, char path[PATH_MAX], int *hold)
 {
     char folder[PATH_MAX], name[64];
-    make_folders(wanted);
+    snprintf(folder, sizeof(folder), "%s/", wanted);
+    file_make_parents(folder, open_if_roots);
     if (!realpath(wanted, folder))
         return errno == ENOENT ? "it cannot be made" : strerror(errno);
     if (strpbrk(folder, " \t\n:$"))
@@ -149,8 +143,8 @@ static const char *try_folder(const char *wanted, bool is_chosen, char path[PATH
 
 struct error *probe_file_get(char path[PATH_MAX], int *hold)
 {
-    const char *chosen = getenv(FOLDER_VARIABLE), *problem;
-    if (chosen && *chosen)
+    const char *chosen = variable_value(FOLDER_VARIABLE), *problem;
+    if (chosen)
         return (problem = try_folder(chosen, true, path, hold))
                    ? error_new(ERROR_FAILED,
                                "cannot keep the probe in '%s': %s; set " FOLDER_VARIABLE

@@ -8,6 +8,7 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
+#include "base/file.h"
 #include "process/memory.h"
 #include "record/probe_image.h"
 
@@ -94,8 +95,7 @@ enum program_kind program_kind_of(int fd)
 
 static bool can_run(const char *path)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+    return file_is_regular(path) && access(path, X_OK) == 0;
 }
 
 static bool search(const char *command, const char *folders, char path[PATH_MAX])

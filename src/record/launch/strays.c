@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/futex.h"
+#include "base/proc.h"
 #include "process/maps.h"
 #include "record/launch/family.h"
 #include "record/launch/probe_file.h"
@@ -48,12 +49,11 @@ static enum program_kind kind_by_command(pid_t pid, char path[PATH_MAX])
 
 static struct error *examine(pid_t pid)
 {
-    char link[32], path[PATH_MAX] = "", own[PATH_MAX] = "";
-    snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-    bool is_readable = readlink(link, path, sizeof(path) - 1) > 0;
-    if (readlink("/proc/self/exe", own, sizeof(own) - 1) > 0 && strcmp(own, path) == 0)
+    char path[PATH_MAX], own[PATH_MAX];
+    bool is_readable = proc_link(path, sizeof(path), "/proc/%d/exe", pid);
+    if (proc_link(own, sizeof(own), "/proc/self/exe") && strcmp(own, path) == 0)
         return NULL;
-    SCOPED(fd) int fd = open(link, O_RDONLY | O_CLOEXEC);
+    SCOPED(fd) int fd = proc_open(O_RDONLY, "/proc/%d/exe", pid);
     enum program_kind kind = is_readable ? program_kind_of(fd) : kind_by_command(pid, path);
     if (kind)
         return program_explain(kind, path);

@@ -1,9 +1,9 @@
 #include "record/launch/supervisor.h"
 
 #include <pthread.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/lock.h"
 #include "process/access.h"
 #include "process/probe_memory.h"
@@ -220,9 +220,7 @@ void supervisor_ignore(struct supervisor *supervisor, bool (*ignores)(const stru
 
 struct error *supervisor_start(struct supervisor *supervisor, pid_t root)
 {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    file_raise_limit();
     supervisor->root = root;
     supervisor->runs = true;
     int failure = pthread_create(&supervisor->thread, NULL, serve, supervisor);

@@ -59,15 +59,9 @@ static struct error *choose(int folder, struct session_name *chosen)
                      live.count, buffer_string(&names));
 }
 
-static bool is_stopped(pid_t pid)
-{
-    SCOPED(memory) char *status = proc_read(NULL, "/proc/%d/status", pid);
-    return proc_state(status) == 'T';
-}
-
 static struct error *check_running(const char *name, pid_t pid)
 {
-    if (!is_stopped(pid))
+    if (proc_state_of(pid) != 'T')
         return NULL;
     return error_new(ERROR_BUSY,
                      "session '%s' is stopped; continue it with 'fg' or 'kill -CONT -- -%d'", name,

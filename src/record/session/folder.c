@@ -11,8 +11,10 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include "base/address.h"
 #include "base/clock.h"
 #include "base/proc.h"
+#include "base/variable.h"
 
 #define ELSEWHERE "; set GPUTAP_TMPDIR to a folder that you can write to"
 #define LOCK_PATIENCE (10 * SECOND)
@@ -59,8 +61,7 @@ static int find_private(int parent, const char *stem)
 struct error *session_folder_open(bool creates, int *folder)
 {
     // Not TMPDIR or XDG_RUNTIME_DIR, which differ between a batch job and a login to its node.
-    const char *place = getenv("GPUTAP_TMPDIR");
-    place = place && *place ? place : "/tmp";
+    const char *place = variable_value("GPUTAP_TMPDIR") ?: "/tmp";
     SCOPED(fd) int parent = open(place, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (parent < 0)
         return error_new(ERROR_OS, "cannot keep sessions in '%s' (%s)" ELSEWHERE, place,
@@ -196,8 +197,6 @@ struct error *session_folder_connect(int folder, const char *name, int *connecti
 
 pid_t session_peer(int connection)
 {
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
-    bool is_known = getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
-    return is_known && peer.uid == geteuid() ? peer.pid : -1;
+    struct ucred peer = socket_peer(connection);
+    return peer.uid == geteuid() ? peer.pid : -1;
 }

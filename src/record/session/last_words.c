@@ -6,10 +6,11 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/words.h"
 #include "record/session/protocol.h"
 
 #define PREFIX ".ended-"
-#define KEPT_FOR (24 * 3600 * SECOND)
+#define KEPT_FOR DAY
 
 struct file_name {
     char text[NAME_MAX + 1];
@@ -24,7 +25,7 @@ static struct file_name file_of(const char *name)
 
 static int is_last_words(const struct dirent *entry)
 {
-    return strncmp(entry->d_name, PREFIX, strlen(PREFIX)) == 0;
+    return starts_with(entry->d_name, PREFIX);
 }
 
 /** Returns the newest that remains. */
@@ -38,7 +39,7 @@ static struct session_name drop_old(int folder)
         struct stat status;
         if (fstatat(folder, entry->d_name, &status, 0) != 0)
             continue;
-        int64_t time = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec;
+        int64_t time = nanoseconds_of(status.st_mtim);
         if (time < too_old)
             unlinkat(folder, entry->d_name, 0);
         if (time > newest_time) {

@@ -14,8 +14,7 @@
 
 static void put_text(struct buffer *out, const char *text)
 {
-    text = text ?: "";
-    buffer_append(out, text, strlen(text) + 1);
+    buffer_whole_text(out, text ?: "");
 }
 
 static void put_words(struct buffer *out, const session_words *words)

@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "record/session/folder.h"
 #include "record/session/last_words.h"
 
@@ -118,12 +118,7 @@ struct error *session_server_start(struct session_server *server, session_answer
 {
     server->answer = answer;
     server->context = context;
-    // Signals are the business of the thread that waits for the job.
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&server->acceptor, NULL, accept_calls, server);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int failure = thread_start(&server->acceptor, accept_calls, server);
     if (!failure)
         return NULL;
     server->answer = NULL;
