@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "record/channel.h"
-#include "record/pool.h"
+#include "record/decode/pool.h"
 #include "watch/burst_samples.h"
 
 #define REPORT_COUNT 10

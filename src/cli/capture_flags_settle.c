@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "cli/capture_flags_given.h"
-#include "record/output_name.h"
+#include "record/files/output_name.h"
 #include "wire/gpu.h"
 
 #define ATTACH_DURATION (2 * SECOND)

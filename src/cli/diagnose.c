@@ -11,7 +11,7 @@
 #include "cli/values.h"
 #include "diagnose/diagnosis.h"
 #include "diagnose/examine.h"
-#include "diagnose/screen.h"
+#include "diagnose/screen/screen.h"
 #include "import/import.h"
 
 #define DEFAULT_DURATION (3 * SECOND)

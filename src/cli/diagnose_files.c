@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "base/new_file.h"
 #include "cli/cli.h"
-#include "cli/new_file.h"
 #include "cli/page_file.h"
 
 static bool is_same_file(const char *one, const char *other)

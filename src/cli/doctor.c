@@ -1,4 +1,4 @@
-#include "diagnose/doctor.h"
+#include "diagnose/doctor/doctor.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 #include "export/export.h"
-#include "record/outputs.h"
+#include "record/files/outputs.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -7,8 +7,8 @@
 
 #include "analysis/samples/coverage.h"
 #include "base/map.h"
+#include "base/new_file.h"
 #include "cli/export.h"
-#include "cli/new_file.h"
 #include "cli/traces.h"
 #include "cli/values.h"
 

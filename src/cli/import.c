@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#include "cli/new_file.h"
+#include "base/new_file.h"
 #include "cli/progress.h"
 #include "cli/traces.h"
 #include "server/prepare.h"

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/capture_flags.h"
+#include "record/files/outputs.h"
 #include "record/launch/job.h"
 #include "record/launch/supervisor.h"
-#include "record/outputs.h"
 
 struct launched {
     struct supervisor *supervisor;

@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "base/new_file.h"
 #include "cli/cli.h"
-#include "cli/new_file.h"
 #include "server/saved_page.h"
 
 #define USUAL_PAGE_SIZE 20000000

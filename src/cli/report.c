@@ -2,8 +2,8 @@
 
 #include "analysis/analysis.h"
 #include "analysis/summary/screen.h"
+#include "base/new_file.h"
 #include "base/render.h"
-#include "cli/new_file.h"
 #include "cli/page_file.h"
 #include "cli/progress.h"
 #include "cli/runs.h"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "host/sampling_options.h"
-#include "record/outputs.h"
-#include "record/step_sieve.h"
+#include "record/files/outputs.h"
+#include "record/steps/step_sieve.h"
 
 struct arrivals;
 

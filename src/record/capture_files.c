@@ -1,6 +1,6 @@
 // A capture that goes into a series of files: by rotation, or by ranges.
 #include "record/capture_state.h"
-#include "record/open_spans.h"
+#include "record/decode/open_spans.h"
 
 static void rotate(struct capture *capture, int64_t time)
 {

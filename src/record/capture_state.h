@@ -3,11 +3,11 @@
 
 #include "base/clock.h"
 #include "record/arrivals_state.h"
-#include "record/file_series.h"
-#include "record/output_file.h"
+#include "record/files/file_series.h"
+#include "record/files/output_file.h"
+#include "record/files/trim.h"
 #include "record/ranges.h"
-#include "record/step_window.h"
-#include "record/trim.h"
+#include "record/steps/step_window.h"
 
 // Past these, the capture goes on without the sources or processes that are not there yet.
 #define PYTHON_PATIENCE SECOND

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "record/capture_state.h"
-#include "record/file_series.h"
+#include "record/files/file_series.h"
 #include "record/range_absence.h"
 
 // How long a file whose ranges have ended waits for a process that has yet to begin its own.

@@ -3,10 +3,10 @@
 
 #include "process/target.h"
 #include "record/channel.h"
+#include "record/decode/pool.h"
 #include "record/engine.h"
-#include "record/pool.h"
 #include "record/sources.h"
-#include "record/step_log.h"
+#include "record/steps/step_log.h"
 
 struct capture_options;
 

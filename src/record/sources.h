@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "host/sampler.h"
-#include "record/feed.h"
+#include "record/decode/feed.h"
 
 // The probe's sources come first, as enum wire_source numbers them.
 enum {

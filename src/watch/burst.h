@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
-#include "record/feed.h"
+#include "record/decode/feed.h"
 #include "wire/gpu.h"
 
 /** Of each kind of record; a burst should end before it has half as many. */

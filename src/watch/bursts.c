@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "process/headroom.h"
-#include "record/pool.h"
+#include "record/decode/pool.h"
 #include "watch/burst_budget.h"
 #include "watch/burst_samples.h"
 

@@ -12,8 +12,8 @@ from harness import ROOT
     ("file", "header", "allowed"),
     [
         ("record/a.c", "trace/writer.h", True),
-        ("trace/a.c", "record/feed.h", False),
-        ("trace/a.c", "trace/../record/feed.h", False),
+        ("trace/a.c", "record/pace.h", False),
+        ("trace/a.c", "trace/../record/pace.h", False),
         ("probe/a.c", "wire/shared.h", True),
         ("probe/a.c", "base/map.h", False),
         ("record/a.c", "probe/stream.h", False),

@@ -3,7 +3,7 @@
 #include "base/render.h"
 #include "diagnose/digest.h"
 #include "diagnose/examination.h"
-#include "diagnose/screen.h"
+#include "diagnose/screen/screen.h"
 #include "judging.h"
 
 #define PROCESSES 6

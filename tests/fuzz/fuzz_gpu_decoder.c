@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "record/feed.h"
+#include "record/decode/feed.h"
 #include "wire/gpu.h"
 
 struct feed {

@@ -2,7 +2,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "record/output_name.h"
+#include "record/files/output_name.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "record/pool.h"
-#include "record/step_log.h"
+#include "record/decode/pool.h"
+#include "record/steps/step_log.h"
 
 static struct wire_shared shared;
 

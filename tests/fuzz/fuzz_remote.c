@@ -1,6 +1,6 @@
 // What comes from other hosts, and the words that lead to them.
-#include "record/node_pattern.h"
-#include "record/node_ticket.h"
+#include "record/nodes/node_pattern.h"
+#include "record/nodes/node_ticket.h"
 #include "record/remote/bootstrap.h"
 #include "record/remote/clocks.h"
 #include "record/remote/destination.h"

@@ -7,7 +7,7 @@
 #include "probe/dictionary.h"
 #include "probe/probe.h"
 #include "probe/thread_streams.h"
-#include "record/pool.h"
+#include "record/decode/pool.h"
 
 #define WRITERS 4
 #define CAPTURES 3

@@ -1,5 +1,5 @@
 #include "diagnose/digest.h"
-#include "diagnose/screen.h"
+#include "diagnose/screen/screen.h"
 #include "unit/unit.h"
 
 #define RANKS 10000

@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "record/rolling.h"
+#include "record/steps/rolling.h"
 #include "unit/trace_checks.h"
 
 static void add_calls(struct trace_writer *writer, int64_t from, int64_t to)

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "record/step_match.h"
+#include "record/steps/step_match.h"
 #include "unit.h"
 #include "wire/steps.h"
 

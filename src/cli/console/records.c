@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/new_file.h"
 #include "base/print.h"
 #include "cli/cli.h"
 #include "cli/console/command.h"
 #include "cli/console/show.h"
-#include "cli/new_file.h"
 #include "console/store/blobs.h"
 
 #define POLL_INTERVAL (250 * MILLISECOND)

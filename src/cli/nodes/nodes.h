@@ -4,14 +4,8 @@
 
 #include "cli/capture_flags.h"
 #include "cli/nodes/shared.h"
-#include "record/node_ticket.h"
-
-enum launcher {
-    LAUNCHER_MPIRUN,
-    LAUNCHER_RAY_DRIVER,
-    LAUNCHER_RAY_SUBMIT,
-    LAUNCHER_RAY_START,
-};
+#include "record/nodes/launcher.h"
+#include "record/nodes/node_ticket.h"
 
 struct launch_plan {
     enum launcher launcher;
@@ -23,9 +17,6 @@ struct error *nodes_profile(const struct capture_request *request);
 
 /** Refuses a command that the mode cannot reach into. */
 struct error *nodes_plan(const struct capture_request *request, struct launch_plan *out);
-
-/** Sets what the launcher needs in our environment. `self` is this program's path. */
-struct error *nodes_prepare_launcher(enum launcher launcher, const char *self, const char *ticket);
 
 /** Becomes the command, as a part of the node's recording. */
 struct error *node_join(const char *ticket, bool is_ours_to_end, char **command);
@@ -48,6 +39,3 @@ struct error *node_read_options(const struct node_ticket *ticket, struct capture
 /** In a process of its own: serves the listening socket until the node's part of the job is over.
  */
 _Noreturn void node_record(const struct node_ticket *ticket, int listener, pid_t first);
-
-/** Ray's own daemons, which are no part of any job. */
-bool node_is_ray_service(const struct target *target);

@@ -6,11 +6,11 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/launched.h"
-#include "cli/nodes/board.h"
 #include "cli/nodes/nodes.h"
 #include "cli/saving.h"
 #include "record/launch/signals.h"
-#include "record/node_pattern.h"
+#include "record/nodes/board.h"
+#include "record/nodes/node_pattern.h"
 
 struct front {
     const struct capture_request *request;
@@ -114,16 +114,23 @@ static void tell_of_traces(struct front *front, int status)
         cli_say("gputap: %s", error->message);
 }
 
+static void collect_reports(struct board *board)
+{
+    static _Atomic bool interrupted;
+    cli_catch_signals(&interrupted);
+    board_collect(board, &interrupted);
+}
+
 static struct error *profile_nodes(const struct capture_request *request, int *status)
 {
-    SCOPED(front) struct front front = {.request = request};
+    SCOPED(front) struct front front = {.request = request, .board.say = cli_say};
     struct error *error = nodes_plan(request, &front.plan) ?: issue_ticket(&front)
-                          ?: nodes_prepare_launcher(front.plan.launcher, front.self, front.ticket)
+                          ?: launcher_prepare(front.plan.launcher, front.self, front.ticket)
                           ?: run_launcher(&front, status);
     if (error)
         return error;
     if (!front.plan.outlives_us)
-        board_collect(&front.board);
+        collect_reports(&front.board);
     // mpirun exits with 128 and the signal that ended a rank.
     int signal = WIFSIGNALED(*status) ? WTERMSIG(*status) : WEXITSTATUS(*status) - 128;
     if (front.board.ended_job && signal == request->kill_signal)

@@ -11,10 +11,10 @@
 #include "base/proc.h"
 #include "cli/cli.h"
 #include "cli/launched.h"
-#include "cli/nodes/board.h"
 #include "cli/nodes/nodes.h"
 #include "cli/saving.h"
-#include "record/node_pattern.h"
+#include "record/nodes/board.h"
+#include "record/nodes/node_pattern.h"
 
 #define TICK_MS 50
 #define WAIT_FOR_RANKS (10 * SECOND)
@@ -122,7 +122,7 @@ static struct error *start(struct recorder *recorder, pid_t first)
     struct error *error = launched_supervise(&recorder->request, FOR_PROFILE, launched)
                               ?: choose_output(recorder, first);
     if (!error && recorder->request.node_mode == NODES_RAY)
-        supervisor_ignore(launched->supervisor, node_is_ray_service);
+        supervisor_ignore(launched->supervisor, is_ray_service);
     if (error || (error = supervisor_start(launched->supervisor, 0)))
         return error;
     int failure = pthread_create(&recorder->thread, NULL, record, recorder);

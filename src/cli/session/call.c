@@ -2,7 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/report.h"
-#include "record/output_name.h"
+#include "record/files/output_name.h"
 
 struct error *session_name_expand(const char *pattern, struct session_name *name)
 {

@@ -71,6 +71,7 @@ struct error *ssh_examine(const char *hosts, const struct examine_request *reque
                           const struct diagnose_files *files, struct ssh_diagnosis *out)
 {
     struct fleet *fleet = &out->fleet;
+    fleet->say = cli_say;
     struct error *error =
         fleet_connect(fleet, hosts) ?: check_files(fleet, request, files) ?: run_verb(fleet, request);
     VECTOR_EACH (host, &fleet->hosts) {

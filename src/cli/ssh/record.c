@@ -65,7 +65,7 @@ static struct error *export_and_summarise(const struct fleet *fleet,
 /** *status is that of the first host whose verb did not exit with 0. */
 static struct error *record(enum flag_verb verb, const struct capture_request *request, int *status)
 {
-    SCOPED(fleet) struct fleet fleet = {.runs_job = verb == FOR_PROFILE};
+    SCOPED(fleet) struct fleet fleet = {.say = cli_say, .runs_job = verb == FOR_PROFILE};
     struct error *error = fleet_connect(&fleet, request->ssh)
                               ?: prepare_inboxes(&fleet, request) ?: run_verb(&fleet, request);
     if (error)

@@ -3,7 +3,7 @@
 
 #include "cli/capture_flags.h"
 #include "cli/diagnose_files.h"
-#include "cli/ssh/fleet.h"
+#include "record/remote/fleet.h"
 
 /** For FOR_ATTACH or FOR_PROFILE. A job that fails ends this program in the same way. */
 struct error *ssh_record(enum flag_verb verb, const struct capture_request *request);

@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include "base/expendable.h"
 #include "base/futex.h"
-#include "host/gpu/expendable.h"
 
 void *scouts_memory(size_t size)
 {

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "host/gpu/expendable.h"
+#include "base/expendable.h"
 
 struct question {
     size_t gpu;

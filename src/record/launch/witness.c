@@ -8,8 +8,8 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/expendable.h"
 #include "base/proc.h"
-#include "host/gpu/expendable.h"
 #include "process/target.h"
 #include "record/launch/signals.h"
 

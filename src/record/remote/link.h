@@ -1,7 +1,7 @@
 // A connection, through the user's ssh, to a copy of this program that it puts on another host.
 #pragma once
 
-#include "record/node_pattern.h"
+#include "record/nodes/node_pattern.h"
 #include "record/remote/clocks.h"
 #include "record/remote/destination.h"
 #include "record/remote/frames.h"
