@@ -6,13 +6,14 @@ docs/measurements.md has the method. Needs root. Exits with 1 if the agent passe
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from measuring import cpu_seconds
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "e2e"))
 from console import serving
@@ -21,12 +22,6 @@ from harness import python
 
 LIMIT_MB = 300
 TIMED_JOB = Path(__file__).with_name("timed_job.py")
-
-
-def cpu_seconds(pid: int) -> float:
-    """With the children that have ended."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
 def measure(name: str, pid: int, is_over: Callable[[], bool]) -> float:

@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet_agents import NODES_PER_JOB, Agent, Observed
+from measuring import cpu_seconds
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "e2e"))
 
@@ -75,14 +76,12 @@ def family(pid: int) -> list[int]:
     return [pid, *(member for child in children for member in family(int(child)))]
 
 
-def cpu_seconds(pid: int) -> float:
-    """With that of its children, living or not."""
-    ticks = 0
+def family_cpu_seconds(pid: int) -> float:
+    seconds = 0.0
     for member in family(pid):
         with contextlib.suppress(OSError):
-            fields = Path(f"/proc/{member}/stat").read_text().rpartition(")")[2].split()
-            ticks += sum(map(int, fields[11:15]))
-    return ticks / os.sysconf("SC_CLK_TCK")
+            seconds += cpu_seconds(member)
+    return seconds
 
 
 def show(name: str, figure: str) -> None:
@@ -106,7 +105,7 @@ class Run:
             self.programs["PostgreSQL"] = server.stores.postgres.process.pid
 
     def cpu(self) -> dict[str, float]:
-        return {name: cpu_seconds(pid) for name, pid in self.programs.items()}
+        return {name: family_cpu_seconds(pid) for name, pid in self.programs.items()}
 
     def cpu_since(self, before: dict[str, float], unit: str, scale: float = 1) -> str:
         spent = {name: (now - before[name]) * scale for name, now in self.cpu().items()}

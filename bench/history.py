@@ -8,7 +8,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -18,6 +17,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+
+from measuring import cpu_seconds
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 HOUR_US = 3600 * 1_000_000
@@ -35,10 +36,6 @@ class View:
     pid: int
     url: str
 
-    def cpu(self) -> float:
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
     def peak_megabytes(self) -> float:
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) / 1000
@@ -51,12 +48,12 @@ class View:
             return bytes(answer.read())
 
     def cost(self, request: str, repeats: int = 1) -> Cost:
-        walls, cpu = [], self.cpu()
+        walls, cpu = [], cpu_seconds(self.pid)
         for _ in range(repeats):
             start = time.perf_counter()
             self.read(request)
             walls.append(time.perf_counter() - start)
-        return Cost(median(walls), (self.cpu() - cpu) / repeats)
+        return Cost(median(walls), (cpu_seconds(self.pid) - cpu) / repeats)
 
 
 @contextlib.contextmanager

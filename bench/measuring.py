@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import random
 import shlex
 import subprocess
@@ -63,6 +64,12 @@ class Job:
     def close(self) -> None:
         self.process.kill()
         self.process.wait()
+
+
+def cpu_seconds(pid: int) -> float:
+    """With the children that it has waited for."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
 def mean_step(job: Job, steps: int) -> float:

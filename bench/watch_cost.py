@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from measuring import GPUTAP, Job, interval, mean_step, percent, show
+from measuring import GPUTAP, Job, cpu_seconds, interval, mean_step, percent, show
 
 RATE = 50
 MAGNIFICATION = 10
@@ -38,11 +38,6 @@ Stacks = dict[str, int]
 class Usage:
     cores: float  # for each that the job kept busy
     memory: int
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
 def kilobytes(pid: int, field: str) -> int:

@@ -16,8 +16,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from measuring import GPUTAP, Job, show
-from watch_cost import cpu_seconds, kernel_memory, kilobytes
+from measuring import GPUTAP, Job, cpu_seconds, show
+from watch_cost import kernel_memory, kilobytes
 
 # Each epoch has new loader workers, and each job new code.
 PASSING_JOB = """

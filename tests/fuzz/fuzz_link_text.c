@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "diagnose/gpu/net_text.h"
 #include "diagnose/gpu/process_text.h"
+#include "diagnose/net_text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,6 @@
-// The input is an answer of NCCL's RAS service, or the lines to make one of; and a list of sockets.
+// The input is an answer of NCCL's RAS service, or the lines to make one of.
 #include "base/bytes.h"
 #include "diagnose/ras/report.h"
-#include "diagnose/ras/sockets.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -39,8 +38,7 @@ static void parse(const char *head, const char *const *pieces, size_t count, con
             buffer_append(&text, &data[i], 1);
     }
     buffer_append(&text, tail, strlen(tail) + 1);
-    SCOPED(vector) socket_list sockets = {0};
-    sockets_parse((char *)text.data, &sockets);
+
     SCOPED(ras_report) struct ras_report report = {0};
     error_free(ras_report_parse((char *)text.data, &report));
     for (size_t i = 0; i < report.members.count; i++) {
@@ -55,7 +53,6 @@ static void parse(const char *head, const char *const *pieces, size_t count, con
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     parse("", NULL, 0, "", data, size);
-    parse("0: 0100007F:6D7C 00000000:0000 0A 0:0 0:0 0 ", NULL, 0, "", data, size);
     parse("\nErrors\n", text_pieces, COUNT_OF(text_pieces), "\nWarnings\n", data, size);
     parse("{\"communicators\":[", json_pieces, COUNT_OF(json_pieces), "{}]}", data, size);
     return 0;

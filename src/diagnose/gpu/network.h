@@ -2,8 +2,8 @@
 #pragma once
 
 #include "diagnose/examination.h"
-#include "diagnose/gpu/net_text.h"
 #include "diagnose/gpu/scouts.h"
+#include "diagnose/net_text.h"
 
 #define MAX_NETWORKS 64
 #define MAX_INTERFACES 1024

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "diagnose/ras/client.h"
+#include "host/net/beside.h"
 #include "process/maps.h"
 #include "process/module.h"
 
@@ -126,7 +127,7 @@ static struct error *ask(struct ras_inquiry *inquiry, pid_t pid, const struct tc
                          "give each job its own NCCL_RAS_ADDR",
                          listener->port);
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        SCOPED(fd) int fd = socket_beside(pid, listener->family);
+        SCOPED(fd) int fd = socket_beside(pid, listener->family, SOCK_STREAM | SOCK_NONBLOCK, 0);
         if (fd < 0)
             return error_new(ERROR_PERMISSION,
                              "cannot enter the job's network namespace: %s; run gputap as root, "

@@ -16,13 +16,7 @@ struct tcp_socket {
 
 typedef VECTOR(struct tcp_socket) socket_list;
 
-/** Appends those in the text of /proc/net/tcp or tcp6. False when out of memory. */
-bool sockets_parse(const char *text, socket_list *out);
-
 void sockets_of_namespace(pid_t pid, socket_list *out);
 
 /** Adds their inodes as keys. */
 void sockets_of_process(pid_t pid, struct map *out);
-
-/** A new socket in the process's network namespace, which the calling thread enters for good. */
-int socket_beside(pid_t pid, int family);

@@ -1,17 +1,14 @@
 #include "host/net/qdisc.h"
 
-#include <fcntl.h>
 #include <linux/pkt_sched.h>
 #include <linux/rtnetlink.h>
-#include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/words.h"
+#include "host/net/beside.h"
 
 #define REPLY_SIZE 32768 // the most that the kernel puts in one
 
@@ -53,32 +50,9 @@ bool shapers_parse(const void *reply, size_t size, shaper_list *out)
     return true;
 }
 
-struct visit {
-    pid_t pid;
-    int socket;
-};
-
-/** On a thread of its own, which ends in that namespace. The socket stays there. */
-static void *open_socket(void *context)
-{
-    struct visit *visit = context;
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%d/ns/net", visit->pid);
-    SCOPED(fd) int namespace = open(path, O_RDONLY | O_CLOEXEC);
-    struct stat theirs, ours;
-    if (namespace >= 0 && fstat(namespace, &theirs) == 0 && stat("/proc/self/ns/net", &ours) == 0 &&
-        (theirs.st_ino == ours.st_ino || setns(namespace, CLONE_NEWNET) == 0))
-        visit->socket = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-    return NULL;
-}
-
 bool shapers_read(pid_t pid, shaper_list *out)
 {
-    struct visit visit = {pid, -1};
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, open_socket, &visit) == 0)
-        pthread_join(thread, NULL);
-    SCOPED(fd) int fd = visit.socket;
+    SCOPED(fd) int fd = socket_beside(pid, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
     const struct {
         struct nlmsghdr head;
         struct tcmsg body;

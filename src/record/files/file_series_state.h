@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "record/files/file_series.h"
 #include "record/files/output_file.h"
+#include "record/readings.h"
 #include "trace/ledger.h"
 
 /** A process's part of a file. */
@@ -13,12 +14,6 @@ struct share {
     // Correlation ids rise with time, so the launches in a window are a range of them.
     bool has_launches;
     uint32_t first_link, last_link;
-};
-
-/** The latest reading of each counter. */
-struct readings {
-    VECTOR(struct event) events;
-    struct map numbers; // from 1, by track and symbol
 };
 
 struct series_file {
@@ -70,12 +65,10 @@ bool series_take_event(void *series, const struct event *event);
 /** No launch from before `time` is still to come. */
 void series_route_early_work(struct file_series *series, int64_t time);
 
-// file_readings.c: a reading holds until the next, so each file begins with those before it.
+// file_readings.c: each file begins with the readings before it.
 
-void readings_note(struct readings *readings, const struct event *reading);
 void readings_write(const struct readings *readings, const struct ledger *ledger,
                     struct series_file *file);
 
 /** Drops those of forgotten tracks and, if there are very many, those from before `time`. */
 void readings_prune(struct readings *readings, const struct ledger *ledger, int64_t time);
-void readings_free(struct readings *readings);

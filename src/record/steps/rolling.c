@@ -2,11 +2,11 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "record/readings.h"
 #include "trace/kinds.h"
 #include "trace/times.h"
 
 #define BLOCK_EVENTS 4096
-#define MOST_SERIES 65536
 // GPU work may be reported before its launch, so all that begins this soon after is passed on.
 #define USUAL_QUEUE (2 * SECOND)
 
@@ -22,8 +22,7 @@ struct rolling {
     size_t held, capacity;
     VECTOR(struct clip_window) wanted; // by start, apart
     struct map launches;               // the links of those passed on
-    VECTOR(struct event) readings;     // the last of each counter that was discarded
-    struct map reading_numbers;        // from 1, by track and symbol
+    struct readings readings;          // among what was discarded
     int64_t discarded_until;
     uint64_t passed_on;
     bool is_passing_on;
@@ -51,24 +50,11 @@ static bool is_wanted(const struct rolling *rolling, const struct event *event)
            map_find(&rolling->launches, event->link);
 }
 
-/** A reading holds until the next, so it may yet be the one with which a window begins. */
-static void remember_reading(struct rolling *rolling, const struct event *reading)
-{
-    uint64_t key = map_pair(reading->track, reading->symbol);
-    const uint64_t *number = map_find(&rolling->reading_numbers, key);
-    if (number)
-        rolling->readings.items[*number - 1] = *reading;
-    else if (rolling->readings.count < MOST_SERIES && vector_push(&rolling->readings, *reading) &&
-             !map_put(&rolling->reading_numbers, key, rolling->readings.count))
-        rolling->readings.count--;
-}
-
 static void pass_on_readings(struct rolling *rolling)
 {
-    VECTOR_EACH (reading, &rolling->readings)
+    VECTOR_EACH (reading, &rolling->readings.events)
         pass_on(rolling, reading);
-    rolling->readings.count = 0;
-    map_free(&rolling->reading_numbers);
+    readings_free(&rolling->readings);
 }
 
 static const struct event *oldest_event(const struct rolling *rolling)
@@ -86,7 +72,7 @@ static void release_oldest(struct rolling *rolling)
             !map_put(&rolling->launches, event->link, 0))
             trace_writer_lost(rolling->writer, 1, "gputap ran out of memory");
     } else if (event->kind == EVENT_COUNTER) {
-        remember_reading(rolling, event);
+        readings_note(&rolling->readings, event);
     } else {
         rolling->discarded_until = MAX(rolling->discarded_until, event_end(event));
     }
@@ -150,8 +136,7 @@ void rolling_close(struct rolling *rolling)
     trace_writer_divert(rolling->writer, NULL, NULL);
     vector_free(&rolling->wanted);
     map_free(&rolling->launches);
-    vector_free(&rolling->readings);
-    map_free(&rolling->reading_numbers);
+    readings_free(&rolling->readings);
     free(rolling);
 }
 

@@ -16,7 +16,8 @@ bool net_parse_interface(const char *line, struct interface_counts *out);
 
 struct connection {
     struct in6_addr local, remote; // IPv4 is mapped
-    unsigned remote_port, state;
+    int family;
+    unsigned local_port, remote_port, state;
     uint64_t inode;
     uint32_t unacknowledged; // bytes
     uint32_t attempts;       // retransmissions or probes in a row without an answer

@@ -1,4 +1,4 @@
-#include "diagnose/gpu/net_text.h"
+#include "diagnose/net_text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -65,11 +65,12 @@ bool net_parse_connection(const char *line, struct connection *out)
     uint32_t retransmissions, probes;
     // NOLINTNEXTLINE(cert-err34-c): the widths keep the numbers in range
     if (sscanf(line,
-               " %*9u: %32[0-9A-F]:%*4x %32[0-9A-F]:%4x %2x %8" SCNx32 ":%*8x %*2x:%*16x %8" SCNx32
+               " %*9u: %32[0-9A-F]:%4x %32[0-9A-F]:%4x %2x %8" SCNx32 ":%*8x %*2x:%*16x %8" SCNx32
                " %*10u %9" SCNu32 " %19" SCNu64,
-               local, remote, &out->remote_port, &out->state, &out->unacknowledged,
-               &retransmissions, &probes, &out->inode) != 8)
+               local, &out->local_port, remote, &out->remote_port, &out->state,
+               &out->unacknowledged, &retransmissions, &probes, &out->inode) != 9)
         return false;
+    out->family = strlen(local) == 8 ? AF_INET : AF_INET6;
     out->attempts = MAX(retransmissions, probes);
     return parse_address(local, &out->local) && parse_address(remote, &out->remote);
 }
