@@ -14,6 +14,7 @@
 #define STACK_NEEDED (64 << 10) // our frames, dlopen, pthread_create and one signal handler
 #define STACK_SEARCHED (32 << 10)
 #define FORK_SEARCHED 1024
+#define TLS_SEARCHED (64 << 10)
 #define GET_RSEQ_CONFIGURATION 0x420f // Linux 5.13
 
 #ifdef SYS_poll
@@ -158,20 +159,51 @@ static const char *search_stack(const struct runtime *runtime, const struct mapp
     return NULL;
 }
 
+// As large and as aligned as struct rseq was at first.
+struct rseq_area {
+    uint32_t cpu_at_start, cpu;
+    uint64_t sequence, rest[2];
+};
+
+static bool sequence_holds(int memory, uint64_t address, uint64_t pc)
+{
+    struct rseq_cs sequence;
+    return address && memory_read(memory, address, &sequence, sizeof(sequence)) &&
+           pc - sequence.start_ip < sequence.post_commit_offset;
+}
+
+// For a kernel that does not tell where the thread's area is. Libraries keep it in static TLS.
+static bool nearby_area_holds(const struct runtime *runtime, uint64_t thread_pointer, uint64_t pc)
+{
+    const struct mapping *tls = maps_at(&runtime->maps, thread_pointer);
+    if (!tls)
+        return false;
+    struct rseq_area areas[2 * TLS_SEARCHED / sizeof(struct rseq_area)];
+    uint64_t start = MAX(tls->start, (thread_pointer - TLS_SEARCHED) & -sizeof(*areas));
+    size_t size = MIN(tls->end - start, sizeof(areas));
+    if (!memory_read(runtime->memory, start, areas, size))
+        return false;
+    for (const struct rseq_area *area = areas; area < areas + size / sizeof(*areas); area++)
+        if (area->cpu == area->cpu_at_start && sequence_holds(runtime->memory, area->sequence, pc))
+            return true;
+    return false;
+}
+
 // The kernel would abort such a section after a stop, but not once we have moved the thread.
-static bool in_restartable_sequence(const struct runtime *runtime, pid_t tid, uint64_t pc)
+static bool in_restartable_sequence(const struct runtime *runtime, pid_t tid,
+                                    const struct thread_state *state)
 {
     struct {
         uint64_t address;
         uint32_t size, signature, flags, padding;
     } area;
-    uint64_t current;
-    struct rseq_cs section;
-    return ptrace(GET_RSEQ_CONFIGURATION, tid, sizeof(area), &area) > 0 && area.address &&
+    uint64_t current, pc = arch_pc(&state->registers);
+    if (ptrace(GET_RSEQ_CONFIGURATION, tid, sizeof(area), &area) < 0)
+        return nearby_area_holds(runtime, state->thread_pointer, pc);
+    return area.address &&
            memory_read(runtime->memory, area.address + offsetof(struct rseq, rseq_cs), &current,
                        sizeof(current)) &&
-           current && memory_read(runtime->memory, current, &section, sizeof(section)) &&
-           pc - section.start_ip < section.post_commit_offset;
+           sequence_holds(runtime->memory, current, pc);
 }
 
 const char *safe_point_objection(const struct runtime *runtime, pid_t tid,
@@ -185,7 +217,7 @@ const char *safe_point_objection(const struct runtime *runtime, pid_t tid,
         return "changing its mappings";
     if (runtime_may_hold_lock(runtime, code) && call_kind(call) == CALL_UNSAFE)
         return "inside the C library or the allocator";
-    if (in_restartable_sequence(runtime, tid, pc))
+    if (in_restartable_sequence(runtime, tid, state))
         return "in a restartable sequence";
     if (runtime_loader_busy(runtime))
         return "loading a library";

@@ -78,6 +78,16 @@ def test_job_survives_the_loaders_death_at_random_moments(start, mode):
     assert_unharmed(job)
 
 
+@pytest.mark.parametrize("kernel_tells", [True, False])
+def test_no_restartable_sequence_is_broken_into(start, monkeypatch, kernel_tells):
+    if not kernel_tells:
+        monkeypatch.setenv("LOAD_AS_ON_OLD_KERNEL", "1")
+    job = ready(start(JOB, "rseq"))
+    for _ in range(5):
+        load(job.pid)
+    assert_unharmed(job)
+
+
 @pytest.mark.parametrize("mode", ["sleep", "select"])
 def test_a_timeout_keeps_running(start, mode):
     job = ready(start(JOB, mode))

@@ -2,7 +2,7 @@ add_executable(load load.c)
 target_link_libraries(load PRIVATE core)
 target_link_options(load PRIVATE -Wl,--wrap=ptrace,--wrap=pwrite)
 
-add_executable(job job.c waits.c work.c registers.c)
+add_executable(job job.c waits.c work.c registers.c sequence.c)
 target_link_libraries(job PRIVATE m Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(confine confine.c)

@@ -27,3 +27,6 @@ extern const struct job_mode waiting_modes[], working_modes[];
 
 /** Fills the registers, spins, and checks them. */
 void job_hold_registers(void);
+
+/** Spins in a restartable sequence, and checks that it did not go on after an interruption. */
+void job_run_sequence(void);

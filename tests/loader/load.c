@@ -10,6 +10,9 @@
 #include "base/proc.h"
 #include "process/loader.h"
 
+#define GET_RSEQ_CONFIGURATION 0x420f
+#define UNKNOWN_REQUEST 0x42ff
+
 long __real_ptrace(int request, pid_t tid, void *address, void *data);
 long __wrap_ptrace(int request, pid_t tid, void *address, void *data);
 ssize_t __real_pwrite(int fd, const void *bytes, size_t size, off_t offset);
@@ -37,6 +40,8 @@ long __wrap_ptrace(int request, pid_t tid, void *address, void *data)
     }
     if (request == PTRACE_DETACH)
         longest_pause = MAX(longest_pause, clock_now() - stopped_at);
+    if (request == GET_RSEQ_CONFIGURATION && getenv("LOAD_AS_ON_OLD_KERNEL"))
+        request = UNKNOWN_REQUEST;
     long result = __real_ptrace(request, tid, address, data);
     count_operation();
     return result;

@@ -21,6 +21,13 @@ static void hold_registers(void)
     }
 }
 
+static void run_sequences(void)
+{
+    job_ready();
+    for (; !job_done; job_spin(2000))
+        job_run_sequence();
+}
+
 static void *churn_heap(void *unused)
 {
     struct {
@@ -127,11 +134,8 @@ static void exec_again(void)
 }
 
 const struct job_mode working_modes[] = {
-    {"registers", hold_registers},
-    {"malloc", allocate},
-    {"signals", take_signals},
-    {"fork", fork_children},
-    {"threads", start_threads},
-    {"exec", exec_again},
-    {0},
+    {"registers", hold_registers}, {"rseq", run_sequences},
+    {"malloc", allocate},          {"signals", take_signals},
+    {"fork", fork_children},       {"threads", start_threads},
+    {"exec", exec_again},          {0},
 };
