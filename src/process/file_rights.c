@@ -2,15 +2,26 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/proc.h"
+
+#define PINNED (O_PATH | O_CLOEXEC)
+#define MAX_DEPTH 64
+#define MAX_LINKS 40
+
+struct walk {
+    int places[1 + MAX_DEPTH]; // from the root to where the walk stands
+    size_t depth, links;
+};
 
 struct opening {
     const struct file_rights *rights;
@@ -53,14 +64,49 @@ static bool assume(const struct file_rights *rights)
            (uid_t)setfsuid(-1) == rights->user;
 }
 
+static void ascend(struct walk *walk, size_t steps)
+{
+    for (; steps && walk->depth; steps--)
+        close(walk->places[walk->depth--]);
+}
+
+/** Links are read as text, so that those of /proc lead nowhere else than any other. */
+static bool follow(struct walk *walk, char *path)
+{
+    if (*path == '/')
+        ascend(walk, walk->depth);
+    for (const char *name; (name = strsep(&path, "/"));) {
+        if (strcmp(name, "..") == 0) {
+            ascend(walk, 1);
+        } else if (*name && strcmp(name, ".") != 0) {
+            SCOPED(fd) int next = openat(walk->places[walk->depth], name, PINNED | O_NOFOLLOW);
+            char target[PATH_MAX] = "";
+            if (next < 0 || walk->depth == MAX_DEPTH)
+                return false;
+            if (readlinkat(next, "", target, sizeof(target) - 1) < 0)
+                walk->places[++walk->depth] = take_fd(&next);
+            else if (++walk->links > MAX_LINKS || !follow(walk, target))
+                return false;
+        }
+    }
+    return true;
+}
+
+/** Where there is no openat2: before Linux 5.6, and under a filter of that age. */
+static int pin_by_walking(const struct opening *opening)
+{
+    struct walk walk = {.places = {opening->root}};
+    SCOPED(memory) char *path = strdup(opening->path);
+    int pinned = path && follow(&walk, path) && walk.depth ? walk.places[walk.depth--] : -1;
+    ascend(&walk, walk.depth);
+    return pinned;
+}
+
 static int pin(const struct opening *opening)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    struct open_how how = {.flags = PINNED, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     int pinned = syscall(SYS_openat2, opening->root, opening->path, &how, sizeof(how));
-    bool lacks_call = pinned < 0 && (errno == ENOSYS || errno == EPERM);
-    return lacks_call && !opening->rights->has_own_root ? open(opening->path, O_PATH | O_CLOEXEC)
-                                                        : pinned;
+    return pinned < 0 && (errno == ENOSYS || errno == EPERM) ? pin_by_walking(opening) : pinned;
 }
 
 static void *open_as_job(void *context)
@@ -80,7 +126,7 @@ int file_rights_open(const struct file_rights *rights, const char *path)
         return -1;
     SCOPED(fd) int root = proc_open(O_PATH, "/proc/%d/root", rights->pid);
     if (root < 0 && !rights->has_own_root)
-        root = open("/", O_PATH | O_CLOEXEC);
+        root = open("/", PINNED);
     struct opening opening = {rights, path, root, -1};
     // The job's identity ends with the thread, so nothing has to be restored.
     pthread_t thread;

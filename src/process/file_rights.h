@@ -16,6 +16,6 @@ struct file_rights file_rights_of(pid_t pid);
 
 /**
  * Opens a regular file on a disk for reading: within the process's root, as its user and main
- * group. -1 on failure, and for a process with a root of its own if the kernel is older than 5.6.
+ * group. -1 on failure.
  */
 int file_rights_open(const struct file_rights *rights, const char *path);

@@ -21,7 +21,7 @@ from harness import (
     stats,
     wait_until,
 )
-from loading import PLAIN, ready
+from loading import CONFINE, PLAIN, ready
 from watching import watching
 
 RINGS = BUILD / "tests" / "harm" / "rings"
@@ -139,13 +139,13 @@ def test_only_a_real_profile_is_read(start, kind, reason):
     assert report("trace.tap")["events"] == 0
 
 
-def is_read_for(job):
+def is_read_for(job, prefix=()):
     """Whether the recorder finds PLAIN's symbols, for a job that claims to have had it loaded."""
     symbols = subprocess.check_output(["nm", PLAIN], text=True)
     offset = int(re.search(r"(\w+) T main", symbols)[1], 16)
     job.process.stdin.buffer.write(PLAIN.read_bytes()[:1024] + offset.to_bytes(4, "little"))
     job.process.stdin.flush()
-    gputap("attach", ready(job).pid, "-t", "heap", "-d", "10ms", "-o", "trace.tap")
+    gputap("attach", ready(job).pid, "-t", "heap", "-d", "10ms", "-o", "trace.tap", prefix=prefix)
     [row] = stats("trace.tap", "heap")
     return row["stack"].startswith("main ")
 
@@ -162,18 +162,24 @@ def test_a_library_is_opened_as_the_jobs_user(start, user):
 
 
 @needs_root
+@pytest.mark.parametrize("prefix", [(), (CONFINE, "errno", "openat2")], ids=["openat2", "walk"])
 @pytest.mark.parametrize(
     ("user", "path"),
-    [(NOBODY, "/open"), (NOBODY, "/closed"), (0, "/link"), (0, "/../outside"), (0, PLAIN)],
+    [
+        *((NOBODY, path) for path in ("/open", "/lib/to_open", "/closed")),
+        *((0, path) for path in ("/link", "/loop", "/../outside", PLAIN)),
+    ],
 )
-def test_a_library_is_opened_within_the_jobs_root(start, user, path):
-    Path("root").mkdir()
+def test_a_library_is_opened_within_the_jobs_root(start, user, path, prefix):
+    Path("root/usr/lib").mkdir(parents=True)
     for name, mode in ("root/open", 0o644), ("root/closed", 0o640), ("outside", 0o644):
         Path(shutil.copy(PLAIN, name)).chmod(mode)
-    Path("root/link").symlink_to(PLAIN)
+    links = {"link": PLAIN, "loop": "loop", "lib": "/usr/lib", "usr/lib/to_open": "../../../open"}
+    for name, target in links.items():
+        Path("root", name).symlink_to(target)
     shutil.copy(SCRIBBLER, "root")
     job = start("chroot", f"--userspec={user}:{user}", "root", "/scribbler", "library", path)
-    assert is_read_for(job) == (path == "/open")
+    assert is_read_for(job, prefix) == str(path).endswith("open")
 
 
 def test_the_real_probes_memory_cannot_be_cut_or_swapped_for_a_file(start):

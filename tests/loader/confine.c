@@ -51,6 +51,8 @@ int main(int argc, char **argv)
                 answer(call->number, all ? SECCOMP_RET_ALLOW : action);
     if (strcmp(argv[2], "ptrace") == 0)
         answer(SYS_ptrace, action);
+    if (strcmp(argv[2], "openat2") == 0)
+        answer(SYS_openat2, action);
     if (strcmp(argv[2], "socket") == 0)
         answer(SYS_socket, action);
     program[length++] =
