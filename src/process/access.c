@@ -156,8 +156,8 @@ static struct error *check_untraced(pid_t pid, const char *status)
     const char *name = proc_field(about, "Name");
     int length = name ? strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") : 0;
     // A gputap lets go within milliseconds, and a tracer that has ended is about to.
-    bool brief =
-        !name || starts_with(name, "gputap\n") || proc_number(about, "Tgid", 0) == getpid();
+    bool brief = !name || STARTS_WITH(name, "gputap\n", LOADING_THREAD_NAME "\n") ||
+                 proc_number(about, "Tgid", 0) == getpid();
     return error_new(brief ? ERROR_BUSY : ERROR_FAILED,
                      "a debugger or tracer (%.*s, PID %ld) is attached to process %d; detach it "
                      "and try again",

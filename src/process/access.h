@@ -7,6 +7,9 @@
 
 #include "base/error.h"
 
+// The one name but "gputap" under which we trace: that of the threads of `gputap watch`.
+#define LOADING_THREAD_NAME "gputap-probe"
+
 /** What the kernel grants this program. */
 struct privileges {
     uid_t uid;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/futex.h"
+#include "process/access.h"
 #include "process/headroom.h"
 #include "process/probe_memory.h"
 #include "process/python/reader.h"
@@ -95,7 +96,7 @@ static struct error *visit(struct probed *probed)
 static void *serve(void *context)
 {
     struct probed *probed = context;
-    pthread_setname_np(pthread_self(), "gputap-probe");
+    pthread_setname_np(pthread_self(), LOADING_THREAD_NAME);
     for (int64_t retry = 0;; retry = MIN(2 * retry + FIRST_RETRY, RAREST_RETRY)) {
         wait_for_start(probed);
         // The roster may be behind, as after a stop, and the PID be somebody else's by now.

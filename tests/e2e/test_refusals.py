@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import GPUTAP, PATIENCE, ROOT, WORKLOADS, gputap, needs_root, report, wait_until
+from harness import GPUTAP, PATIENCE, ROOT, WORKLOADS, gputap, needs_root, python, report, wait_until
 from loading import (
     CONFINE,
     ECHO,
@@ -65,6 +65,25 @@ def test_debugger(start):
     pid = children(debugger.pid)[-1]
     assert f"debugger or tracer (gdb, PID {debugger.pid}) is attached" in refusal(pid)
     assert_echoes(debugger)
+
+
+BRIEF_TRACER = """
+import ctypes, sys, time
+PTRACE_SEIZE = 0x4206
+with open("/proc/self/comm", "w") as name:
+    name.write("gputap-probe")
+assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, int(sys.argv[1]), None, None) == 0
+print("ready", flush=True)
+time.sleep(0.5)
+"""
+
+
+@needs_root
+def test_a_watch_that_is_loading_the_probe_is_waited_for(start):
+    job = ready(start(*ECHO))
+    ready(start(python("3.12"), "-S", "-c", BRIEF_TRACER, str(job.pid)))
+    attach(job.pid)
+    assert_recorded_echo()
 
 
 def test_static_program(start):
