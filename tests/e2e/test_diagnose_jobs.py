@@ -182,6 +182,16 @@ def test_only_ranks_that_must_be_here_are_absent(host, env, absent):
     assert [fact["rank"] for fact in facts["absent"]] == absent
 
 
+def test_a_launcher_without_workers_is_not_called_healthy(host):
+    pid = host.family("launcher", title="torchrun")["launcher"]
+    found = json.loads(gputap("diagnose", pid, *LOOK, "--json", prefix=host.enter).stdout)
+    assert found["verdict"] == "unknown"
+    assert [(gap["subject"], gap["pid"]) for gap in found["unexamined"] if gap["matters"]] == [
+        ("workers", pid)
+    ]
+    assert "<module>" in str(found["stacks"])
+
+
 def test_job_by_run_id_slurm_or_pod(host):
     run = host.family(
         "launcher", ranks([0, 1], 2, TORCHELASTIC_RUN_ID="llama-7b"), title="torchrun"

@@ -189,6 +189,24 @@ static struct error *judge_job(struct diagnosis *diagnosis, const struct job *jo
     return hang.failed || hang.graph.failed ? error_no_memory() : NULL;
 }
 
+/** Beside workers it is no fault: mpirun and srun may have all of theirs on other hosts. */
+static void list_lone_launchers(struct diagnosis *diagnosis)
+{
+    const struct scene *scene = diagnosis->scene;
+    enum gap_weight weight = GAP_MATTERS;
+    VECTOR_EACH (job, &scene->jobs)
+        if ((*job)->workers.count)
+            weight = GAP_HARMLESS;
+    for (size_t i = 0; i < scene->trace->processes.count; i++) {
+        const struct actor *actor = &scene->actors[i];
+        if (actor->job && actor->role == ROLE_LAUNCHER && !actor->job->workers.count)
+            diagnosis_gap(diagnosis, actor->process, weight, "workers",
+                          "the launcher has none here; see under its stack whether it waits for a "
+                          "rendezvous, "
+                          "or examine the hosts where they run");
+    }
+}
+
 struct error *hang_judge(struct diagnosis *diagnosis)
 {
     if (!(diagnosis->waits = waits_table_new()))
@@ -196,6 +214,7 @@ struct error *hang_judge(struct diagnosis *diagnosis)
     struct error *error = scene_build(diagnosis->trace, &diagnosis->facts, &diagnosis->scene);
     if (error)
         return error;
+    list_lone_launchers(diagnosis);
     VECTOR_EACH (job, &diagnosis->scene->jobs)
         error = error ?: judge_job(diagnosis, *job);
     return error ?: stacks_table(diagnosis->scene, &diagnosis->stacks);
