@@ -115,7 +115,9 @@ int dcgmWatchFields(uintptr_t connection, uintptr_t gpus, uintptr_t group, long 
 {
     enter(connection);
     CONTRACT(gpus == DC_GROUP_ALL_GPUS && group < group_count);
-    CONTRACT(interval_us >= 100000 && interval_us < 1000000 && (keep_seconds > 0 || keep_samples));
+    CONTRACT(interval_us >= 100000 && interval_us <= 1000000);
+    // Less would cut short the history of other clients, such as that of the health checks.
+    CONTRACT(keep_seconds >= 600 && !keep_samples);
     for (int i = 0; i < groups[group].count; i++)
         if (groups[group].fields[i] > 1000 && fake_exists("dcgm.no-profiling"))
             return MODULE_NOT_LOADED;

@@ -11,6 +11,9 @@
 #define DEFAULT_ADDRESS "127.0.0.1:5555"
 #define CONNECT_PATIENCE_MS 1000
 #define STALE_AFTER (2 * SECOND)
+// We read only the last. But before 4.1, the engine keeps of a field what its most modest client
+// asks for, and its health checks and job statistics need minutes.
+#define KEPT_SAMPLES 6000
 
 #define POINTER(result, name, parameters) result(*name) parameters;
 static struct {
@@ -124,7 +127,7 @@ static int watch_group(const struct gpu_fields *fields, bool profiling, int64_t 
     uintptr_t group;
     return dcgm.dcgmFieldGroupCreate(connection, count, ids, name, &group)
                ?: dcgm.dcgmWatchFields(connection, DC_GROUP_ALL_GPUS, group, interval / MICROSECOND,
-                                       (double)STALE_AFTER / SECOND, 0);
+                                       (double)(KEPT_SAMPLES * interval) / SECOND, 0);
 }
 
 static struct error *watch_dcgm(struct gpu_fields *fields, int64_t interval)
