@@ -9,7 +9,6 @@ import argparse
 import asyncio
 import contextlib
 import multiprocessing
-import os
 import random
 import resource
 import sys

@@ -9,7 +9,17 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import GPUTAP, PATIENCE, ROOT, WORKLOADS, gputap, needs_root, python, report, wait_until
+from harness import (
+    GPUTAP,
+    PATIENCE,
+    ROOT,
+    WORKLOADS,
+    gputap,
+    needs_root,
+    python,
+    report,
+    wait_until,
+)
 from loading import (
     CONFINE,
     ECHO,
