@@ -15,11 +15,11 @@ from typing import Any
 import limits_http
 import limits_tap as tap
 from console import serving
-from console_agents import SimulatedAgent, parts_of
+from console_agents import SimulatedAgent, hosting, parts_of
 from console_nodes import Nodes
 from console_records import await_end, profile
 from harness import wait_until
-from limits_trial import GIB, KIB, MIB, Trial, asking
+from limits_trial import GIB, KIB, MIB, Trial, asking, reading
 from limits_viewing import ENDLESS, FOREVER
 from scripted_console import ScriptedConsole
 from tap_spec import DICTIONARY
@@ -93,7 +93,14 @@ def crowded_node(server: Any) -> object:
     return server.admin.get("nodes/north")["reasons"]
 
 
-def pace_trials() -> Iterator[Trial]:
+def wide_job(nodes: int, server: Any) -> str:
+    for number in range(nodes):
+        pod = hosting(f"ml/train-{number}")
+        SimulatedAgent(server.url, server.join_token, f"node-{number}", **pod)
+    return post("records", profile(job="train"), server)
+
+
+def fleet_trials() -> Iterator[Trial]:
     slow = partial(console, "--rate-limit", "10")
     yield asking("Console: 2,000 requests at 10 a second", slow, partial(statuses, None), "429:")
     yield asking("Console: 2,000 wrong tokens", console, partial(statuses, "wrong" * 8), "429:")
@@ -102,6 +109,10 @@ def pace_trials() -> Iterator[Trial]:
     small = partial(console, "--max-upload", "8MiB")
     yield asking("Console: a part beyond --max-upload", small, too_many_parts, "error")
     yield asking("Console: a node of 20,000 GPUs, pods, processes", console, crowded_node, "limit")
+    patient = partial(console, "--lease", "10m")
+    yield asking("Console: a job on 2,049 nodes", patient, partial(wide_job, 2049), "2048 or fewer")
+    command = "server --listen 127.0.0.1:0 --data data --admin-token-file /dev/zero"
+    yield reading("Console: an endless token file", lambda: None, "holds no token", command)
 
 
 def upload(data: bytes, server: Any) -> Any:
@@ -176,7 +187,7 @@ def trials() -> Iterator[Trial]:
     body = 4 * MIB + 32 * KIB  # what is less gets the server's own words
     yield from limits_http.trials("Console", console, 32 * KIB, body, CONNECTIONS, 200)
     yield from request_trials()
-    yield from pace_trials()
+    yield from fleet_trials()
     yield from reader_trials()
     if os.geteuid() == 0:  # for its namespaces
         yield from agent_trials()

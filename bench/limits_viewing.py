@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import select
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,29 +15,46 @@ from urllib.parse import urlsplit
 import limits_http
 import limits_tap as tap
 from harness import PATIENCE, Job, wait_until
-from limits_trial import KIB, MIB, Trial, asking
+from limits_traces import store
+from limits_trial import GIB, KIB, MIB, Trial, asking
 from serving import Server, answer_of
 from watching import scrape, watching
 
+INCIDENT = "1700000000000-slow-1"
 NUMBERS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n{}) "
 ENDLESS = NUMBERS.format("")
 FOREVER = ENDLESS + "SELECT count(*) FROM n"
 
 
-@contextlib.contextmanager
-def viewing(chunks: int = 1, size: int = 10) -> Iterator[Any]:
+def write_operators(chunks: int = 1, size: int = 10) -> None:
     operators = (tap.events(tap.OPERATOR, size, 1 + time) for time in range(chunks))
-    Path("input.tap").write_bytes(tap.trace(*operators))
+    Path("input").write_bytes(tap.trace(*operators))
+
+
+def write_incident(size: int) -> None:
+    store([tap.trace(tap.events(tap.SAMPLE, 1))])
+    Path("input/incidents", INCIDENT).mkdir(parents=True)
+    with Path("input/incidents", INCIDENT, "incident.json").open("wb") as file:
+        file.truncate(size)
+
+
+@contextlib.contextmanager
+def viewing(write: Callable[[], None] = write_operators) -> Iterator[Any]:
+    write()
     with contextlib.ExitStack() as stack:
 
         def start(*command: object, **options: object) -> Any:
             stack.callback((job := Job(command, **options)).kill)
             return job
 
-        server = Server(start, "input.tap").ready()
+        server = Server(start, "input").ready()
         server.pid, server.port = server.job.pid, server.url.port
         yield server
         assert server.get("query", "SELECT 1 one")["rows"] == [{"one": 1}]
+
+
+def incident(server: Any) -> object:
+    return server.ask(f"history/incident?id={INCIDENT}").text
 
 
 def query(sql: str, server: Any) -> str:
@@ -84,8 +101,9 @@ def sql_trials() -> Iterator[Trial]:
     yield of("500,000 levels", "SELECT " + "(" * 500_000 + "1" + ")" * 500_000, "bad query")
     join = "SELECT count(*) FROM events a CROSS JOIN events b ON a.duration_us = b.duration_us"
     for chunks in (31, 100):
-        name, start = f"SQL: a join of {chunks << 16:,} rows", partial(viewing, chunks, 1 << 16)
-        yield asking(name, start, partial(query, join), "rows or more in memory", 700)
+        name = f"SQL: a join of {chunks << 16:,} rows"
+        start = partial(viewing, partial(write_operators, chunks, 1 << 16))
+        yield asking(name, start, partial(query, join), "rows or more in memory", 250)
     yield asking("SQL: endless, and given up", viewing, partial(abandoned, FOREVER), "ended")
     for count in (257, 500):
         name, ask = f"SQL: {count} queries at once", partial(waiting_queries, count)
@@ -107,5 +125,8 @@ def serving_metrics() -> Iterator[Any]:
 
 def trials() -> Iterator[Trial]:
     yield from limits_http.trials("View", viewing, 64 * KIB, MIB, 512, 700)
+    for size in (4 * MIB + 1, 64 * GIB):
+        start = partial(viewing, partial(write_incident, size))
+        yield asking(f"View: an incident of {size:,} bytes", start, incident, "at most 4 MB")
     yield from sql_trials()
     yield from limits_http.trials("Metrics", serving_metrics, 8 * KIB, 0, 64, 100)
