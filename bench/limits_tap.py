@@ -1,4 +1,4 @@
-""".tap files that gputap would never write, for limits.py. docs/format.md explains the numbers."""
+""".tap files that gputap would never write, for limits.py; see docs/internals/format.md."""
 
 from __future__ import annotations
 
