@@ -15,6 +15,7 @@
 #define STACK_SEARCHED (32 << 10)
 #define FORK_SEARCHED 1024
 #define TLS_SEARCHED (64 << 10)
+#define LONGEST_SEQUENCE (64 << 10)   // or else other data would pass for one
 #define GET_RSEQ_CONFIGURATION 0x420f // Linux 5.13
 
 #ifdef SYS_poll
@@ -169,6 +170,7 @@ static bool sequence_holds(int memory, uint64_t address, uint64_t pc)
 {
     struct rseq_cs sequence;
     return address && memory_read(memory, address, &sequence, sizeof(sequence)) &&
+           !sequence.version && sequence.post_commit_offset < LONGEST_SEQUENCE &&
            pc - sequence.start_ip < sequence.post_commit_offset;
 }
 

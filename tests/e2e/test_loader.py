@@ -78,11 +78,15 @@ def test_job_survives_the_loaders_death_at_random_moments(start, mode):
     assert_unharmed(job)
 
 
-@pytest.mark.parametrize("kernel_tells", [True, False])
-def test_no_restartable_sequence_is_broken_into(start, monkeypatch, kernel_tells):
+@pytest.mark.parametrize(
+    ("mode", "kernel_tells"), [("rseq", True), ("rseq", False), ("write-beside-thread", False)]
+)
+def test_restartable_sequences_are_spared_and_none_is_imagined(
+    start, monkeypatch, mode, kernel_tells
+):
     if not kernel_tells:
         monkeypatch.setenv("LOAD_AS_ON_OLD_KERNEL", "1")
-    job = ready(start(JOB, "rseq"))
+    job = ready(start(JOB, mode))
     for _ in range(5):
         load(job.pid)
     assert_unharmed(job)

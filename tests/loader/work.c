@@ -24,7 +24,7 @@ static void hold_registers(void)
 static void run_sequences(void)
 {
     job_ready();
-    for (; !job_done; job_spin(2000))
+    for (; !job_done; job_spin(10000))
         job_run_sequence();
 }
 
