@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness import PYTHONS, ROOT, home, python, torch_minor, torches
+from harness import CACHE, PYTHONS, ROOT, home, python, torch_cuda, torch_minor, torches
 
 
 @pytest.mark.parametrize("version", PYTHONS)
@@ -20,7 +20,12 @@ def test_torch_layout(torch):
     headers = next(home(torch).glob("lib/python3*/site-packages/torch/include"))
     options = [f"-std=c++{standard}", "-w", "-fsyntax-only", "-fno-access-control"]
     options.append(f"-I{headers}/torch/csrc/api/include")
-    if torch_minor(torch) >= 8:
+    if torch_minor(torch) in (6, 7):  # whose flight recorder is NCCL's alone
+        options.append("-DUSE_C10D_NCCL")
+        options.append(f"-I{CACHE}/cuda-{torch_cuda(torch)}/include")
+        for name in (torch, "torch-newest"):  # only the second has <nv/target>
+            options += [f"-I{path}" for path in home(name).glob("lib/*/*/nvidia/*/include")]
+    if torch_minor(torch) >= 6:
         options += ["-include", ROOT / "tests/abi/recorder_layouts.hpp"]
     source = ROOT / "tests/abi/torch_layouts.cpp"
     subprocess.run(["c++", *options, f"-I{headers}", f"-I{ROOT}/src", source], check=True)
