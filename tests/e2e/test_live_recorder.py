@@ -55,7 +55,7 @@ def compare_with_dumps(ranks):
         totals = {"enqueued": total, "completed": total - len(unfinished)}
         assert look.facts("recorder", rank)[-1] == totals
     assert not look.gaps(SUBJECT)
-    return look
+    return look, dumps[0]
 
 
 @pytest.mark.parametrize("torch", torches("torch-newest"))
@@ -66,13 +66,14 @@ def test_entries_equal_the_ranks_own_dumps(start, torch):
     command = python(torch), WORKLOADS / "recorded_ranks.py", os.path.abspath("store")
     ranks = [start(*command, env={**env, "RANK": str(rank)}) for rank in range(3)]
 
-    look = compare_with_dumps(ranks)
+    look, dump = compare_with_dumps(ranks)
     groups = {group["name"]: group for group in look.facts("group", 0, origin="recorder")}
-    assert [groups[name]["members"] for name in "012"] == ["0-2", "0,2", "0-1"]
     assert groups["1"]["description"] == "the two ends of the pipeline"
     assert (groups["0"]["enqueued"], groups["0"]["completed"]) == (42, 40)
-    assert look.facts("collective", 0, op="send")[0]["peer"] == 2
-    assert look.facts("collective", 2, op="recv")[0]["peer"] == 0
+    if torch == "torch-newest" or "0" in dump["pg_config"]:  # at first, gloo named no members
+        assert [groups[name]["members"] for name in "012"] == ["0-2", "0,2", "0-1"]
+        assert look.facts("collective", 0, op="send")[0]["peer"] == 2
+        assert look.facts("collective", 2, op="recv")[0]["peer"] == 0
 
     for rank in ranks:
         rank.send("")
