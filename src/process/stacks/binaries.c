@@ -10,6 +10,7 @@
 #include "process/stacks/mapped_file.h"
 
 #define MAX_SYMBOL_SIZE 4096
+#define START_SIZE 44 // on x86-64
 #define MAX_KNOWN_ADDRESSES (1 << 16)
 
 struct binary {
@@ -153,6 +154,14 @@ const char *binary_build_id(const struct binary *binary)
 bool binary_address(const struct binary *binary, uint64_t offset, uint64_t *out)
 {
     return elf_file_address(&binary->file, offset, out);
+}
+
+bool binary_starts_at(const struct binary *binary, uint64_t address)
+{
+    bool is_program = binary->file.header.e_type == ET_EXEC;
+    VECTOR_EACH (segment, &binary->file.segments)
+        is_program |= segment->p_type == PT_INTERP;
+    return is_program && address - binary->file.header.e_entry < START_SIZE;
 }
 
 static bool find_rule(struct binary *binary, uint64_t address, struct frame_rule *out)

@@ -37,6 +37,9 @@ const char *binary_build_id(const struct binary *binary);
 /** Turns an offset in the file into the address that the functions below take. */
 bool binary_address(const struct binary *binary, uint64_t offset, uint64_t *out);
 
+/** Whether it is a program, and `address` is in its _start. */
+bool binary_starts_at(const struct binary *binary, uint64_t address);
+
 bool binary_rule(struct binary *binary, uint64_t address, struct frame_rule *out);
 
 /** Where the function, or the detached part of one, that has a rule for `address` starts; or 0. */

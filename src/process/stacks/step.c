@@ -30,6 +30,9 @@ enum step_result step_by_rule(struct stack_walk *walk, struct frame_registers *r
 {
     struct code_site site = code_map_site(walk->code, frame_address(registers));
     struct frame_rule *rule = &site.rule;
+    // Programs linked on an old glibc, as older Pythons of conda are, have no rule there.
+    if (!site.has_rule && site.binary && binary_starts_at(site.binary, site.address))
+        return STEP_END;
     if (!site.has_rule)
         return site.mapping ? STEP_UNKNOWN : STEP_WRONG;
     if (rule->return_address.base == BASE_UNDEFINED)
