@@ -2,12 +2,12 @@
 before the attach, unless a test says otherwise."""
 
 import json
-from pathlib import Path
+import subprocess
 
 import pytest
 from capturing import source
 from gpu_harness import ask, capture, start_gpu_job, start_on_gpu
-from harness import BUILD, CACHE, gputap, stats, torch_cuda, torches
+from harness import BUILD, CACHE, gputap, home, stats, torch_cuda, torches
 from ranging import annotations
 
 LIBRARIES = BUILD / "tests" / "nvtx"
@@ -30,7 +30,8 @@ def test_torchs_ranges_are_projected_onto_gpu_time(start, torch):
         ask(job, "with_torch(), nvtx.range_pop(), nvtx.range_push('left open')")
     # Each kernel takes 5 us. The request outlives its parent and ends on another thread.
     expected = {"forward": 15, "attention": 5, "left open": 0}
-    if "libnvToolsExt" in Path(f"/proc/{job.pid}/maps").read_text():  # NVTX 2
+    [bindings] = home(torch).glob("lib/*/*/torch/lib/libtorch_python.so")
+    if b"nvtxRangeStartA" in subprocess.check_output(["nm", "-Dup", bindings]):  # NVTX 2
         assert gpu_times() == expected and ("mark", "request") in annotations("gpu.tap")
     else:
         assert gpu_times() == {**expected, "request": 0}
