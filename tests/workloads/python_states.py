@@ -22,9 +22,11 @@ def say_stack():
         frames.append([name, code.co_filename, frame.f_lineno])
         frame = frame.f_back
     said = {"id": threading.get_native_id(), "frames": frames}
-    os.write(1, f"parked {json.dumps(said)}\n".encode())
+    with saying:  # a pipe lets other writers into a long line
+        os.write(1, f"parked {json.dumps(said)}\n".encode())
 
 
+saying = threading.Lock()
 forever = threading.Lock()
 forever.acquire()
 holds_gil = threading.Event()
