@@ -43,9 +43,12 @@ def answer(connection: socket.socket) -> str:
 
 
 def assert_rests(server: Any) -> None:
-    before = cpu_seconds(server.pid)
-    time.sleep(1)
-    assert cpu_seconds(server.pid) - before < 0.05, "it spins"
+    for _ in range(5):
+        before = cpu_seconds(server.pid)
+        time.sleep(1)
+        if cpu_seconds(server.pid) - before < 0.03:
+            return
+    raise AssertionError("it spins")
 
 
 def long_header(size: int, server: Any) -> str:

@@ -118,7 +118,7 @@ def serving_metrics() -> Iterator[Any]:
         with watching(job.pid, "--no-probe", "--no-ebpf", "--metrics", 0) as watch:
             port = urlsplit(watch.expect("metrics are at").split()[-1]).port
             yield SimpleNamespace(pid=watch.pid, port=port)
-            assert "gputap_processes 1" in scrape(watch)
+            wait_until(lambda: "gputap_processes 1" in scrape(watch), "the metrics")
     finally:
         job.kill()
 

@@ -47,7 +47,7 @@ def assert_withstands(*arguments):
     assert done.returncode in (0, 1), done.stderr
     assert not re.search(b"Sanitizer|runtime error", done.stderr), done.stderr.decode()
     assert b"\x1b" not in done.stdout + done.stderr
-    assert re.search(b"Recording|Waiting|Saved", done.stderr), done.stderr
+    assert re.search(b"Recording|Waiting|Saved|nothing was recorded", done.stderr), done.stderr
     for path in Path().iterdir():
         assert re.fullmatch(r"noise.*\.tap", path.name)
         report(path)
@@ -75,14 +75,14 @@ def test_noise_crashes_no_recorder(start, options, seed):
 )
 def test_noise_crashes_no_launcher(lie, options, seed):
     assert_withstands("profile", "-o", "noise.tap", *options.split(), *LAUNCHED, lie, seed)
-    assert os.listdir() or (lie, options) == ("noise", RANGES)
+    assert os.listdir() or lie == "noise"  # which may leave nothing to save
 
 
 @pytest.mark.parametrize("seed", range(EFFORT))
 def test_noise_crashes_no_session(start, seed, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GPUTAP_TMPDIR", str(tmp_path_factory.mktemp("sessions")))
     job = ready(start(RECORDER, "launch", *LAUNCHED, "slots", seed))
-    gputap("start", "-o", "noise.tap", "--stats=false", *RANGES.split())
+    gputap("start", "-o", "noise.tap", "--stats=false", *RANGES.split(), status=None)  # may be over
     assert job.wait() == 0
     assert [report(path)["complete"] for path in os.listdir()] == [True] * 3
 

@@ -124,7 +124,7 @@ static void spoil_slots(void)
     scribble(range->slots, 8 * sizeof(*range->slots), 8);
     scribble(range->seen, sizeof(range->seen) - sizeof(uint64_t), 1);
     range->missed = random_word();
-    if (random() % 8 == 0)
+    if (random() % 2)
         range->begun > range->ended ? range->ended++ : range->begun++;
     send_update(random_word());
 }
