@@ -39,7 +39,9 @@ class Host:
             mount --bind "$2/hosts" /etc/hosts; mount --bind "$2/passwd" /etc/passwd
             mount -t tmpfs none /run; mkdir /run/sshd; mount -t tmpfs -o noexec none /dev/shm
             echo ready; read -r"""
-        spaces = ("-numpfT", "--mount-proc", "--kill-child", "--monotonic", UPTIMES[name])
+        spaces = ["-numpf", "--mount-proc", "--kill-child"]
+        if Path("/proc/self/ns/time").exists():  # Linux 5.6
+            spaces += ["--time", "--monotonic", UPTIMES[name]]
         self._init = Job(["unshare", *spaces, "bash", "-ec", setup, "init", name, folder])
         self._init.expect("ready")
         self.pid = int(Path(f"/proc/{self._init.pid}/task/{self._init.pid}/children").read_text())

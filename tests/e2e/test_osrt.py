@@ -145,7 +145,8 @@ def test_calls_behave_as_they_do_alone(blocking):
     assert [call["whole"] for call in seen if call["name"] in ("read", "pause")] == [0, 0]
     in_handler = next(call for call in seen if call["name"] == "usleep")
     assert functions(in_handler)[:2] == ["doze", "doze_and_jump"]
-    assert "pause_until_jump" in functions(in_handler)
+    # On aarch64 the kernel's return from a handler has no unwind table.
+    assert ("pause_until_jump" in functions(in_handler)) == (platform.machine() == "x86_64")
     after_jump = next(call for call in seen if call["name"] == "nanosleep")
     assert (after_jump["whole"], functions(after_jump)[0]) == (1, "pause_until_jump")
 

@@ -1,7 +1,8 @@
-"""A whole capture of a torch job, small enough for the emulated machine of scripts/test-aarch64."""
+"""Whole captures, small enough for the emulated machines of scripts/test-vm."""
 
 import pytest
 from harness import gputap, python, report, stats
+from launching import profile
 
 JOB = """
 import torch
@@ -37,3 +38,12 @@ def test_records_operators_calls_and_steps(start):
     assert recorded >= {"memory", "comm", "cpu"}
     assert stats("all.tap", "memory_holders")
     assert job.process.poll() is None
+
+
+def test_a_launch_records_blocks_and_waits():
+    job = "import time\ndef hold(): return bytearray(5_000_000)\nkept = hold(); time.sleep(0.01)"
+    trace = profile("-t", "osrt", "--heap-memory-usage", python("3.12"), "-S", "-c", job).trace
+    largest = stats(trace, "heap")[0]
+    assert largest["at_peak_bytes"] == 5_000_001
+    assert "<string>:2 in hold" in largest["stack"]
+    assert "sleep" in {row["reason"] for row in stats(trace, "suspended")}
