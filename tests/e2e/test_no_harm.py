@@ -282,3 +282,15 @@ def test_captures_do_not_grow_the_job(start):
         with recording(job.pid):
             ask(job, "known_calls" if capture % 10 == 0 else "flood 100")
     assert resident_kib() - before < 500
+
+
+def test_attaching_does_not_grow_the_table_of_descriptors(start):
+    """In a job with threads, the kernel would hold one of them for an RCU grace period."""
+    job = start_calls(start, "3.12")
+
+    def table_size():
+        return Path(f"/proc/{job.pid}/status").read_text().split("FDSize:")[1].split()[0]
+
+    before = table_size()
+    gputap("attach", job.pid, "-d", "10ms", "-o", "trace.tap")
+    assert table_size() == before

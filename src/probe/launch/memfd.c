@@ -13,6 +13,9 @@
 // Programs count on the lowest free descriptor, and scripts on round numbers. Beyond 1024 the
 // kernel's table, which each fork copies, would double.
 #define DESCRIPTOR_CEILING 1024
+// Every table has this many. To grow one that threads share, the kernel waits out an RCU grace
+// period, which would hold a running job's thread for 10 ms or more.
+#define SMALLEST_TABLE 64
 #define DESCRIPTOR_ROOM 13
 
 struct wire_shared *probe_shared;
@@ -25,8 +28,8 @@ static int move_out_of_the_way(int fd)
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
         return fd;
-    int ceiling = limit.rlim_cur < DESCRIPTOR_CEILING ? limit.rlim_cur : DESCRIPTOR_CEILING;
-    int lowest = ceiling - DESCRIPTOR_ROOM;
+    rlim_t ceiling = supervisor_is_known() ? DESCRIPTOR_CEILING : SMALLEST_TABLE;
+    int lowest = (int)(limit.rlim_cur < ceiling ? limit.rlim_cur : ceiling) - DESCRIPTOR_ROOM;
     int moved = lowest > fd ? fcntl(fd, F_DUPFD_CLOEXEC, lowest) : -1;
     if (moved < 0)
         return fd;
