@@ -5,6 +5,7 @@
 #include "base/embed.h"
 #include "import/import.h"
 #include "trace/cursor.h"
+#include "trace/format.h"
 
 EMBED_FILE(sample, "fixtures/kineto.json");
 
@@ -54,7 +55,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         "4000000000000000",
     };
     if (size % 4) {
-        read_file(data, size);
+        if (*data != (uint8_t)*TAP_MAGIC) // fuzz_tap has those, which may well have lost events
+            read_file(data, size);
         return 0;
     }
     SCOPED(buffer) struct buffer text = {0};

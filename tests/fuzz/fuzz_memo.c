@@ -140,7 +140,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     SCOPED(table) struct table *report = NULL;
     SCOPED(error)
     struct error *error = (size % 2 ? diagnosis_table : summary_table)(trace, &report);
-    if (!memo_recall(&probe) || (error && !count))
+    if (!count && (error || !memo_recall(&probe))) // an edit may cut a memo to nothing
         abort();
     SCOPED(buffer) struct buffer text = {0};
     if (report)

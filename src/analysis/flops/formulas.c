@@ -151,7 +151,7 @@ static struct count count_convolution_backward(const struct formula *formula,
     if (gradient->sizes.count < 3 || image->sizes.count < 3 || mask->count < 2 || isnan(transposed))
         return unknown;
     const struct numbers *applied = transposed ? &image->sizes : &gradient->sizes;
-    int wanted = (mask->at[0] != 0) + (mask->at[1] != 0);
+    double wanted = (mask->at[0] != 0) + (mask->at[1] != 0);
     return (struct count){wanted * applied->at[0] * product_from(applied, 2) * elements_of(weight),
                           elements_of(gradient) +
                               wanted * (elements_of(image) + elements_of(weight))};
