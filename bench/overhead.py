@@ -207,7 +207,7 @@ def compare_after(bench: Bench) -> bool:
         after = beside(job, twin)
     figures = estimate(lambda a, b: math.expm1(trimmed_mean(a) - trimmed_mean(b)), after, before)
     print(f" After a first capture, {len(before)} and {len(after)} rounds: a step against before")
-    return show(OURS, f"{percent(figures):>30}", " " * 24, "within 1%", figures[0] <= 0.01)
+    return show(OURS, f"{percent(figures):>30}", " " * 24, "at most 1%", figures[0] <= 0.01)
 
 
 def compare_pauses(bench: Bench) -> bool:
