@@ -74,8 +74,10 @@ class Job:
             raise HarmError(f"the job ended with status {self.process.wait()}")
         return line
 
-    def resident(self) -> int:
-        return int(self.status("VmRSS")) * 1024
+    def resident(self) -> Counter[str]:
+        """The libraries' pages are the page cache's, and are mapped by the megabyte when read."""
+        size = {key: int(self.status(f"Rss{key}")) * 1024 for key in ("Anon", "Shmem", "File")}
+        return Counter(own=size["Anon"] + size["Shmem"], libraries=size["File"])
 
     def shared_bytes(self) -> int:
         for descriptor in (self.folder / "fd").iterdir():
@@ -120,7 +122,7 @@ class Series:
     share: int  # of 10,000 captures
     is_fresh: bool = False
     tally: Counter[str] = field(default_factory=Counter)
-    growth: int | None = None
+    growth: Counter[str] = field(default_factory=Counter)
     failure: str | None = None
 
     def __str__(self) -> str:
@@ -185,7 +187,7 @@ class Recorder:
         self.tally["with events"] += json.loads(summary)["events"] > 0
 
 
-def settled_size(job: Job) -> int:
+def settled_size(job: Job) -> Counter[str]:
     """Once the probe has noticed that nobody records, and given back its pool."""
     deadline = time.monotonic() + PATIENCE
     while job.shared_bytes() > HEAD_SIZE:
@@ -208,8 +210,8 @@ def run_on_one(series: Series, recorder: Recorder, count: int) -> None:
             job.check(expected)
         series.growth = settled_size(job) - before
         job.check(expected)
-    if series.growth >= MOST_GROWTH:
-        raise HarmError(f"the job grew by {series.growth} bytes")
+    if series.growth["own"] >= MOST_GROWTH:
+        raise HarmError("the job grew too much")
 
 
 def run_on_fresh(series: Series, recorder: Recorder, count: int) -> None:
@@ -229,7 +231,7 @@ def run(series: Series, folder: Path, options: argparse.Namespace) -> None:
         (run_on_fresh if series.is_fresh else run_on_one)(series, recorder, count)
     except (HarmError, subprocess.CalledProcessError) as error:
         series.failure = str(error)
-    growth = "" if series.growth is None else f", grew {series.growth / 1e6:.1f} MB"
+    growth = "".join(f", {name} +{size / 1e6:.1f} MB" for name, size in series.growth.items())
     failure = f": FAILED: {series.failure}" if series.failure else ""
     print(f"{series}: {describe(series.tally)}{growth}{failure}", flush=True)
 
