@@ -109,7 +109,11 @@ def test_ranks_that_train_on_a_thread_with_no_flight_recorder(start):
     job.expect("loop")
     assert "a loop that cannot end" in doubts(once_rank_0_waits(job))
 
-    Path("loop").rename("event")
+    Path("loop").rename("hash")
+    job.expect("hash")
+    assert "a loop that cannot end" in doubts(once_rank_0_waits(job))
+
+    Path("hash").rename("event")
     job.expect("event")
     stuck = once_rank_0_waits(job)
     [culprit] = stuck["culprits"]

@@ -1,8 +1,9 @@
 """Two gloo ranks whose steps only sleep, on a thread beside the main one and a heartbeat's.
 
-Rank 1 loops for as long as there is a file `loop`, and waits for ever once there is a file `event`.
+Rank 1 loops for as long as there is a file `loop` or `hash`, and waits for ever at a file `event`.
 """
 
+import hashlib
 import os
 import threading
 import time
@@ -17,12 +18,23 @@ def beat() -> None:
 
 
 def multiply() -> None:
-    matrix = torch.ones(128, 128)
+    matrix = torch.ones(192, 192)
     while os.path.exists("loop"):
         matrix = matrix @ matrix
         matrix = matrix @ matrix * 0
         matrix = matrix @ matrix
         matrix = matrix @ matrix + 1
+
+
+def digest() -> None:
+    """Like operators, but no sample finds it in torch."""
+    data = bytes(1 << 20)
+    while os.path.exists("hash"):
+        hashlib.sha512(data)
+        hashlib.sha384(data)
+        hashlib.sha3_256(data)
+        hashlib.blake2b(data)
+        hashlib.blake2s(data)
 
 
 def train(rank: int) -> None:
@@ -33,6 +45,9 @@ def train(rank: int) -> None:
         elif os.path.exists("loop"):
             os.write(1, b"loop\n")
             multiply()
+        elif os.path.exists("hash"):
+            os.write(1, b"hash\n")
+            digest()
         elif os.path.exists("event"):
             os.write(1, b"event\n")
             threading.Event().wait()

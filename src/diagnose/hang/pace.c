@@ -28,9 +28,11 @@ static bool computes(const struct scene *scene, const struct actor *actor)
     const struct thread *driver = actor->driver;
     if (driver->seen & ~driver->always & TRAIT_MODEL && driver->changes > 1)
         return true;
-    // Operators let go of the GIL.
-    return driver->stacks > FEW_STACKS && driver->with_gil < driver->samples &&
-           driver->seen & TRAIT_TORCH && grew_at(scene, actor, "cpu_ns", COMPUTING_SHARE * SECOND);
+    // Operators let go of the GIL. Only one sample has native frames, and may fall between two.
+    bool runs_operators = driver->seen & TRAIT_TORCH ? driver->with_gil < driver->samples
+                                                     : 3 * driver->with_gil < driver->samples;
+    return driver->stacks > FEW_STACKS && runs_operators &&
+           grew_at(scene, actor, "cpu_ns", COMPUTING_SHARE * SECOND);
 }
 
 static bool has_working_helper(const struct actor *actor)
