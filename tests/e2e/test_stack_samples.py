@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -39,13 +40,13 @@ NATIVE = """
     }
 """
 
-# Prints how long each function took by the clock and on the CPU.
+# Prints how long each function took by the clock. The loop is one line, since on a busy machine the
+# time spent waiting for a core goes to the line that reads the clock.
 PYTHON = """
 import json, sys, threading, time
 def spin(seconds):
     end = time.thread_time() + seconds
-    while time.thread_time() < end:
-        for _ in range(2000): pass
+    while time.thread_time() < end: [0 for _ in range(2000)]
 def heavy(): spin(0.075)
 def light(): spin(0.025)
 def nap(): time.sleep(0.04)
@@ -122,7 +123,7 @@ def test_python_samples_follow_the_clock_and_show_everywhere():
         assert time[name] == pytest.approx(seconds, abs=0.12 * sum(took.values()))
     assert time.get("helper", 0) < 0.3 * sum(took.values())
     assert source(trace, "pystack")["status"] == "off"
-    assert "job.py:6" in gputap("report", trace).stdout
+    assert re.search(r"spin +job.py:5 ", gputap("report", trace).stdout)
     assert sum(us for stack, us in folded(trace) if "nap" in stack) / 1e6 == pytest.approx(
         time["nap"], abs=0.001
     )
