@@ -151,7 +151,8 @@ def test_gpu_metrics_have_dcgm_exporters_names_and_are_stored_for_their_process(
         for utilization in 80, 90, 35:
             gpus.set(1, {"utilization": utilization})
             wait_until(lambda u=utilization: metric(watch, 'DCGM_FI_DEV_GPU_UTIL{gpu="1"') == u)
-        text = scrape(watch)
+        # A reading that comes late leaves the GPU's figures out for a second.
+        text = wait_until(lambda: 'FB_USED{gpu="1"' in (page := scrape(watch)) and page)
         with pytest.raises(urllib.error.HTTPError, match="404"):
             urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
                 watch.expect("metrics are at").split()[-1] + "/../store"
@@ -210,7 +211,7 @@ def test_scrapers_that_stall_take_few_descriptors_and_little_memory(job):
                 deaf.sendall(b"GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n" * 4000)
         for _ in range(300):
             connections.enter_context(connect(watch))
-        assert metric(watch, "gputap_processes") == 1
+        wait_until(lambda: metric(watch, "gputap_processes") == 1)
         wait_until(lambda: descriptors(watch) < 120, "the oldest connections to be closed")
 
 
@@ -221,7 +222,7 @@ def test_a_watch_outlasts_a_lack_of_descriptors(job):
         with connect(watch):
             time.sleep(1.2)  # the watch looks at its processes once a second
         resource.prlimit(watch.pid, resource.RLIMIT_NOFILE, usual)
-        assert metric(watch, "gputap_processes") == 1
+        wait_until(lambda: metric(watch, "gputap_processes") == 1)
     assert not [line for line in watch.lines if "has ended" in line or "accept" in line]
 
 

@@ -5,6 +5,7 @@ A scene spends its time waiting for bursts, so all are played at once, and the t
 import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from gpu_harness import (
     DRIVER,
     ask,
     assert_cupti_left_alone,
+    capture,
     cupti_double,
     start_gpu_job,
 )
@@ -74,13 +76,30 @@ class Stage:
     def query(self, sql):
         return query_rows(self.store, sql)
 
+    def spans(self, names):
+        """When such sources were observed, in seconds since 1970."""
+        summary = report(self.store)
+        zero = summary["from_us"] - summary["start_us"]
+        sql = f"select * from events where kind = 'observed' and name glob '{names}'"
+        rows = self.query(sql + " order by start_us")
+        return [((zero + row["start_us"]) / 1e6, (zero + row["end_us"]) / 1e6) for row in rows]
+
     def observed(self):
-        rows = self.query("select * from events where kind = 'observed' and name = 'gpu_samples'")
-        return sum(row["duration_us"] for row in rows) / 1e6
+        return sum(end - start for start, end in self.spans("gpu_samples"))
+
+    def stretches(self):
+        """A watch that is starved for over a second counts as off meanwhile."""
+        found = []
+        for start, end in self.spans("*"):
+            if not found or start > found[-1][1] + 1:
+                found.append([start, end])
+            found[-1][1] = max(found[-1][1], end)
+        return found
 
     def watched(self):
-        sql = "select max(end_us) - min(start_us) as us from events where kind = 'observed'"
-        return self.query(sql)[0]["us"] / 1e6
+        """From first to last."""
+        stretches = self.stretches()
+        return stretches[-1][1] - stretches[0][0]
 
     def samples(self):
         streams = "select track from tracks where type = 'stream'"
@@ -91,6 +110,12 @@ class Stage:
 
     def source(self):
         return gpu_source(self.store)
+
+    def await_cupti_left_alone(self):
+        """A watch does not wait long for the probe to end its last burst."""
+        in_use = ("subscribed", "kinds", "buffers", "thread_ids")
+        wait_until(lambda: not any(map(self.ask("cupti_state()").get, in_use)), "CUPTI's release")
+        assert_cupti_left_alone(self.job)
 
     def refusal(self):
         """What a watch of its own says of the job as it is."""
@@ -106,13 +131,30 @@ class Stage:
 
 
 def steady(stage, step, bursts):
+    """Returns each burst's start, end and true kernel time, as a starved job leaves gaps."""
     stage.start()
+    stage.ask("note_busy_times()")
     stage.run(step)
     with stage.watch():
-        first = stage.await_bursts(1)
-        last = stage.await_bursts(bursts)
-    assert_cupti_left_alone(stage.job)
-    return (last["kernels"] - first["kernels"]) / (last["time"] - first["time"])
+        stage.await_bursts(1 + bursts)
+    stage.await_cupti_left_alone()
+    stage.ask("run(idle), await_whole_step()")
+    busy = [(start / 1e9, end / 1e9) for start, end in stage.ask("state['busy']")]
+    return [
+        (start, end, sum(max(0, min(end, to) - max(start, since)) for since, to in busy))
+        for start, end in stage.spans("gpu_samples")
+    ]
+
+
+def true_load(stage, bursts):
+    """Each burst stands for the time half-way to its neighbours."""
+    total = 0
+    for first, last in stage.stretches():
+        own = [burst for burst in bursts if first <= burst[0] < last]
+        edges = [first, *((one[1] + other[0]) / 2 for one, other in pairwise(own)), last]
+        for (start, end, busy), (since, to) in zip(own, pairwise(edges)):
+            total += busy / (end - start) * (to - since)
+    return total / stage.watched()
 
 
 def costly(stage, variable, cost, bursts):
@@ -140,7 +182,8 @@ def late_and_attached(stage):
         stage.run("half_busy")
         stage.await_bursts(3)
         trace = stage.folder / "attached.tap"
-        gputap("attach", stage.job.pid, "-t", "gpu", "-d", "200ms", "-o", trace)
+        with capture(stage.job, trace=trace):
+            stage.ask("await_whole_step()")
         stage.ask("run(long_kernels)")
         stage.await_bursts(4)
     return before, untouched, trace
@@ -151,7 +194,7 @@ def with_torch(stage, interpreter, release):
     stage.run("two_losses")
     with stage.watch():
         stage.await_bursts(4)
-        stage.ask("run(idle), time.sleep(0.1)")
+        stage.ask("run(idle), await_whole_step()")
         stage.await_bursts(1)
         stage.ask("(profiler := Profiler())")
         stage.ask("launch('theirs')")
@@ -172,8 +215,7 @@ def killed(stage):
         stage.await_bursts(3)
         watch.process.kill()
         watch.process.wait()
-    wait_until(lambda: not stage.ask("cupti_state()")["subscribed"], "the probe to give up")
-    assert_cupti_left_alone(stage.job)
+    stage.await_cupti_left_alone()
 
 
 def short_of_memory(stage):
@@ -242,7 +284,7 @@ def functions(stack):
 
 @pytest.mark.parametrize("step", ["half_busy", "gpu_bound"])
 def test_shares_and_scaled_totals_equal_the_truth(played, step):
-    stage, true_load = played(step)
+    stage, bursts = played(step)
     stacks = stage.stacks()
     for function, true_share in [("attention", 0.6), ("feed_forward", 0.3), ("replay_graph", 0.1)]:
         assert share(stacks, function) == pytest.approx(true_share, abs=0.08)
@@ -253,7 +295,8 @@ def test_shares_and_scaled_totals_equal_the_truth(played, step):
     }
     seconds = stage.watched()
     assert stage.observed() < 0.7 * seconds
-    assert sum(stacks.values()) / 1e6 / seconds == pytest.approx(true_load, rel=0.2)
+    load = sum(stacks.values()) / 1e6 / seconds
+    assert load == pytest.approx(true_load(stage, bursts), rel=0.05)
 
 
 def test_gpu_check_accepts_the_estimate_and_rejects_spoiled_ones(played, monkeypatch):
@@ -261,7 +304,8 @@ def test_gpu_check_accepts_the_estimate_and_rejects_spoiled_ones(played, monkeyp
     from rig import Failure, Rig
     from watch_case import compare_loads, loads
 
-    stage, load = played("gpu_bound")
+    stage, bursts = played("gpu_bound")
+    load = true_load(stage, bursts)
     ours = loads(Rig(BUILD, stage.folder, "cuda", time.monotonic() + 600), "store")
     shares = {"flash_kernel(float*)": 0.6, "gemm_kernel": 0.3, "graph_node_kernel": 0.1}
     theirs = {name: load * part for name, part in shares.items()}
@@ -276,10 +320,10 @@ def test_gpu_check_accepts_the_estimate_and_rejects_spoiled_ones(played, monkeyp
 
 
 def test_no_kernel_is_missed_behind_a_long_queue(played):
-    stage, true_load = played("gpu_bound")
+    stage, bursts = played("gpu_bound")
     samples = stage.samples()
     kernel_time = sum(sample["value"] for sample in samples) / 1e9
-    assert kernel_time / stage.observed() == pytest.approx(true_load, abs=0.01)
+    assert kernel_time == pytest.approx(sum(busy for *_, busy in bursts), rel=0.01)
     cells = {}
     for sample in samples:
         cells[sample["start_us"]] = cells.get(sample["start_us"], 0) + sample["value"]

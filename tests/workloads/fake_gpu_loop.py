@@ -14,7 +14,7 @@ for function in ("fake_gpu_busy_until", "fake_cupti_cost", "fake_cupti_sessions"
     if hasattr(process, function):
         getattr(process, function).restype = c_uint64
 
-state = {"step": None, "steps": 0, "kernel_ms": 0}
+state = {"step": None, "steps": 0, "kernel_ms": 0, "busy": None}
 
 
 def enqueue(kernel, milliseconds, count=1, thread=None):
@@ -24,6 +24,14 @@ def enqueue(kernel, milliseconds, count=1, thread=None):
     else:
         process.fake_gpu_enqueue(lasting(kernel), duration, count)
     state["kernel_ms"] += milliseconds * count
+    if state["busy"] is not None:
+        end = process.fake_gpu_busy_until()
+        state["busy"].append((end - duration.value * count, end))
+
+
+def note_busy_times():
+    """From now on, state["busy"] lists when kernels run, in nanoseconds since 1970."""
+    state["busy"] = []
 
 
 def wait_for_gpu(ahead_ms=0):
@@ -120,6 +128,13 @@ def await_sessions(count):
     while process.fake_cupti_sessions() < wanted:
         time.sleep(0.005)
     return truth()
+
+
+def await_whole_step():
+    """Until one has both begun and ended."""
+    wanted = state["steps"] + 2
+    while state["steps"] < wanted:
+        time.sleep(0.005)
 
 
 def pass_for_an_ai_job():
