@@ -4,9 +4,7 @@ import csv
 import json
 
 import pytest
-from capturing import start_training
-from harness import WORKLOADS, gputap, public_data, python
-from test_steps import free_port
+from harness import WORKLOADS, Job, gputap, public_data, python
 from traces import ALL_REDUCE, GEMM, OPEN_END, OPEN_START, TRAIN, Trace, training
 
 
@@ -284,24 +282,37 @@ def test_real_traces_agree_with_stats():
         }
 
 
-def capture(start, path, *arguments):
-    job = start_training(start, "torch-oldest", "regression.py", *arguments)
-    gputap("attach", job.pid, "--steps", 4, "-o", path)
+LONG_DELAY = {"DELAY": "0.6"}  # which a stall of this machine seldom outranks
+
+
+@pytest.fixture(scope="module")
+def trainer():
+    job = Job([python("torch-oldest"), WORKLOADS / "regression.py", "told", 1], env=LONG_DELAY)
+    yield job
     job.kill()
+
+
+def capture(job, path, fault, every):
+    job.send(f"{fault} {every}")
+    job.expect("told")
+    job.expect("loss")
+    gputap("attach", job.pid, "--steps", 4, "-o", path)
+    job.send("none 1")
+    job.expect("told")
     return path
 
 
 @pytest.mark.parametrize(
     ("fault", "name"), [("tokenize", "tokenize"), ("rank_candidates", "aten::sort")]
 )
-def test_captured_slow_step(start, fault, name):
-    rows = diff(capture(start, "a.tap", fault, 4))
+def test_captured_slow_step(trainer, fault, name):
+    rows = diff(capture(trainer, "a.tap", fault, 4))
     assert cause(rows) == name
     assert "regression.py:" in rows[0]["location"] and rows[0]["location"].endswith(fault)
 
 
-def test_captured_regression(start):
-    runs = capture(start, "a.tap", "none", 1), capture(start, "b.tap", "wait_for_storage", 1)
+def test_captured_regression(trainer):
+    runs = capture(trainer, "a.tap", "none", 1), capture(trainer, "b.tap", "wait_for_storage", 1)
     first, second, *_ = gputap("diff", *runs, "--fail-above", 50, status=3).stdout.splitlines()
     assert first == "Root cause  function wait_for_storage"
     assert "in time.sleep" in second
@@ -310,9 +321,8 @@ def test_captured_regression(start):
 def test_captured_late_rank(start):
     launcher = start(
         *(python("torch-oldest"), "-m", "torch.distributed.run", "--nproc-per-node=2"),
-        *("--master-addr=127.0.0.1", f"--master-port={free_port()}"),
-        *(WORKLOADS / "regression.py", "tokenize", 3, 1),
-        env={"GLOO_SOCKET_IFNAME": "lo"},
+        *("--standalone", WORKLOADS / "regression.py", "tokenize", 3, 1),
+        env={"GLOO_SOCKET_IFNAME": "lo", **LONG_DELAY},
     )
     try:
         launcher.expect("loss")

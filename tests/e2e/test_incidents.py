@@ -12,6 +12,8 @@ JOB = WORKLOADS / "troubled.py"
 TORCHRUN = ("-m", "torch.distributed.run", "--standalone", "--nproc-per-node", 2)
 # A loaded machine may well slow a job by the default 20%.
 TRIGGERS = ("--slowdown", "300", "--silence", "2s")
+# Steps of 40 ms and slow ones of 540, so that waiting for a core makes neither like the other.
+PACE = {"SLOWNESS": "2"}
 
 
 def children(watch, verb):
@@ -46,25 +48,27 @@ def night(tmp_path_factory):
     calm, troubled = tmp_path_factory.mktemp("calm"), tmp_path_factory.mktemp("troubled")
     store, trace = troubled / "store", troubled / "trace.tap"
     (calm / "spikes").write_text("0")
-    healthy = Job([python("torch-system"), JOB], cwd=calm)
-    ranks = Job([python("torch-system"), *TORCHRUN, JOB], cwd=troubled)
+    healthy = Job([python("torch-system"), JOB], cwd=calm, env=PACE)
+    ranks = Job([python("torch-system"), *TORCHRUN, JOB], cwd=troubled, env=PACE)
     try:
         healthy.expect("rank")
         culprit = int(ranks.expect("rank 1").split()[0])
         with watching(ranks.pid, healthy.pid, *TRIGGERS, store=store) as watch:
-            wait_until(lambda: sum("normal steps of" in line for line in watch.lines) == 2)
+            wait_until(lambda: sum("to compare with slow" in line for line in watch.lines) == 2)
             (calm / "save").write_text("0")
             (troubled / "spikes").write_text("1")
-            options = ("--slower-than", "250ms", "--steps", 2, "-o", trace)
+            options = ("--slower-than", "450ms", "--steps", 2, "-o", trace)
             summary = gputap("attach", ranks.pid, *options).stdout
+            (troubled / "spikes").write_text("")
             wait_until(lambda: children(watch, "diagnose"))
             (troubled / "slow").write_text("1")
             wait_until(lambda: not children(watch, "diagnose"))
-            (calm / "save").unlink()
+            (calm / "save").write_text("")
             watch.expect("Steps slowed")
             (troubled / "hang").write_text("1")
             watch.expect("No step for")
         ranks.kill()
+        (calm / "spikes").write_text("")
         folders = sorted((store / "incidents").iterdir())
         yield SimpleNamespace(
             healthy=healthy,
@@ -94,7 +98,7 @@ def test_a_planted_slowdown_is_named_in_the_automatic_capture(night):
     assert "augment takes" in slow["title"]
     assert "on rank 1" in slow["title"]
     assert "augment" in slow["location"]
-    assert slow["step_us"] > 250_000 > slow["baseline_step_us"]
+    assert slow["step_us"] > 500_000 > slow["baseline_step_us"]
     assert slow["diff"][0]["name"] == "augment"
     rows = gputap("diff", folder / "normal.tap", folder / "slow.tap", "--json").stdout
     assert json.loads(rows)[0]["name"] == "augment"
@@ -129,7 +133,7 @@ def test_a_trainer_that_polls_may_hang(night):
         await_steps()
         (night.calm / "poll").write_text("0")
         line = watch.expect("may hang")
-    (night.calm / "poll").unlink()
+    (night.calm / "poll").write_text("")
     assert "in await_upload" in line
     (found,) = stats("store", "incidents")
     assert (found["kind"], found["pid"]) == ("hang", night.healthy.pid)

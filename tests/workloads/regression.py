@@ -1,16 +1,19 @@
 """A training loop with a planted slowdown: regression.py FAULT EVERY [SLOW_RANK]
 
-FAULT strikes in every EVERYth step. With SLOW_RANK, run it with torchrun.
+FAULT strikes in every EVERYth step. With SLOW_RANK, run it with torchrun. If FAULT is `told`,
+each line of input gives a new FAULT and EVERY.
 """
 
 import itertools
+import os
+import select
 import sys
 import time
 
 import torch
 from torch import distributed, nn
 
-DELAY = 0.2
+DELAY = float(os.environ.get("DELAY", "0.2"))
 
 
 def wait_for_storage():
@@ -54,7 +57,12 @@ if __name__ == "__main__":
         model = nn.parallel.DistributedDataParallel(model)
         fault = fault if distributed.get_rank() == int(sys.argv[3]) else "none"
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    is_told = fault == "told"
     for step in itertools.count():
+        if is_told and (not step or select.select([sys.stdin], [], [], 0)[0]):
+            fault, number = input().split()
+            every = int(number)
+            print("told")
         loss = train_step(fault if fault != "none" and step % every == 0 else None)
         sys.stdout.write(f"loss {loss}\n")
         time.sleep(0.01)

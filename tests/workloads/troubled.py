@@ -19,6 +19,7 @@ from torch import distributed, nn
 
 PR_SET_PDEATHSIG = 1
 RANK = os.environ.get("RANK", "0")
+SLOWNESS = float(os.environ.get("SLOWNESS", "1"))
 
 
 def is_asked(name):
@@ -26,13 +27,13 @@ def is_asked(name):
 
 
 def fetch():
-    time.sleep(0.02)
+    time.sleep(0.02 * SLOWNESS)
     return torch.randn(4, 16)
 
 
 def augment(batch, step):
     if is_asked("slow") or (step % 25 == 0 and is_asked("spikes")):
-        time.sleep(0.25)
+        time.sleep(0.25 * SLOWNESS)
     return batch
 
 
