@@ -25,10 +25,11 @@ def send_status(client, chosen_format):
         print("breach: text was asked for, although there is JSON")
     if not Path("answer").exists():
         client.recv(1)
-    elif select.select([client], [], [], 0)[0]:
-        print("breach: the service spins on input, or its end, after STATUS")
-    else:
+    elif not select.select([client], [], [], 0)[0]:
         client.sendall(Path("answer").read_bytes())
+    # It spins at the input's end too. That gets no answer, but may be a client that has given up.
+    elif client.recv(1):
+        print("breach: the service spins on input after STATUS")
 
 
 def serve(client):

@@ -57,9 +57,10 @@ def test_steps_are_those_of_a_process_that_comes_late():
 
 
 def test_a_rank_that_loads_longer_is_waited_for():
-    first = stepper("[0] * 3", "open('made', 'w'); time.sleep(0.2); open('go', 'w')")
-    late = in_shell("while [ ! -e go ]; do sleep 0.02; done", stepper([0] * 3))
-    job = f"RANK=0 {shlex.join(first)} & RANK=1 {shlex.join(late)}; wait"
+    first = stepper("[0] * 3", "time.sleep(0.2); open('go', 'w')")
+    late = in_shell(": >loading", "until [ -e go ]; do sleep 0.02; done", stepper([0] * 3))
+    job = f"RANK=1 {shlex.join(late)} & until [ -e loading ]; do sleep 0.02; done"
+    job += f"; RANK=0 {shlex.join(first)}; wait"
     trace = profile("--steps", 2, "--kill", "none", *ENTRY, "sh", "-c", job).trace
     assert sorted(row["rank"] for row in stats(trace, "steps")) == [0, 0, 1, 1]
 

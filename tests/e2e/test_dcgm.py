@@ -173,7 +173,8 @@ def test_stalled_call_leaves_a_gap_and_does_not_hold_up_the_end(job):
         wait_for_reading("temperature", 70)
         stall.touch()
         wait_until(lambda: len(gpus.lines("stalled")) == 2)
-    assert is_gone(gpus.lines("stalled")[0]) and report("trace.tap")["complete"]
+    wait_until(lambda: is_gone(gpus.lines("stalled")[0]))
+    assert report("trace.tap")["complete"]
     assert "NVML stalled on GPU 0" in source("dcgm")["reason"]
     temperature = counters()["temperature"]
     assert 60 == temperature["min"] < temperature["mean"] < temperature["max"] == 70

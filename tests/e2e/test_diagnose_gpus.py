@@ -25,6 +25,7 @@ from fake_host import (
     statuses,
 )
 from harness import GPUTAP, ROOT, WORKLOADS, gputap, needs_root, public_data, python, wait_until
+from loading import wait_until_blocked
 from smi_files import gpus_in
 from watching import watching
 
@@ -43,6 +44,7 @@ COLUMNS = {
 def job(start):
     job = start(python("3.12"), "-c", "print('ready'); input()", env={"RANK": "5"})
     job.expect("ready")
+    wait_until_blocked(job.pid)
     return job
 
 
@@ -253,12 +255,12 @@ def test_amd_gpus_are_shown(job):
 
 def test_call_that_never_returns_is_named_and_the_rest_is_kept(job):
     host = FakeHost(healthy_gpu(0), healthy_gpu(1, **{"celsius.stall": ""}), healthy_gpu(2))
-    report = host.diagnose(job)
+    report = host.diagnose(job, duration=2)  # a call that began late has time to stand out
     assert [row["temperature_c"] for row in report["gpus"]] == [60, None, 60]
     assert report["gpus"][1]["memory_used_bytes"] == 30000 * MIB
     finding = alarms(report)["gpu_unresponsive"]
     assert "GPU 1" in finding["title"] and "nvmlDeviceGetTemperature" in finding["evidence"]
-    assert report["verdict"] != "healthy"
+    assert report["verdict"] == "gpu-fault"
     wait_until(lambda: not Path("/proc", host.gpus.lines("stalled")[0]).exists())
 
 

@@ -251,10 +251,11 @@ def test_processes_that_may_not_be_read_are_a_gap(host):
 def test_a_rank_whose_memory_map_is_locked_is_examined_all_the_same(host, tmp_path):
     script = 'RANK=0 "$@" family.py \'{"name": "r0"}\' & RANK=1 "$@" locked_map.py "$0" & wait'
     (tmp_path / "stuck").mkdir()
+    buffered = {"PYTHONUNBUFFERED": ""}  # or the words of their lines could mingle
     job = host.start(
         *host.enter,
         *("sh", "-c", f"cd '{WORKLOADS}'; {script}", tmp_path / "stuck", python("3.12"), "-S"),
-        env={"WORLD_SIZE": "2", "MASTER_ADDR": "localhost", "MASTER_PORT": "1"},
+        env={"WORLD_SIZE": "2", "MASTER_ADDR": "localhost", "MASTER_PORT": "1", **buffered},
     )
     wait_until(lambda: len(job.lines) == 3, "both ranks")
     pids = {line.split()[0]: int(line.split()[-1]) for line in job.lines if line != "ready"}

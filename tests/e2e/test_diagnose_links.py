@@ -148,7 +148,7 @@ def connect(start, family="AF_INET", loss=0):
     for number, job in enumerate((sender, peer), 1):
         inside(job, f"ip address add {net}{number}{mask} dev wire; ip link set wire up")
     for job in sender, peer:
-        inside(job, "until ip link show wire | grep -q 'state UP'; do :; done")
+        inside(job, "until ip link show wire | grep -q 'state UP'; do sleep 0.05; done")
     for job, answer in (peer, "listening"), (sender, "connected"):
         job.send(f"{net}2")
         job.expect(answer)

@@ -28,12 +28,18 @@ def doubts(diagnosis):
     return " ".join(row["reason"] for row in diagnosis["unexamined"] if row["matters"])
 
 
+def is_at_rest(pid):
+    stats = Path(f"/proc/{pid}/task").glob("*/stat")
+    return all(stat.read_text().rpartition(")")[2].split()[0] == "S" for stat in stats)
+
+
 @pytest.fixture
 def script(start):
-    def start_script(text):
+    def start_script(text, rests=True):
         Path("script.py").write_text(PRELUDE + text)
         job = start(python("3.14"), "script.py")
         job.expect("ready")
+        wait_until(lambda: not rests or is_at_rest(job.pid), "it to reach its wait")
         return job
 
     return start_script
@@ -44,14 +50,21 @@ def script(start):
     [
         ("queue.Queue().get()", "waits for a queue"),
         ("select.select([0], [], [])", "waits in select"),
-        ("while True:\n  sum(range(9999))\n  sum(range(9999))", "busy within a few lines"),
-        # It is seen to move, which leaves only its speed open.
-        ("while True:\n  time.sleep(0.15)\n  time.sleep(0.15)", "leave out --no-probe"),
     ],
-    ids=["queue", "select", "busy", "steps"],
+    ids=["queue", "select"],
 )
-def test_process_that_may_be_well_is_not_said_to_hang(script, text, doubt):
+def test_process_that_may_be_idle_is_not_said_to_hang(script, text, doubt):
     assert doubt in doubts(diagnose(script(text)))
+
+
+def test_process_that_may_compute_is_not_said_to_hang(script):
+    job = script("while True:\n  sum(range(9999))\n  sum(range(9999))", rests=False)
+    assert "busy within a few lines" in doubts(diagnose(job))
+
+
+def test_process_that_is_seen_to_move_leaves_only_its_speed_open(script):
+    job = script("while True:\n  time.sleep(0.15)\n  time.sleep(0.15)")
+    assert "leave out --no-probe" in doubts(diagnose(job, 30))  # it ends once it sees that
 
 
 def test_job_that_ends_while_it_is_watched_is_no_hang(script, start):
@@ -101,7 +114,7 @@ def once_rank_0_waits(job):
 def test_ranks_that_train_on_a_thread_with_no_flight_recorder(start):
     job = start(python("torch-oldest"), ROOT / "tests/workloads/threaded_ranks.py")
     job.expect("step")
-    healthy = diagnose(job)
+    healthy = diagnose(job, 2)
     assert "leave out --no-probe" in doubts(healthy)
     assert "RAS" not in str(healthy["unexamined"])
 

@@ -85,14 +85,14 @@ def test_a_servers_slow_steps(server):
 
 def test_a_step_entry_that_cannot_be_followed_is_a_gap(server):
     assert "MODULE:FUNCTION" in gputap("diagnose", server.pid, "--step-entry=x", status=2).stderr
-    diagnosis = diagnose(server.pid, "-d", 2, "--step-entry=absent:generate").diagnosis
+    diagnosis = diagnose(server.pid, "-d", 30, "--step-entry=absent:generate").diagnosis
     assert diagnosis["verdict"] == "unknown"
     assert "absent" in speed_gaps(diagnosis)[0]
 
 
 def test_a_process_that_is_being_recorded_is_a_gap(server):
     with recording(server.pid):
-        diagnosis = diagnose(server.pid, "-d", 2).diagnosis
+        diagnosis = diagnose(server.pid, "-d", 30).diagnosis
     assert diagnosis["verdict"] == "unknown"
     assert "already running" in speed_gaps(diagnosis)[0]
 

@@ -179,7 +179,8 @@ def test_columns_widen_to_fit(start, length, columns, column):
 
 def test_summaries_agree_with_samples_and_are_kept(start):
     shutil.rmtree("store")
-    maker = start(BUILD / "bench" / "store_bench", "store", "--seconds=4200", "--rate=10")
+    made = ("--seconds=4200", "--rate=10", f"--end={START // SECOND + 4217}")
+    maker = start(BUILD / "bench" / "store_bench", "store", *made)
     assert maker.process.wait() == 0
     server = Server(start, "store")
     process = server.get("history")["processes"][0]["id"]

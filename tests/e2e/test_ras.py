@@ -96,7 +96,8 @@ def test_text_answer_explains_a_hang(start_rank):
     address = {"NCCL_RAS_ADDR": "127.0.0.1:29000"}
     ranks = [start_rank(rank, "text", **address) for rank in range(2)]
     pids = prepare_answer("text", ranks)
-    os.kill(ranks[1].pid, signal.SIGSTOP)  # its socket still takes half of the connections
+    # The first rank stands for the job, and one that is caught answering would seem to move.
+    os.kill(ranks[0].pid, signal.SIGSTOP)  # its socket still takes half of the connections
     look = look_until(ranks, lambda look: look.facts("ras"), duration="3s")
     assert {f["state"]: (f.get("group_rank"), f["pid"]) for f in look.facts("ras")} == {
         "behind": (2, pids[2]),
