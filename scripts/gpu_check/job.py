@@ -171,8 +171,9 @@ class Job:
         return max(self.counted[0] - steps, 1) / (self.counted[1] - began)
 
     def stop_training(self) -> None:
-        self.running = False
-        self.trainer.join()
+        if self.running:
+            self.running = False
+            self.trainer.join()
         self.synchronize()
 
     def memory(self) -> list[int]:

@@ -83,6 +83,8 @@ def run_case(rig: Rig, case: Callable[[Rig], Figures]) -> dict[str, Any]:
     try:
         require(rig.patience(), f"not run: the limit of {TIME_LIMIT} s has passed")
         status, detail = "passed", case(rig)
+        if not rig.on_gpu:
+            rig.spare_torch_jobs()
     except Skip as skip:
         status, detail = "skipped", str(skip)
     except Failure as failure:
@@ -111,6 +113,8 @@ def main() -> int:
             results.append(run_case(rig, case))
             report = json.dumps({"host": host, "cases": results}, indent=2)
             (output / "report.json").write_text(report + "\n")
+    for job in rig.spare_jobs:
+        job.finish()
     for name in SCRATCH_FILES:
         (output / name).unlink(missing_ok=True)
     print(f"The report and recordings are in {output}")

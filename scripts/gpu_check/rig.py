@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
+TORCH_JOB = HERE / "job.py"
 PATIENCE = 90  # seconds for any one answer
 
 Event = dict[str, Any]
@@ -40,8 +41,9 @@ class Process:
 
     def __init__(self, rig: Rig, command: Sequence[object], env: dict[str, str]) -> None:
         self.rig = rig
+        self.command = [str(word) for word in command]
         self.popen = subprocess.Popen(
-            [str(word) for word in command],
+            self.command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -86,6 +88,7 @@ class Rig:
     deadline: float
     preload: bool = False
     processes: list[Process] = field(default_factory=list)
+    spare_jobs: list[Process] = field(default_factory=list)
 
     @property
     def on_gpu(self) -> bool:
@@ -113,7 +116,18 @@ class Rig:
         return self.processes[-1]
 
     def start_torch(self) -> Process:
-        return self.start(sys.executable, HERE / "job.py", self.device)
+        if not self.spare_jobs:
+            return self.start(sys.executable, TORCH_JOB, self.device)
+        self.processes.append(self.spare_jobs.pop())
+        return self.processes[-1]
+
+    def spare_torch_jobs(self) -> None:
+        """For later cases: a rehearsal would spend most of its time importing torch."""
+        for job in list(self.processes):
+            if str(TORCH_JOB) in job.command and job.popen.poll() is None:
+                job.ask("stop_training(), reset(), train(3)")
+                self.processes.remove(job)
+                self.spare_jobs.append(job)
 
     def kill_all(self) -> None:
         while self.processes:

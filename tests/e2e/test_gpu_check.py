@@ -22,6 +22,7 @@ def results():
     return json.loads(Path("gpu-check-results/report.json").read_text())
 
 
+@pytest.mark.timeout(600)  # the script has a limit of its own, below this
 def test_rehearsal_from_the_unpacked_bundle():
     subprocess.run([ROOT / "scripts" / "gpu-bundle", "packed"], check=True)
     assert Path("packed/gpu-check.tar.gz").stat().st_size < 30e6
