@@ -11,7 +11,7 @@ from harness import GPUTAP, PATIENCE, WORKLOADS, gputap, python, report
 
 @contextlib.contextmanager
 def recording(pid, *options, output="trace.tap", status=0, **popen_options):
-    """Records until the block ends, as Ctrl-C would. Afterwards `.messages` holds its stderr."""
+    """Records until the block ends, as Ctrl-C would. Sets `.summary` and `.messages` (stderr)."""
     length = () if "--steps" in options else ("-d", "10m")
     command = [*map(str, (GPUTAP, "attach", pid, *length, "-f", "-o", output, *options))]
     with subprocess.Popen(
@@ -22,7 +22,7 @@ def recording(pid, *options, output="trace.tap", status=0, **popen_options):
             assert line.startswith("Recording"), line
             yield recorder
             recorder.send_signal(signal.SIGINT)
-            _, recorder.messages = recorder.communicate(timeout=PATIENCE)
+            recorder.summary, recorder.messages = recorder.communicate(timeout=PATIENCE)
             assert recorder.returncode == status, recorder.messages
         finally:
             recorder.kill()

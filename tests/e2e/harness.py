@@ -1,9 +1,13 @@
 """Running gputap, and the jobs that the tests point it at."""
 
+import codecs
+import contextlib
+import io
 import json
 import os
 import queue
 import re
+import select
 import signal
 import subprocess
 import threading
@@ -22,6 +26,7 @@ CACHE = Path(
 )
 PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
 PATIENCE = int(os.environ.get("GPUTAP_TEST_PATIENCE", "120"))  # seconds; only broken tests need it
+PIPE_SIZE = 16 * os.sysconf("SC_PAGE_SIZE")
 
 # scripts/test-versions tries one folder of the cache at a time, on the tests with TRIED among their
 # parameters: python-3.12.0 as '3.12', or torch-2.8-python-3.9 in place of the usual torches.
@@ -118,14 +123,32 @@ class Job:
         self.pid = self.process.pid
         self.lines = []  # all that it has printed
         self._unread = queue.Queue()
+        self._unfinished, self._has_ended, self._taking = "", False, threading.Lock()
+        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")(), True)
+        os.set_blocking(self.process.stdout.fileno(), False)
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
     def _read(self):
-        for line in self.process.stdout:
-            self.lines.append(line.rstrip("\n"))
-            self._unread.put(self.lines[-1])
-        self._unread.put(None)
+        output = select.poll()
+        output.register(self.process.stdout, select.POLLIN)
+        while not self._has_ended and output.poll():
+            self._take_output()
+
+    def _take_output(self):
+        """All that is in the pipe by now."""
+        with self._taking, contextlib.suppress(BlockingIOError):
+            if self._has_ended:
+                return
+            chunk = os.read(self.process.stdout.fileno(), PIPE_SIZE)
+            text = self._unfinished + self._decoder.decode(chunk, final=not chunk)
+            *lines, self._unfinished = text.split("\n")
+            if self._unfinished and not chunk:
+                lines.append(self._unfinished)
+            self.lines.extend(lines)
+            for line in lines if chunk else (*lines, None):
+                self._unread.put(line)
+            self._has_ended = not chunk
 
     def expect(self, prefix):
         """Waits for the next line that starts with the prefix, and returns the rest of it."""
@@ -138,6 +161,7 @@ class Job:
 
     def expect_fresh(self, prefix):
         """Like expect, for a line printed from now on."""
+        self._take_output()  # on a busy host, the reader may be behind
         while not self._unread.empty():
             assert self._unread.get() is not None, f"exit {self.process.wait()} before {prefix!r}"
         return self.expect(prefix)

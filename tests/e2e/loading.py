@@ -45,7 +45,11 @@ def wait_until_blocked(pid):
 
 
 def probe_threads(pid):
-    return sum(name.read_text() == "gputap\n" for name in Path(f"/proc/{pid}/task").glob("*/comm"))
+    count = 0
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # it has ended
+            count += (task / "comm").read_text() == "gputap\n"
+    return count
 
 
 def assert_unharmed(job):
@@ -113,7 +117,8 @@ def own_cgroup(controller):
     finally:
         for folder in sorted(group.glob("**/"), reverse=True):
             for pid in (folder / "cgroup.procs").read_text().split():
-                os.kill(int(pid), signal.SIGKILL)
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(int(pid), signal.SIGKILL)
             wait_until(lambda folder=folder: remove_cgroup(folder), "the group to empty")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 from pathlib import Path
 
@@ -81,7 +82,7 @@ def test_a_terminal_gets_one_line_of_progress(start):
     terminal, its_other_end = pty.openpty()
     command = [GPUTAP, "attach", str(job.pid), "-d", "0.5"]
     subprocess.run(command, stderr=its_other_end, stdout=subprocess.DEVNULL, check=True)
-    assert os.read(terminal, 4096).startswith(b"\r\x1b[KRecording: 0.")
+    assert re.match(rb"\r\x1b\[KRecording: \d+\.\d of 0\.5 s", os.read(terminal, 4096))
 
 
 def test_a_shell_leads_to_its_python_and_is_left_alone(start):

@@ -11,7 +11,7 @@ from capturing import ask, recording, source
 from harness import WORKLOADS, gputap, needs_root, python, query_rows, report, stats, torches
 from kineto import pick
 
-DELAY = 0.08
+DELAY = 0.3  # in 8 steps, more than a busy host holds up any other rank
 
 
 def start_ranks(start, torch, world, prefixes=None, interface="lo"):
@@ -134,7 +134,7 @@ def check_late_rank(jobs):
         waits = [call["wait_us"] for call in calls if call["rank"] == rank]
         truth = [late - own for late, own in zip(arrivals[1], arrivals[rank], strict=True)]
         errors = [abs(wait - true) for wait, true in zip(waits, truth, strict=True)]
-        assert statistics.median(errors) < 0.15 * DELAY * 1e6
+        assert statistics.median(errors) < 12_000
     ranks = stats("late.tap", "collective_ranks")
     assert ranks[0]["rank"] == 1 and ranks[0]["kept_waiting_us"] > 0.7 * 8 * DELAY * 1e6
     summary = stats("late.tap", "collectives")
@@ -148,7 +148,7 @@ def check_late_rank(jobs):
 
 
 def check_slow_link(jobs, inside):
-    megabytes_a_second = 5
+    megabytes_a_second = 2
     shape = f"tc qdisc add dev wire root tbf rate {megabytes_a_second}mbps burst 16k limit 4m"
     subprocess.run([*inside, *shape.split()], check=True)
     with record(jobs, "slow.tap", "torch,comm"):

@@ -20,7 +20,6 @@ from harness import (
     wait_until,
 )
 from loading import own_cgroup
-from test_steps import free_port
 
 ENGINE = ("--engine", "torch")
 
@@ -52,6 +51,7 @@ def test_both_engines_count_the_same_operators_in_each_step(start, torch):
     assert counts_by_step("trace.tap") == counts_by_step("native.tap")
     assert "Engine: torch.profiler (asked for), which costs the job more" in summary
     assert report("native.tap")["processes"][0]["engine"] == "native"
+    job.expect_fresh("loss")
     assert is_run_within([row["loss"] for row in stats("trace.tap", "steps")], printed_losses(job))
     dims = "json_extract(args, '$.\"Input Dims\"[0]')"
     assert query(f"SELECT DISTINCT {dims} AS d FROM events WHERE name = 'aten::embedding'") == [
@@ -65,23 +65,6 @@ def test_both_engines_count_the_same_operators_in_each_step(start, torch):
     )
     assert inside == [{"n": 3}]
     assert sorted(path.name for path in Path().iterdir()) == ["native.tap", "trace.tap"]
-
-
-def test_every_rank_is_recorded(start):
-    launcher = start(
-        *(python("torch-newest"), "-m", "torch.distributed.run", "--nproc-per-node=2"),
-        *("--master-addr=127.0.0.1", f"--master-port={free_port()}", WORKLOADS / "distributed.py"),
-        env={"GLOO_SOCKET_IFNAME": "lo"},
-    )
-    try:
-        launcher.expect("rank 0")
-        attach(launcher, *ENGINE, "--steps", 4)
-        launcher.expect_fresh("rank 1")
-    finally:
-        launcher.process.terminate()  # its workers are in sessions of their own
-        launcher.wait()
-    rows = query("SELECT rank, step FROM events WHERE name = 'c10d::allreduce_' ORDER BY 1, 2")
-    assert rows == [{"rank": rank, "step": step} for rank in (0, 1) for step in range(4)]
 
 
 @pytest.mark.thorough

@@ -26,9 +26,11 @@ from loading import (
     status_field,
     wait_until_blocked,
 )
+from observing import wait_in_kernel
 
 WAITS = ["read", "poll", "epoll", "sigsuspend", "semaphore", "sleep", "select"]
 WORK = ["registers", "malloc", "signals", "fork", "threads"]
+WAITED = 1  # seconds before the load; a timeout that started again would end this much later
 
 
 def time_load(job):
@@ -94,13 +96,15 @@ def test_restartable_sequences_are_spared_and_none_is_imagined(
 
 @pytest.mark.parametrize("mode", ["sleep", "select"])
 def test_a_timeout_keeps_running(start, mode):
+    began = time.monotonic()
     job = ready(start(JOB, mode))
-    time.sleep(1.5)  # a timeout that started again would end this much later
+    wait_until_blocked(job.pid)
+    time.sleep(WAITED)
     load(job.pid)
     load(job.pid)
     wait_until_blocked(job.pid)
     assert_unharmed(job)
-    assert float(job.expect("late")) < 1
+    assert float(job.expect("late")) < time.monotonic() - began - WAITED
 
 
 @pytest.mark.parametrize("mode", ["poll", "sleep"])
@@ -128,15 +132,18 @@ def test_python_acts_on_a_signal_that_comes_during_loading(start, threads, secon
 
 
 def test_an_event_loops_timer_keeps_running(start):
-    script = (
-        "import asyncio, time\n"
-        "print('ready'); began = time.monotonic(); asyncio.run(asyncio.sleep(3))\n"
-        "print('late', time.monotonic() - began - 3)"
-    )
-    job = ready(start("/usr/bin/python3", "-c", script))
-    time.sleep(1.5)
+    def seconds_left():
+        """The timeout of the job's epoll_wait."""
+        wait_in_kernel(job.pid, "poll", job.pid)
+        return int(Path(f"/proc/{job.pid}/syscall").read_text().split()[4], 16) / 1000
+
+    began = time.monotonic()
+    job = start("/usr/bin/python3", "-c", "import asyncio; asyncio.run(asyncio.sleep(1000))")
+    before = seconds_left()
+    time.sleep(WAITED)
     load(job.pid)
-    assert 0 <= float(job.expect("late")) < 1
+    wait_until(lambda: probe_threads(job.pid) == 1)
+    assert before - WAITED >= seconds_left() >= 1000 - (time.monotonic() - began)
 
 
 def test_job_that_is_stopped_during_loading_goes_on_when_continued(start):

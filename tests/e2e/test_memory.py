@@ -11,7 +11,18 @@ from pathlib import Path
 import pytest
 from capturing import chrome_events, recording, source
 from gpu_harness import DOUBLES, DRIVER, ask, assert_cupti_left_alone, cupti_double, names
-from harness import WORKLOADS, Job, gputap, public_data, python, query_rows, stats, torches
+from harness import (
+    WORKLOADS,
+    Job,
+    gputap,
+    public_data,
+    python,
+    query_rows,
+    stats,
+    torches,
+    wait_until,
+)
+from kineto import pick
 
 MIB = 1 << 20
 SCRIPT = WORKLOADS / "memory.py"
@@ -50,13 +61,18 @@ def leaks(trace="trace.tap"):
 
 
 def test_known_tensors_on_several_threads(job):
-    record(job, "kept.clear(), build_peak(), time.sleep(0.1)")
+    with recording(job.pid, "-t", "memory"):
+        ask(job, "kept.clear(), build_peak()")
+        status = Path(f"/proc/{job.pid}/status").read_text()
+        resident = int(re.search(r"RssAnon:\s*(\d+)", status)[1]) * 1024
+        # The system's figure is only read from time to time.
+        settled = [(4, pytest.approx(resident, abs=8 * MIB))]
+        keys = ("allocations", "reserved_bytes")
+        wait_until(lambda: pick(stats("trace.tap", "memory"), *keys) == settled)
     [cpu] = stats("trace.tap", "memory")
     assert (cpu["name"], cpu["device"], cpu["allocations"]) == ("CPU", None, 4)
     assert fields(cpu, "allocated", "peak_allocated") == [5 * MIB, 16 * MIB]
     assert cpu["unseen_frees"] == 1
-    status = Path(f"/proc/{job.pid}/status").read_text()
-    resident = int(re.search(r"RssAnon:\s*(\d+)", status)[1]) * 1024
     assert resident > 64 * MIB and cpu["reserved_bytes"] == pytest.approx(resident, abs=8 * MIB)
 
     holders = stats("trace.tap", "memory_holders")

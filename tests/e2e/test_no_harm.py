@@ -23,6 +23,7 @@ from harness import (
     wait_until,
 )
 from loading import PROBE
+from observing import wait_in_kernel
 
 both_hooks = pytest.mark.parametrize("version", ["3.9", "3.11", "3.14"])
 
@@ -43,6 +44,16 @@ def calls_of(name, trace="trace.tap"):
     return sum(row["count"] for row in stats(trace, "python") if row["name"] == name)
 
 
+def check_the_job_may_end_during_a_capture(job):
+    with recording(job.pid, "--steps", 100000) as recorder:
+        for _ in range(4):
+            job.expect_fresh("loss")
+        job.send("quit")
+        assert job.wait() == 0
+        recorder.wait(PATIENCE)
+    assert stats("trace.tap", "steps")[-1]["loss"] == printed_losses(job)[-1]
+
+
 @pytest.mark.thorough
 @pytest.mark.parametrize("torch", torches())
 def test_losses_are_bit_identical_through_captures_and_kills(start, torch):
@@ -55,8 +66,7 @@ def test_losses_are_bit_identical_through_captures_and_kills(start, torch):
     for options in (["-d", "100ms"], ["--steps", 2], ["-t", "torch", "-d", "50ms"]):
         gputap("attach", job.pid, *options)
         wait_until(lambda: hooks_of_training(job) == "[]")
-    job.send("quit")
-    assert job.wait() == 0
+    check_the_job_may_end_during_a_capture(job)
 
     alone = start_training(start, torch, "transformer.py", len(printed_losses(job)))
     assert alone.wait() == 0
@@ -143,19 +153,6 @@ def test_the_job_may_end_and_the_trace_keeps_everything(start, version, how, sta
     assert (calls_of("leaf"), calls_of("leave")) == (10, 1)
 
 
-@pytest.mark.thorough
-@pytest.mark.parametrize("torch", torches())
-def test_a_torch_job_may_end_during_a_capture(start, torch):
-    job = start_training(start, torch)
-    with recording(job.pid, "--steps", 100000) as recorder:
-        for _ in range(4):
-            job.expect_fresh("loss")
-        job.send("quit")
-        assert job.wait() == 0
-        recorder.wait(PATIENCE)
-    assert stats("trace.tap", "steps")[-1]["loss"] == printed_losses(job)[-1]
-
-
 @both_hooks
 def test_the_job_may_become_another_program(start, version):
     job = start_calls(start, version)
@@ -177,6 +174,7 @@ def test_the_gil_may_be_held_in_native_code(start, version):
     def hold():
         job.send("hold_gil")
         job.expect("holding")
+        wait_in_kernel(job.pid, "pipe_read", job.pid)
 
     def release():
         job.send("")
@@ -244,7 +242,7 @@ def test_a_blocked_disk_costs_counted_events(start):
     os.mkfifo("disk")
     disk = os.open("disk", os.O_RDONLY | os.O_NONBLOCK)
     with recording(job.pid, output="disk") as recorder:
-        ask(job, "flood 3000000")  # ends although nothing is being read
+        ask(job, "flood 1000000")  # ends although nothing is being read
         recorder.send_signal(signal.SIGTERM)
         wait_until(lambda: ask(job, "hooks") == "[]")
         os.set_blocking(disk, True)
@@ -267,7 +265,7 @@ def test_a_full_disk_ends_the_capture_and_counts_the_loss(start):
     assert "trace.tap" in recorder.messages
     assert report("trace.tap")["dropped"] > 0
     assert calls_of("leaf") > 0
-    assert ask(job, "hooks") == "[]"
+    wait_until(lambda: ask(job, "hooks") == "[]")
 
 
 def test_captures_do_not_grow_the_job(start):

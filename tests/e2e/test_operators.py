@@ -100,8 +100,7 @@ def test_the_jobs_own_profiler_may_stop_during_a_capture(start):
         job.send("stop_profiler")
         job.expect("stopped")
         wait_until(lambda: stats("trace.tap", "python"))
-    job.send("hooks")
-    assert job.expect("hooks") == "[]"
+    wait_until(lambda: job.send("hooks") or job.expect("hooks") == "[]")
 
 
 def test_torch_imported_during_the_capture(start):

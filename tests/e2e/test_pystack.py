@@ -1,11 +1,15 @@
 """The pystack source, on every supported Python."""
 
+import contextlib
+import ctypes
 import json
-import signal
+import os
+from pathlib import Path
 
 import pytest
 from capturing import ask, chrome_events, recording, source, start_calls
 from harness import PYTHONS, WORKLOADS, gputap, report, stats, wait_until
+from loading import status_field
 
 SCRIPT = WORKLOADS / "calls.py"
 every_python = pytest.mark.parametrize("version", [*PYTHONS, "torch-system"])
@@ -20,6 +24,13 @@ def row(name, **fields):
     wanted = {"name": name, "file": str(SCRIPT), **fields}
     [found] = [r for r in stats("trace.tap", "python") if wanted.items() <= r.items()]
     return found
+
+
+def wait_for_naps(pid, thread, count):
+    tasks = Path(f"/proc/{pid}/task")
+    [tid] = (task.name for task in tasks.iterdir() if status_field(task.name, "Name") == thread)
+    before = int(status_field(tid, "voluntary_ctxt_switches"))
+    wait_until(lambda: int(status_field(tid, "voluntary_ctxt_switches")) >= before + count)
 
 
 @every_python
@@ -43,13 +54,14 @@ def test_every_call_with_its_file_and_line(start, version):
     for name in ("<module>", "waits_for_commands"):
         assert row("known_calls")["total_us"] <= row(name)["total_us"] <= summary["duration_us"]
     assert (summary["dropped"], summary["complete"]) == (0, True)
-    assert ask(job, "hooks") == "[]"
+    wait_until(lambda: ask(job, "hooks") == "[]")
 
 
 @both_hooks
 def test_a_job_that_runs_no_python_shows_where_it_waits(start, version):
     job = start_calls(start, version)
-    gputap("attach", job.pid, "-d", "200ms", "-o", "trace.tap")
+    with recording(job.pid):
+        wait_for_naps(job.pid, "gputap-python", 5)  # it reads the stack for the job
     assert row("waits_for_commands")["self_us"] > 0
 
 
@@ -128,17 +140,30 @@ def test_an_unknown_python_is_named(start, version, cause):
     assert ask(job, "flood 10") == "None"
 
 
+@contextlib.contextmanager
+def main_thread_stopped(pid):
+    """Unlike SIGSTOP, this leaves a recorder its heartbeat, so the capture lasts."""
+    seize, interrupt, detach = 0x4206, 0x4207, 17
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(seize, pid, None, None) == ptrace(interrupt, pid, None, None) == 0
+    assert os.WIFSTOPPED(os.waitpid(pid, 0)[1])
+    try:
+        yield
+    finally:
+        ptrace(detach, pid, None, None)
+
+
 @both_hooks
 def test_drops_are_counted_and_the_stack_recovers(start, version):
     job = start_calls(start, version)
     with recording(job.pid) as recorder:
-        recorder.send_signal(signal.SIGSTOP)
-        ask(job, "flood 400000")
-        recorder.send_signal(signal.SIGCONT)
+        with main_thread_stopped(recorder.pid):
+            ask(job, "flood 400000")
         wait_until(lambda: ask(job, "after_flood") and has_call("after_flood"))
     # Each call of leaf makes four records.
-    assert 0 < row("leaf")["count"] < 400_000
-    assert row("leaf")["count"] + source("pystack")["dropped"] / 4 == pytest.approx(4e5, rel=0.05)
+    kept = row("leaf")["count"]
+    assert 0 < kept < 400_000
+    assert kept + source("pystack")["dropped"] / 4 == pytest.approx(4e5, rel=0.05)
     assert row("waits_for_commands")["count"] >= 2  # cut at the gap, and taken up again
 
 

@@ -247,7 +247,8 @@ def test_frozen(start):
         control = group / ("freezer.state" if old else "cgroup.freeze")
         control.write_text("FROZEN" if old else "1")
         try:
-            wait_until(lambda: old or "frozen 1" in (group / "cgroup.events").read_text())
+            state, word = (control, "FROZEN") if old else (group / "cgroup.events", "frozen 1")
+            wait_until(lambda: word in state.read_text())
             assert_refused(job, "is frozen by its cgroup; resume it")
         finally:
             control.write_text("THAWED" if old else "0")

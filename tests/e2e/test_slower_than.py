@@ -3,16 +3,25 @@
 import json
 
 import pytest
+from capturing import recording
 from gpu_harness import DRIVER, cupti_double, start_gpu_job
 from harness import WORKLOADS, gputap, python, report, stats
 
-ENTRY = ("--step-entry", "__main__:generate", "-f", "-o", "trace.tap")
+ENTRY = ("--step-entry", "__main__:generate")
 
 
 def start_server(start):
     job = start(python("3.12"), WORKLOADS / "uneven_server.py")
     job.expect("answered")
     return job
+
+
+def summary_of_a_few_steps(start, threshold):
+    job = start_server(start)
+    with recording(job.pid, "--slower-than", threshold, *ENTRY) as recorder:
+        for _ in range(6):
+            job.expect_fresh("answered")
+    return recorder.summary
 
 
 def counts(table):
@@ -22,7 +31,7 @@ def counts(table):
 def test_a_servers_slow_requests_are_kept_with_their_gpu_work(start):
     job = start_gpu_job(start, DRIVER, cupti_double("13.0"), workload="uneven_gpu_server.py")
     options = ("--slower-than", "280ms", "--steps", 3, "-t", "gpu,pystack,cpu")
-    done = gputap("attach", job.pid, *options, *ENTRY)
+    done = gputap("attach", job.pid, *options, *ENTRY, "-o", "trace.tap")
     assert "slow ones kept" in done.stderr
     assert "Kept the first 3 slower than 280 ms, and a normal one" in done.stdout
     assert "Root cause  function sort_cache" in done.stdout
@@ -45,15 +54,14 @@ def test_a_servers_slow_requests_are_kept_with_their_gpu_work(start):
 
 
 def test_when_no_step_is_slow_it_says_so_and_keeps_one(start):
-    done = gputap("attach", start_server(start).pid, "--slower-than", "1m", "-d", "1s", *ENTRY)
-    assert "None was slower than" in done.stdout
-    assert "the slowest" in done.stdout
+    summary = summary_of_a_few_steps(start, "1m")
+    assert "None was slower than" in summary
+    assert "the slowest" in summary
     assert len(stats("trace.tap", "steps")) == counts("python")["generate"] == 1
 
 
 def test_when_every_step_is_slow_there_is_nothing_to_compare(start):
-    done = gputap("attach", start_server(start).pid, "--slower-than", "1ms", "-d", "1s", *ENTRY)
-    assert "saw no normal one to compare" in done.stdout
+    assert "saw no normal one to compare" in summary_of_a_few_steps(start, "1ms")
     assert len(stats("trace.tap", "steps")) == counts("python")["generate"]
 
 

@@ -77,7 +77,10 @@ def capture_steps(job, *options):
 )
 def test_a_step_is_one_whole_update_with_its_exact_loss(loops, loop, micro_batches, updates):
     switch(loops, loop)
-    for sources in ((), ("-t", "steps"), ()):  # also at different points of the loop
+    captures = [(), ("-t", "steps")]
+    if micro_batches * updates > 1:  # a capture may begin at any part of such a step
+        captures.append(())
+    for sources in captures:
         steps = capture_steps(loops, "--steps", 4, *sources)
         assert [step["step"] for step in steps] == [0, 1, 2, 3]
         assert {(s["micro_batches"], s["updates"]) for s in steps} == {(micro_batches, updates)}
@@ -107,11 +110,10 @@ def test_the_gradient_norm_is_the_one_that_the_job_computes(loops):
 
 @pytest.mark.parametrize("sources", ["torch", "steps"])
 def test_whole_steps_are_timed_after_the_capture(loops, sources):
-    switch(loops, "on_a_beat")
+    switch(loops, "spaced_updates")
     capture_steps(loops, "--steps", 3, "-t", sources)
     [process] = report("trace.tap")["processes"]
-    beats = process["unrecorded_step_us"] / 30_000
-    assert beats > 0.8  # with two updates a step, one taken for the other would halve it
+    assert process["unrecorded_step_us"] >= 30_000  # an update taken for a step would halve it
 
 
 def test_a_duration_holds_whole_steps(loops):
@@ -131,7 +133,7 @@ def test_skipped_steps_are_left_out(loops):
     before = len(printed_losses(loops))
     steps = capture_steps(loops, "--steps", 2, "--skip", 100, "-t", "torch")
     assert [step["step"] for step in steps] == [100, 101]
-    assert printed_losses(loops).index(steps[0]["loss"]) >= before + 100
+    assert steps[0]["loss"] in printed_losses(loops)[before + 100 :]
     assert {row["name"]: row["count"] for row in stats("trace.tap", "ops")}["aten::addmm"] == 4
 
 
@@ -267,12 +269,13 @@ def test_an_engine_is_known_by_file_and_function(
 def test_a_launcher_leads_to_the_same_steps_of_every_rank(start):
     launcher = start(
         *(python("torch-newest"), "-m", "torch.distributed.run", "--nproc-per-node=2"),
-        *("--master-addr=127.0.0.1", f"--master-port={free_port()}", WORKLOADS / "distributed.py"),
+        *("--standalone", "--local-addr=127.0.0.1", WORKLOADS / "distributed.py"),
         env={"GLOO_SOCKET_IFNAME": "lo"},
     )
     try:
         launcher.expect("rank 0")
         gputap("attach", launcher.pid, "--steps", 5, "-o", "trace.tap")
+        gputap("attach", launcher.pid, "--engine", "torch", "--steps", 4, "-o", "engine.tap")
         launcher.expect_fresh("rank 0")
         launcher.expect_fresh("rank 1")
     finally:
@@ -290,6 +293,10 @@ def test_a_launcher_leads_to_the_same_steps_of_every_rank(start):
     begun = """SELECT count(*) AS n FROM events e WHERE name = 'gloo:all_reduce'
                AND start_us > (SELECT min(start_us) FROM steps WHERE pid = e.pid)"""
     assert query_rows("trace.tap", begun) == [{"n": 10}]
+
+    reduced = "SELECT rank, step FROM events WHERE name = 'c10d::allreduce_' ORDER BY 1, 2"
+    every_step = [{"rank": rank, "step": step} for rank in (0, 1) for step in range(4)]
+    assert query_rows("engine.tap", reduced) == every_step
 
 
 def free_port():

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+import weakref
 
 import fake_gpu
 import torch
@@ -54,7 +55,8 @@ def one_of_each():
 def in_a_new_group():
     group = distributed.new_group(list(range(WORLD)))
     distributed.all_reduce(torch.ones(77), group=group)
-    time.sleep(0.3)  # for the probe to ask Python about it
+    while not weakref.getweakrefcount(group):  # until the probe has asked Python about it
+        time.sleep(0.01)
     if not torch.__version__.startswith("2.1."):  # where that can deadlock
         distributed.destroy_process_group(group)
 

@@ -1,6 +1,7 @@
 """Real torch, busy between commands: a Python expression a line, as fake_gpu.py."""
 
 import concurrent.futures
+import contextlib
 import json
 import os
 import resource
@@ -101,8 +102,11 @@ def end_thread_once_profiled():
 
 
 def memfds():
-    with os.scandir("/proc/self/fd") as entries:
-        return [link for entry in entries if "gputap-profile" in (link := os.readlink(entry))]
+    links = []
+    for number in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(FileNotFoundError):  # closed meanwhile
+            links.append(os.readlink(f"/proc/self/fd/{number}"))
+    return [link for link in links if "gputap-profile" in link]
 
 
 if __name__ == "__main__":

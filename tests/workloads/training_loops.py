@@ -51,10 +51,12 @@ def clipped():
     return norm.item()
 
 
-def on_a_beat():
-    """Steps that take 30 ms, hooks or none, unless the machine is busy."""
-    loss = two_optimizers()
-    time.sleep(0.03 - time.monotonic() % 0.03)
+def spaced_updates():
+    """Steps of 30 ms at least, with two updates that are half of that apart."""
+    loss = backward(forward())
+    for each in optimizers:
+        time.sleep(0.015)
+        update(each)
     return loss
 
 

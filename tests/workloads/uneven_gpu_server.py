@@ -1,4 +1,4 @@
-"""An engine on the GPU doubles. Every 30th request sorts, which takes long, on the GPU too."""
+"""An engine on the GPU doubles. Every sixth request sorts, which takes long, on the GPU too."""
 
 import itertools
 import time
@@ -14,7 +14,7 @@ def sort_cache():
 def generate(number):
     launch("decode_kernel", 1000, count=3)
     time.sleep(0.005)
-    if number % 30 == 29:
+    if number % 6 == 5:
         sort_cache()
 
 
