@@ -52,6 +52,7 @@ class Relay:
     def __init__(self, pid, port):
         self.ports, self.is_cut, self._open = [port], False, set()
         self.loses_answer_to = None  # the next request with these bytes arrives; its answer doesn't
+        self.cuts_at = None  # the next request with these bytes is the first not to arrive
         with ThreadPoolExecutor(1) as visitor:
             self._listener = visitor.submit(self._listen, pid, port).result()
         in_background(self._accept)
@@ -69,17 +70,21 @@ class Relay:
 
     def _serve(self, near):
         with near:
+            self._open.add(near)  # first, or a cut could pass it by
             for port in [] if self.is_cut else self.ports:
                 with contextlib.suppress(OSError), socket.socket() as far:
                     far.connect(("127.0.0.1", port))
-                    self._open.add(near)
                     loses = threading.Event()
                     in_background(self._copy, far, near, lambda _, lost=loses: not lost.is_set())
                     self._copy(near, far, lambda data, lost=loses: self._inspect(data, lost))
-                    self._open.discard(near)
-                    return
+                    break
+            self._open.discard(near)
 
     def _inspect(self, data, loses):
+        if self.cuts_at and self.cuts_at in data:
+            self.cuts_at = None
+            self.cut()
+            return False
         if self.loses_answer_to and self.loses_answer_to in data:
             self.loses_answer_to = None
             loses.set()

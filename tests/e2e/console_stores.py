@@ -17,6 +17,7 @@ from pathlib import Path
 
 import pytest
 from harness import CACHE, PATIENCE, wait_until
+from loading import children, status_field
 
 KINDS = ["sqlite", "postgres+s3"]
 PASSWORD, ACCESS_KEY, SECRET_KEY = "pg-hush-7f3a", "console", "s3/hush+91c4"
@@ -36,6 +37,18 @@ def reserve_port():
     holder.bind(("127.0.0.1", 0))
     atexit.register(holder.close)
     return holder.getsockname()[1]
+
+
+def await_state(pid, states):
+    """A signal takes effect only when its process gets a core. One that is gone counts as Z."""
+
+    def state():
+        try:
+            return status_field(pid, "State")[0]
+        except OSError:
+            return "Z"
+
+    wait_until(lambda: state() in states, f"process {pid} to be in one of the states {states}")
 
 
 class Service:
@@ -72,9 +85,12 @@ class Service:
         """To it and its children, which have sessions of their own."""
         pid = self.process.pid
         os.kill(pid, signal.SIGSTOP)
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        for process in [*map(int, children), pid]:
+        await_state(pid, "TZ")
+        family = [*children(pid), pid]
+        for process in family:
             os.kill(process, number)
+        for process in family if number == signal.SIGKILL else ():
+            await_state(process, "ZX")
 
     def kill(self):
         if self.process and self.process.poll() is None:

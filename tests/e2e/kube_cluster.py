@@ -81,7 +81,8 @@ class Kubernetes(contextlib.ExitStack):
         self.desk, self.nodes = hosts.desk, {"north": hosts.north, "south": hosts.south}
         self.enter_context(in_network_of(self.desk.pid))
         self._write_credentials()
-        self._serve(self.desk, PROGRAMS / "etcd", f"--data-dir={self.folder}/etcd")
+        storage = f"--data-dir={self.folder}/etcd", "--unsafe-no-fsync"
+        self._serve(self.desk, PROGRAMS / "etcd", *storage)
         self.start_api_server()
         write_images(self.folder / "images.tar")
         for node in self.nodes.values():

@@ -65,7 +65,7 @@ class ScriptedConsole(ThreadingHTTPServer):
 
     def withdraw(self, name):
         with self._news:
-            del self.open[name]
+            self.open.pop(name, None)
             self.withdrawn.add(name)
             self._news.notify_all()
 

@@ -53,7 +53,8 @@ def processes(server, node):
 
 def begin(server, kind="profile", **parameters):
     target = parameters.pop("target", {"nodes": ["north"]})
-    usual = {"sources": ["pystack"], "duration_s": 1} if kind == "profile" else {}
+    length = {} if "duration_s" in parameters else {"steps": 2}
+    usual = {"sources": ["pystack"], **length} if kind == "profile" else {}
     body = {"kind": kind, "target": target, **usual, **STEP_ENTRY, **parameters}
     return server.operator.post("records", body)["id"]
 
@@ -79,11 +80,16 @@ def children(node):
     return [line for line in node.host.commands().values() if line.startswith("gputap ")]
 
 
+def await_events(node, record):
+    node.await_log(f"for record {record}")
+    task = re.search(rf"task (\S+): capture, for record {record}", node.log())[1]
+    trace = node.data / "results" / f"{task}.tap"
+    wait_until(lambda: trace.exists() and trace.stat().st_size > 1000, "the capture")
+
+
 def begin_long_capture(server, node):
-    """Returns once events flow."""
     record = begin(server, duration_s=30)
-    traces = (node.data / "results").glob
-    wait_until(lambda: any(path.stat().st_size > 1000 for path in traces("*.tap")), "the capture")
+    await_events(node, record)
     return record
 
 
@@ -108,7 +114,7 @@ def test_node_reports_its_labels_and_ai_processes_alone(server, nodes, ranks):
 
 
 def test_nodes_record_one_window_on_the_servers_clock(server, nodes, ranks):
-    record = outcome(server, begin(server, target={"job": "llama"}))
+    record = outcome(server, begin(server, target={"job": "llama"}, duration_s=2))
     assert [(node["status"], node["reason"]) for node in record["nodes"]] == [
         ("completed", None)
     ] * 2
@@ -117,14 +123,14 @@ def test_nodes_record_one_window_on_the_servers_clock(server, nodes, ranks):
         exported = json.loads(gputap("export", name, "--format", "chrome", "-o", "-").stdout)
         first = min(event["ts"] for event in exported["traceEvents"] if event["ph"] == "X")
         began_us = exported["baseTimeNanoseconds"] / 1000 + first
-        # The server's lead is 1.5 s. A busy machine can make a node late, but never early.
-        assert 1.4e6 < began_us - record["created_us"] < CLOCK_LEAD / 10 * 1e6
+        # The server's lead is 1.5 s. Slow answers can mislead a node's clock by 0.5 s at most.
+        assert 1e6 < began_us - record["created_us"] < CLOCK_LEAD / 10 * 1e6
     assert [row["rank"] for row in report(*files)["processes"]] == [0, 1]
 
 
 def test_steps_of_a_named_process(server, nodes, ranks):
     target = {"nodes": ["south"], "names": ["console_rank.py", "absent"]}
-    record = begin(server, target=target, duration_s=None, steps=3, skip=1)
+    record = begin(server, target=target, steps=3, skip=1)
     assert outcome(server, record)["status"] == "completed"
     assert len(stats(download(server, record, "south.tap"), "steps")) == 3
     wait_until(lambda: not spooled(nodes.south), "the delivered result to go")
@@ -138,8 +144,7 @@ def test_the_first_of_two_profiles_gets_the_whole_job(server, nodes, ranks):
         True
     ] * 2
 
-    traces = (nodes.north.data / "results").glob
-    wait_until(lambda: any(path.stat().st_size > 1000 for path in traces("*.tap")), "the capture")
+    await_events(nodes.north, first)
     server.operator.post(f"records/{first}/cancel")
     again = outcome(server, begin(server, target={"job": "llama"}))
     assert (again["status"], again["reason"]) == ("completed", None)
@@ -169,7 +174,7 @@ def test_pid_with_another_start_time_is_not_attached_to(ranks):
 
 
 def test_failure_of_the_capture_is_the_records_reason(server, ranks):
-    record = outcome(server, begin(server, duration_s=None, steps=1, entry_function="absent"))
+    record = outcome(server, begin(server, steps=1, entry_function="absent"))
     assert record["status"] == "collection_failed"
     assert "absent" in record["nodes"][0]["reason"]
 
@@ -203,9 +208,9 @@ def test_job_outlives_an_agent_that_ends_during_its_capture(server, nodes, ranks
 
 def test_result_waits_on_disk_through_an_outage_and_a_restart(server, nodes, ranks):
     north = nodes.north
+    wait_until(lambda: not spooled(north), "earlier results to go")
+    north.relay.cuts_at = b"/parts/0 "
     record = begin(server)
-    north.await_log(f"for record {record}")
-    north.relay.cut()
     north.await_log("cannot send a result yet")
     north.agent.kill()
     assert spooled(north) == [".json", ".tap"]

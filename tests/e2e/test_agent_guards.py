@@ -15,14 +15,23 @@ from scripted_console import ScriptedConsole
 pytestmark = needs_root
 
 MEMORY_MB = 64
+MEMORY_LIMIT = ("--memory-limit", f"{MEMORY_MB}MB")
 HERE = {"nodes": ["north"]}
 BRIEF_DIAGNOSIS = {"kind": "diagnosis", "target": HERE, "duration_s": 0}
+# From its first input on, each name costs its recorder 2 kB. Near the limit that makes 5 MB a
+# second, so that an agent that loses its core for two seconds still has time to act.
 NEW_NAMES = """
-import os
+import itertools, os, select, time
+def has_input():
+    return select.select([0], [], [], 0.01)[0]
 print("ready")
-while True:
+while not has_input():
+    pass
+for count in itertools.count():
     name = "f" + os.urandom(200).hex()
     exec(compile(f"def {name}(): pass\\n{name}()", name, "exec"), {})
+    if count > 8_000 and count % 50 == 0:
+        time.sleep(0.02)
 """
 
 
@@ -41,7 +50,7 @@ def nodes(console, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def north(nodes):
-    nodes.north.start_agent("--memory-limit", f"{MEMORY_MB}MB")
+    nodes.north.start_agent(*MEMORY_LIMIT)
     return nodes.north
 
 
@@ -144,10 +153,21 @@ def test_answers_to_a_result(console, north, name, refusals, fate):
     wait_until(lambda: not list((north.data / "results").glob(f"{name}.*")), "the result to go")
 
 
-def test_capture_is_cut_short_within_the_limit_of_memory(console, north):
+def flood_a_capture(console, north, name, **members):
+    """Returns the job, once the trace has its first events."""
     job = north.start(python("3.12"), "-c", NEW_NAMES)
     job.expect("ready")
-    console.offer("greedy", profile(target={**HERE, "pids": [job.pid]}, duration_s=30))
+    console.offer(name, profile(target={**HERE, "pids": [job.pid]}, duration_s=30), **members)
+    trace = north.data / "results" / f"{name}.tap"
+    wait_until(lambda: trace.exists() and trace.stat().st_size > 1000, "the capture")
+    job.send("go")
+    return job
+
+
+def test_capture_is_cut_short_within_the_limit_of_memory(console, north):
+    north.agent.kill()  # a new one's second check of health, a process too, is half a minute away
+    north.start_agent(*MEMORY_LIMIT)
+    job = flood_a_capture(console, north, "greedy")
     sizes = []
     wait_until(
         lambda: sizes.append(resident_bytes(north.agent.host_pid)) or "greedy" in console.results
@@ -160,10 +180,7 @@ def test_capture_is_cut_short_within_the_limit_of_memory(console, north):
 
 
 def test_capture_that_fills_its_file_is_kept(console, north):
-    job = north.start(python("3.12"), "-c", NEW_NAMES)
-    job.expect("ready")
-    spec = profile(target={**HERE, "pids": [job.pid]}, duration_s=30)
-    console.offer("full", spec, most_bytes=1_000_000)
+    job = flood_a_capture(console, north, "full", most_bytes=1_000_000)
     assert "File too large" in console.result("full")["reason"]
     job.kill()
     assert report(trace_of(console, "full"))["events"]

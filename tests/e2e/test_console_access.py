@@ -88,9 +88,11 @@ def test_every_route_with_every_role(kind, tmp_path):
         agent = SimulatedAgent(server.url, server.join_token, "gpu-1")
         revoked = new_token(server, "admin")
         server.admin.delete(f"tokens/{revoked['id']}")
-        clients = [(role, server.client(role)) for role in ("viewer", "operator", "admin", "join")]
+        # An admin reaches every statement that the others do, so one store is enough for those.
+        people = ("viewer", "operator", "admin") if kind == "sqlite" else ("admin",)
+        clients = [(role, server.client(role)) for role in (*people, "join")]
         clients += [("agent", server.with_token(agent.token))]
-        limited = [(role, server.client(role, ["lab"])) for role in ("viewer", "operator", "admin")]
+        limited = [(role, server.client(role, ["lab"])) for role in people]
         for (method, path), roles in ALLOWED.items():
             for nobody in (server.anonymous, server.with_token(revoked["token"])):
                 assert attempt(nobody, method, path).status == 401, (method, path)

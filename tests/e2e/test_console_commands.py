@@ -15,7 +15,7 @@ from traces import Trace, training
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with serving("sqlite", tmp_path_factory.mktemp("console")) as running:
+    with serving("sqlite", tmp_path_factory.mktemp("console"), "--lease", "600s") as running:
         yield running
 
 

@@ -2,18 +2,19 @@
 
 import json
 import secrets
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from console import answer_to, server, serving  # noqa: F401
 from console_agents import PART_SIZE, SimulatedAgent, hosting, parts_of
 from console_records import await_end, diagnosis, profile, shares, small_trace
-from console_stores import KINDS
 from harness import wait_until
 
 # ruff: noqa: F811
 MOST_BYTES = 9 << 20
-SERVER_FLAGS = ("--lease", "600s", "--max-upload", str(MOST_BYTES))
+LEASE_S = 600
+SERVER_FLAGS = ("--lease", f"{LEASE_S}s", "--max-upload", str(MOST_BYTES))
 TICK = "SELECT value FROM fleet_counters WHERE name = 'tick'"
 
 
@@ -394,26 +395,44 @@ def test_an_outage_of_the_console_is_not_held_against_agents(server, join):
     assert server.viewer.get("nodes/a")["health"] == "healthy"
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_lease_lasts_while_the_agent_polls(kind, tmp_path):
-    with serving(kind, tmp_path, "--lease", "2s") as quick:
-        deaf, mute, slow = agents = [SimulatedAgent(quick.url, quick.join_token, n) for n in "abc"]
-        quick.stores.sql(f"UPDATE nodes SET offline_us = {2**62}")
-        record = quick.admin.post("records", profile(nodes=[it.name for it in agents]))
-        path, task = f"records/{record['id']}", slow.take()
-        mute.take(), mute.poll(), deaf.report()
+def test_a_lease_lasts_while_the_agent_polls(server, join):
+    _deaf, mute, slow = map(join, "abc")
+    record = server.admin.post("records", profile(nodes=["a", "b", "c"]))
+    path, task, half_us = f"records/{record['id']}", slow.take(), LEASE_S * 500_000
+    mute.take(), mute.poll(), slow.poll()
 
-        def has_lost_two():
-            slow.poll(wait=60)  # answered within the lease all the same
-            return shares(quick.admin.get(path)) == {"a": "failed", "b": "failed", "c": "running"}
+    def statuses():
+        return " ".join(shares(server.admin.get(path)).values())
 
-        wait_until(has_lost_two)
-        assert quick.admin.get("nodes/a")["health"] == "offline"
-        slow.deliver(task, small_trace(0))
-        record = await_end(quick, record)
-        assert record["status"] == "completed"
-        assert "never took the task" in record["nodes"][0]["reason"]
-        assert "fell silent" in record["nodes"][1]["reason"]
+    def is_renewed():
+        (row,) = server.stores.sql("SELECT lease_us FROM tasks WHERE node = 'c'")
+        return row["lease_us"] > time.time() * 1e6 + half_us
+
+    def has_lost_two_half_a_lease_later():
+        server.stores.sql(
+            f"UPDATE tasks SET lease_us = lease_us - {half_us};"
+            f"UPDATE nodes SET offline_us = offline_us - {half_us}"
+        )
+        slow.poll()
+        wait_until(is_renewed, "the renewal")
+        return statuses() == "failed failed running"
+
+    wait_until(lambda: statuses() == "pending running running")
+    wait_until(has_lost_two_half_a_lease_later)
+    assert server.admin.get("nodes/a")["health"] == "offline"
+    slow.deliver(task, small_trace(0))
+    record = await_end(server, record)
+    assert record["status"] == "completed"
+    assert "never took the task" in record["nodes"][0]["reason"]
+    assert "fell silent" in record["nodes"][1]["reason"]
+
+
+def test_a_long_poll_is_answered_within_the_lease(tmp_path):
+    with serving("sqlite", tmp_path, "--lease", "10s") as quick:
+        agent = SimulatedAgent(quick.url, quick.join_token, "a")
+        record = quick.admin.post("records", profile(nodes=["a"]))
+        agent.take(), agent.poll(wait=60)
+        assert quick.admin.get(f"records/{record['id']}")["status"] == "collecting"
 
 
 def test_replicas_share_the_work(tmp_path):

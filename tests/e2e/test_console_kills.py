@@ -1,17 +1,15 @@
 """Real agents profile a job, and an agent, a server or the database is killed meanwhile."""
 
 import contextlib
-import json
 
 import pytest
 from console import serving
-from console_nodes import Nodes
+from console_nodes import STEP_ENTRY, Nodes
 from console_records import await_end, profile, shares
 from console_stores import KINDS
 from harness import needs_root, report, wait_until
 
 pytestmark = needs_root
-LEASE_S = 3
 BOTH = {"north": "completed", "south": "completed"}
 
 
@@ -20,40 +18,25 @@ class Fleet:
         self.server, self.nodes = server, nodes
         self.ranks = nodes.train("work", plain=True)
 
-    def start_profile(self):
-        """Returns once both agents hold its tasks."""
-
-        def both_run_the_job():
-            return len(self.server.admin.get("jobs", prefix="work")) == 2
-
-        wait_until(both_run_the_job, "the job")
-        body = profile(job="work") | {"duration_s": 1, "sources": ["pystack"]}
-        record = self.server.admin.post("records", body)
-        self.await_shares(record, lambda now: "pending" not in now.values())
-        return record
-
     def shares(self, record):
         return shares(self.server.admin.get(f"records/{record['id']}"))
 
-    def await_shares(self, record, condition):
-        wait_until(lambda: condition(self.shares(record)), "the nodes' statuses")
+    def await_shares(self, record, expected):
+        wait_until(lambda: self.shares(record) == expected, "the nodes' statuses")
 
     def start_with_north_accepted(self):
-        """South is cut off, and its result waits on its disk."""
-        south = self.nodes.south
-        while True:
-            record = self.start_profile()
-            south.relay.cut()
-            self.await_shares(record, lambda now: now["north"] == "completed")
-            if self.shares(record)["south"] != "completed":  # or the cut came too late
-                break
-            south.relay.mend()
-        wait_until(lambda: has_spooled_a_trace(south), "the result on south's disk")
+        """South is cut off as it begins to send its result, which waits on its disk."""
+        wait_until(lambda: len(self.server.admin.get("jobs", prefix="work")) == 2, "the job")
+        relay = self.nodes.south.relay
+        relay.cuts_at = b"/parts/0 "
+        body = profile(job="work") | {"steps": 2, "sources": ["pystack"], **STEP_ENTRY}
+        record = self.server.admin.post("records", body)
+        self.await_shares(record, {"north": "completed", "south": "running"})
+        wait_until(lambda: relay.is_cut, "south's result")
         return record
 
     def check(self, record, expected, folder):
-        """A node that was silent for a lease fails, until its result comes after all."""
-        self.await_shares(record, expected.__eq__)
+        self.await_shares(record, expected)
         record = await_end(self.server, record)
         assert record["status"] == "completed", record
         merged = folder / "all.tap"
@@ -64,16 +47,11 @@ class Fleet:
         return record
 
 
-def has_spooled_a_trace(node):
-    results = [json.loads(it.read_text()) for it in node.data.glob("results/*.json")]
-    return any(result["status"] == "completed" for result in results)
-
-
 @pytest.fixture(scope="module", params=KINDS)
 def fleet(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("kills")
     with contextlib.ExitStack() as stack:
-        server = stack.enter_context(serving(request.param, folder, "--lease", f"{LEASE_S}s"))
+        server = stack.enter_context(serving(request.param, folder, "--lease", "600s"))
         nodes = stack.enter_context(Nodes(folder / "nodes", server.url, server.join_token))
         yield Fleet(server, nodes.start_agents())
 
@@ -83,6 +61,12 @@ def test_a_killed_agent_fails_alone_and_sends_its_result_when_it_is_back(fleet, 
     record = fleet.start_with_north_accepted()
     south.agent.kill()
     south.relay.mend()
+
+    def lease_has_run_out():
+        fleet.server.stores.sql("UPDATE tasks SET lease_us = 1 WHERE is_open = 1")
+        return fleet.shares(record)["south"] == "failed"
+
+    wait_until(lease_has_run_out)
     ended = fleet.check(record, BOTH | {"south": "failed"}, tmp_path)
     assert "south: its agent" in ended["reason"]
     south.start_agent()

@@ -108,13 +108,14 @@ def change_chunks(path, wanted, change):
 
 
 def readers_of(running):
-    found = []
-    for thread in Path(f"/proc/{running.job.pid}/task").iterdir():
+    found = set()
+    # The main thread last, since it inherits the children of one that ends meanwhile.
+    for thread in reversed([*Path(f"/proc/{running.job.pid}/task").iterdir()]):
         with contextlib.suppress(OSError):
             for pid in (thread / "children").read_text().split():
                 # Stopped before its exec, a child would hold up the thread that starts it.
                 if "\0reader\0" in Path(f"/proc/{pid}/cmdline").read_text():
-                    found.append(int(pid))
+                    found.add(int(pid))
     return found
 
 
@@ -423,8 +424,12 @@ def test_a_record_that_the_store_cannot_give_holds_up_no_other_and_fails_in_the_
         assert troubled.upload("second.tap", data)["status"] == "completed"
         assert troubled.user.get(f"records/{first['id']}")["status"] == "analyzing"
 
-        wait_until(lambda: running.stores.sql("SELECT id FROM records WHERE setbacks > 0"))
-        running.stores.sql("UPDATE records SET setbacks = 59, claimed_us = 0 WHERE setbacks > 0")
+        def has_failed_at_its_last_try():  # a try that is under way may undo this
+            last_try = "UPDATE records SET setbacks = 59, claimed_us = 0"
+            running.stores.sql(f"{last_try} WHERE setbacks BETWEEN 1 AND 58")
+            return troubled.user.get(f"records/{first['id']}")["finished_us"]
+
+        wait_until(has_failed_at_its_last_try)
         failed = troubled.await_end(first)
         assert failed["status"] == "collection_failed"
         assert "gave up after 60 tries" in failed["reason"]
@@ -447,7 +452,7 @@ def test_only_admins_are_told_where_a_failing_store_is(tmp_path):
 
 def test_a_long_analysis_delays_no_verdict_and_never_stays_pending(tmp_path):
     endless = gzip.compress(b'{"traceEvents": [') + gzip.compress(b" " * (16 << 20)) * 500
-    with Server(LocalStores(tmp_path), "--lease", "3s") as running:
+    with Server(LocalStores(tmp_path), "--lease", "600s") as running:
         busy = Fleet(running)
         record = busy.send("endless.json.gz", endless)
         (first,) = wait_until(lambda: readers_of(running))
@@ -459,6 +464,7 @@ def test_a_long_analysis_delays_no_verdict_and_never_stays_pending(tmp_path):
         record = busy.send("endless.json.gz", endless)
         wait_until(lambda: readers_of(running))
         running.kill()
+        running.stores.sql("UPDATE records SET claimed_us = claimed_us - 600000000")
         running.start()
         (second,) = wait_until(lambda: readers_of(running), "the analysis to begin again")
         os.kill(second, signal.SIGSEGV)

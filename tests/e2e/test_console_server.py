@@ -280,6 +280,7 @@ def test_slow_clients_are_dropped_but_long_polls_are_not(tmp_path):
         server.flags = "--request-timeout", "1s"
         server.start()
         poll = server.with_token(agent.token).send("GET", "agent/tasks", wait=60)
+        await_metric(server, "parked", 1)
         unread = connect(server, head("GET", path, server.admin_token))
         silent, halfway = connect(server), connect(server, head("POST", "tokens", "any", 10))
         with connect(server, b"GET /") as dripping, contextlib.suppress(ConnectionError):

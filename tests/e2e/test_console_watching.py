@@ -1,5 +1,6 @@
 """Continuous profiling with real agents and jobs, and nobody clicking."""
 
+import contextlib
 import json
 import os
 import signal
@@ -29,12 +30,13 @@ def server(tmp_path_factory, receiver):
         yield running
 
 
-def await_effect(server, node, status):
-    def effect():
-        rows = server.viewer.get("plans/everywhere")["effect"]
-        return [row for row in rows if (row["node"], row["status"]) == (node.name, status)]
+def effect(server, node, status):
+    rows = server.viewer.get("plans/everywhere")["effect"]
+    return next((row for row in rows if (row["node"], row["status"]) == (node.name, status)), None)
 
-    return wait_until(effect, f"{status} on {node.name}")[0]
+
+def await_effect(server, node, status):
+    return wait_until(lambda: effect(server, node, status), f"{status} on {node.name}")
 
 
 @pytest.fixture(scope="module")
@@ -106,9 +108,10 @@ def test_the_flame_graph_shows_where_a_process_is_busy(server, nodes):
 def test_stacks_outlive_a_job_that_is_killed_while_the_server_is_away(server, nodes, receiver):
     ranks, _ = start_watched(server, nodes, "watched-killed")
     before = len(server.viewer.get("records"))
-    for node, rank in zip(nodes.all, ranks, strict=True):
+    for node in nodes.all:
         node.relay.cut()
-        rank.plant("deadlock")
+    for rank in ranks:  # at once, since only silences that overlap are one stall
+        rank.send("deadlock")
     for node, rank in zip(nodes.all, ranks, strict=True):
         wait_until(lambda n=node, r=rank: list(n.data.glob(f"stalls/*-hang-{r.pid}")))
         rank.kill()
@@ -132,9 +135,15 @@ def test_stacks_outlive_a_job_that_is_killed_while_the_server_is_away(server, no
 
 def test_a_watch_that_fails_says_why_and_starts_again(server, nodes):
     node = nodes.north
-    (watch,) = watches_of(node)
-    os.kill(watch, signal.SIGKILL)
-    assert "signal 9" in await_effect(server, node, "failed")["reason"]
+
+    def failure():  # the first shows for only a second, and each further one twice as long
+        if row := effect(server, node, "failed"):
+            return row
+        for watch in watches_of(node):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(watch, signal.SIGKILL)
+
+    assert "signal 9" in wait_until(failure, "the failure")["reason"]
     await_effect(server, node, "running")
 
 

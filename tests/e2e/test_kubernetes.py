@@ -83,8 +83,7 @@ def admin(kube):
     for node in kube.nodes:
         kube.wait_until(lambda node=node: "reporting as" in kube.logs(node, "gputap-agent"), node)
     for (_, name), node in JOBS.items():
-        kube.wait_until(lambda name=name, node=node: "ready" in kube.logs(node, name), name)
-        await_row(kube, client, node, "processes", pod=name, container="main")
+        await_rank(kube, client, node, name)
     return client
 
 
@@ -96,6 +95,11 @@ def await_row(kube, client, node, table, **wanted):
     return kube.wait_until(find, f"{wanted} among the {table} of {node}")
 
 
+def await_rank(kube, client, node, pod):
+    kube.wait_until(lambda: "ready" in kube.logs(node, pod), pod)
+    return await_row(kube, client, node, "processes", pod=pod, container="main")
+
+
 def finished(kube, client, kind, target, status="completed", **parameters):
     path = "records/" + client.post("records", {"kind": kind, "target": target, **parameters})["id"]
     kube.wait_until(lambda: client.get(path)["finished_us"], "the record")
@@ -105,7 +109,8 @@ def finished(kube, client, kind, target, status="completed", **parameters):
 
 
 def profile(kube, client, target, **options):
-    return finished(kube, client, "profile", target, duration_s=1, sources=["pystack"], **options)
+    options |= {"steps": 2, "sources": ["pystack"], **STEP_ENTRY}
+    return finished(kube, client, "profile", target, **options)
 
 
 def pid_of(kube, namespace, name):
@@ -178,7 +183,7 @@ def test_a_job_near_its_memory_limit_is_left_alone(kube, admin):
     for node in kube.nodes:  # south's agent has a cgroup namespace
         kube.start_pod("rivals", f"tight-{node}", node, *RANK, env={"RANK": "0"}, container=small)
     for node in kube.nodes:
-        await_row(kube, admin, node, "processes", pod=f"tight-{node}")
+        await_rank(kube, admin, node, f"tight-{node}")
     record, _ = profile(kube, admin, {"job": "tight"}, status="collection_failed")
     assert ["raise the job's memory limit" in it["reason"] for it in record["nodes"]] == [True] * 2
     kube.api("DELETE", "namespaces/rivals/pods?fieldSelector=metadata.name!=llama-big-0")
@@ -279,10 +284,11 @@ def test_an_agent_outside_the_cluster_says_what_it_lacks(kube, admin, account, i
 
     def reasons():
         answer = admin.ask("GET", f"nodes/{name}")
-        return answer.status == 200 and answer.value["seen_us"] and answer.value["reasons"]
+        return answer.value["reasons"] if answer.status == 200 else None
 
     try:
-        assert words in kube.wait_until(reasons, "a warning")[0]
+        # A slow API server gets another warning first.
+        kube.wait_until(lambda: words in " ".join(reasons() or []), "the warning")
     finally:
         agent.kill()
 
@@ -359,7 +365,7 @@ def test_a_stall_under_a_plan_outlives_its_pod(kube, admin):
 def test_a_pod_that_joins_a_hosts_job_does_not_get_its_stall(kube, admin):
     env = {"TORCHELASTIC_RUN_ID": "copied", "WORLD_SIZE": "2"}
     kube.start_pod("rivals", "copycat", "north", *RANK, env=env | {"RANK": "0"})
-    pod = await_row(kube, admin, "north", "processes", pod="copycat")
+    pod = await_rank(kube, admin, "north", "copycat")
     north = kube.nodes["north"]
     command = python("3.12"), WORKLOADS / "console_rank.py", "--plain"
     own = NodeJob(north, command, env | {"RANK": "1"})
@@ -393,6 +399,7 @@ def test_the_agent_works_through_a_restart_of_the_api_server(kube, admin):
         spec = {"nodeName": "north", "containers": [{"name": "c", "image": "test.invalid/none"}]}
         spec["nodeSelector"] = {"pool": "none"}  # which the kubelet turns down
         kube.api("POST", "namespaces/rivals/pods", {"metadata": about, "spec": spec})
+    await_row(kube, admin, "north", "pods", name="large-0")
     kube.kill_api_server()
     kube.wait_until(lambda: "Kubernetes's API server: " in reasons(), "a warning")
     kube.start_api_server()

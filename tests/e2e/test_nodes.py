@@ -75,7 +75,7 @@ def test_nodes_overwrite_only_when_forced_and_end_with_their_window(cluster):
     assert "exists; pass -f" in done.stderr
     assert [Path(name).read_text() for name in files()] == ["old", "old"]
 
-    done = cluster.gputap(*BY_NODE, "-o", "t", "-f", "-d", "0.2", *MPIRUN, "sleep", "600")
+    done = cluster.gputap(*BY_NODE, "-o", "t", "-f", "-d", "1", *MPIRUN, "sleep", "600")
     assert "Ending the job" in done.stderr
     assert {host for host, _ in places(".")} == {"north", "south"}
 

@@ -5,13 +5,27 @@ import secrets
 
 import pytest
 from cluster import ADDRESSES, Cluster, files
-from harness import CACHE, GPUTAP, WORKLOADS, gputap, needs_root, query_rows, report, wait_until
+from harness import (
+    CACHE,
+    GPUTAP,
+    PATIENCE,
+    WORKLOADS,
+    gputap,
+    needs_root,
+    query_rows,
+    report,
+    wait_until,
+)
 
 pytestmark = needs_root
 
 RAY = CACHE / "ray/bin/ray"
 ENV = {"PYTHONPATH": CACHE / "ray", "RAY_USAGE_STATS_ENABLED": 0, "RAY_TMPDIR": "/run"}
 ENV["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+ENV["RAY_memory_monitor_refresh_ms"] = 0  # or it kills workers when other tests fill the memory
+ENV["RAY_worker_niceness"] = 0  # with the usual 15, they starve on a busy machine
+ENV["RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT"] = PATIENCE
+ENV["RAY_DASHBOARD_STARTUP_TIMEOUT_S"] = PATIENCE
 SMALL = ("--num-cpus=0", "--object-store-memory=80000000", "--plasma-directory=/run")
 BY_NODE = ("profile", "--multi-node-mode", "ray")
 JOB = ("/usr/bin/python3", WORKLOADS / "ray_job.py")

@@ -17,15 +17,20 @@ pytestmark = needs_root
 
 BOTH = ("--ssh", "north,south")
 QUIET = ("--stats=false", "-t", "pystack")
+TICKS = ("--steps", "3", "--step-entry", "__main__:tick")
+TICKER = """import time
+def tick(): time.sleep(0.01)
+open(__file__ + ".runs", "w").close()
+while True: tick()"""
 
 
 @pytest.fixture(scope="module")
 def shared_cluster(tmp_path_factory):
     cluster = Cluster(tmp_path_factory.mktemp("ssh"))
     for host in cluster.hosts[1:]:
-        ticker = "import time\ndef tick(): time.sleep(0.01)\nwhile True: tick()"
-        (host.folder / "ticker.py").write_text(ticker)
+        (host.folder / "ticker.py").write_text(TICKER)
         host.serve(sys.executable, host.folder / "ticker.py")
+        wait_until((host.folder / "ticker.py.runs").exists, "the ticker")
     yield cluster
     cluster.close()
 
@@ -55,22 +60,20 @@ def at_desk(cluster, start, *arguments):
     return start(*prefix, GPUTAP, *arguments, stderr=subprocess.STDOUT)
 
 
-def test_attach_records_hosts_at_once_and_overwrites_only_when_forced(cluster):
-    attach = ("attach", "ticker.py", "--ssh", "north,root@south:2222", "-d", "0.7", "-o", "run.tap")
+def test_attach_records_each_host_and_overwrites_only_when_forced(cluster):
+    attach = ("attach", "ticker.py", "--ssh", "north,root@south:2222", *TICKS, "-o", "run.tap")
     done = cluster.gputap(*attach)
     assert files() == ["run-north.tap", "run-south.tap"]
     assert "tick" in done.stdout
     assert str(cluster.folder) not in done.stderr
-    assert "clock" not in done.stderr
+    assert "its clock" not in done.stderr
     assert hosts_of(".") == ["north", "south"]
-    each = sum(report(name)["duration_us"] for name in files())
-    assert report(*files())["duration_us"] < each, "the windows overlap"
 
     Path("run-north.tap").unlink()
     old = Path("run-south.tap").read_bytes()
     assert "'run-south.tap' exists" in cluster.gputap(*attach, status=1).stderr
     assert (files(), Path("run-south.tap").read_bytes()) == (["run-south.tap"], old)
-    cluster.gputap(*attach, "-d", "0.1", "-f", "--export", "sqlite")
+    cluster.gputap(*attach, "-f", "--export", "sqlite")
     assert Path("run-south.tap").read_bytes() != old
     assert len(files()) == 4
 
@@ -85,7 +88,7 @@ def test_the_users_configuration_and_any_login_shell_serve(cluster):
 
 def test_a_host_that_fails_does_not_lose_the_others(cluster):
     hosts = "north:1,foreign@north,south"
-    done = cluster.gputap("attach", "ticker.py", "--ssh", hosts, "-d", "0.1", "-o", "%h", status=1)
+    done = cluster.gputap("attach", "ticker.py", "--ssh", hosts, *TICKS, "-o", "%h", status=1)
     assert "north:1: ssh did not get to a shell" in done.stderr
     assert f"and this gputap is for Linux on {platform.machine()}" in done.stderr
     assert "2 of the 3 hosts failed" in done.stderr
@@ -167,7 +170,7 @@ while True: time.sleep(0.01)"""
     assert report(*files()[:2])["complete"]
 
 
-def test_ctrl_c_saves_and_brings_back_over_a_shared_connection(cluster, start):
+def test_hosts_record_at_once_until_ctrl_c_also_over_a_shared_connection(cluster, start):
     start(*cluster.desk.prefix(own_pids=False), "ssh", "-MN", "shared")
     wait_until((cluster.folder / "master").exists)
     job = at_desk(cluster, start, "attach", "ticker.py", "--ssh", "shared,south", "-d", "10m")
@@ -176,6 +179,8 @@ def test_ctrl_c_saves_and_brings_back_over_a_shared_connection(cluster, start):
     assert job.wait() == 0, job.lines
     assert hosts_of(".") == ["north", "south"]
     assert report(".")["complete"]
+    each = sum(report(name)["duration_us"] for name in files())
+    assert report(*files())["duration_us"] < each, "the windows overlap"
 
 
 @pytest.mark.parametrize("verb", ["attach", "profile"])

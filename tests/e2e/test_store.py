@@ -108,6 +108,8 @@ def test_a_full_disk_loses_nothing_if_room_comes_soon(job, start):
         assert has_samples(watch.store)
         (disk / "ballast").unlink()
         watch.expect("being written again")
+        caught_up = sum(folded(watch.store).values())
+        wait_until(lambda: sum(folded(watch.store).values()) > caught_up, "more samples")
         watch.stop()
     finally:
         watch.process.kill()
