@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import statistics
 
 import pytest
 from capturing import chrome_events, recording, source
@@ -24,10 +25,11 @@ def known(tmp_path_factory):
         call(job, "idle(200), in_thread('earlier', lambda: spin(0.1))")
         with recording(job.pid, "-t", "cpu", output=trace):
             spinner = call(job, "in_thread('spin (a) 1', lambda: spin(0.3))")
+            call(job, f"allocate({SIZE})")
             napper = call(job, "in_thread('napper', lambda: nap(50))")
-            brief = call(job, "brief_thread(0.4)")
-            call(job, f"allocate({SIZE}), time.sleep(0.3)")
+            brief = call(job, "brief_thread(0.6)")
             resident = int(status_field(job.pid, "VmRSS").split()[0]) << 10
+        napper["slept in all"] = int(status_field(napper["id"], "voluntary_ctxt_switches"))
     finally:
         job.kill()
     return trace, spinner, napper, brief, resident
@@ -39,12 +41,19 @@ def test_threads_agree_with_their_own_clocks(known):
     row = threads[spinner["id"]]
     assert (row["name"], row["core"]) == ("spin (a) 1", CORE)
     assert row["running_us"] == pytest.approx(spinner["cpu"] * 1e6, abs=3000)
-    assert 0 <= threads[napper["id"]]["voluntary_switches"] - napper["slept"] <= 3
-    assert threads[brief["id"]]["blocked_us"] == pytest.approx(brief["lifetime"] * 1e6, abs=200_000)
+    assert threads[napper["id"]]["voluntary_switches"] == napper["slept in all"] >= napper["slept"]
+
+    # A thread's life is known to within the time between readings.
+    sql = "select start_us from other_events where name = 'resident memory' order by start_us"
+    readings = [row["start_us"] for row in query_rows(trace, sql)]
+    gaps = [later - earlier for earlier, later in zip(readings, readings[1:])]
+    assert statistics.median(gaps) < 200_000
+    blocked = threads[brief["id"]]["blocked_us"]
+    assert brief["sleep"] * 1e6 - 2 * max(gaps) < blocked < brief["lifetime"] * 1e6 + 2 * max(gaps)
 
     asleep = [row for row in threads.values() if row["running_us"] == 0]
     assert len(asleep) == 201
-    duration = report(trace)["duration_us"]
+    duration = report(trace)["duration_us"] - readings[0]
     assert all(row["blocked_us"] == pytest.approx(duration, rel=0.1) for row in asleep)
 
 
@@ -84,13 +93,19 @@ def test_sources_that_are_off_take_one_line(known):
 
 
 def test_counters_survive_trimming_to_steps(start):
-    script = "def step():\n for _ in range(10**5): pass\nprint('ready')\nwhile True: step()"
+    script = """if True:
+        from time import thread_time
+        def step():
+            end = thread_time() + 0.003
+            while thread_time() < end: pass
+        print("ready")
+        while True: step()
+    """
     job = ready(start(python("3.12"), "-c", script))
     entry = ("--step-entry", "__main__:step")
     gputap("attach", job.pid, "-t", "cpu", "--steps", 100, "--skip", 3, *entry, "-o", "trace.tap")
     main = stats("trace.tap", "threads")[0]
-    accounted = main["running_us"] + main["runnable_us"]
-    assert accounted == pytest.approx(report("trace.tap")["duration_us"], rel=0.5)
+    assert main["running_us"] == pytest.approx(100 * 3000, rel=0.5)
     assert stats("trace.tap", "scheduling")[0]["cores_allowed"] == len(os.sched_getaffinity(0))
 
 
@@ -133,13 +148,15 @@ def test_a_quota_above_the_jobs_group_is_found(start):
         def throttled():
             return int(re.search(r"nr_throttled (\d+)", (group / "cpu.stat").read_text())[1])
 
+        earlier = throttled()
         with recording(job.pid, "-t", "cpu"):
             before = throttled()
             call(job, "spin(0.05)")
             periods = throttled() - before
+        at_most = throttled() - earlier
     [row] = stats("trace.tap", "scheduling")
     assert row["quota_cores"] == 0.05
-    assert row["throttled_periods"] == pytest.approx(periods, abs=3)
+    assert periods - 3 <= row["throttled_periods"] <= at_most + 1
     assert periods > 5
     found = findings()
     assert "quota of 0.05 cores" in found["cpu_throttling"]["evidence"]

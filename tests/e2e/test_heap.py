@@ -1,12 +1,14 @@
 """--heap-memory-usage and --host-memory-sampling, on programs whose blocks are known."""
 
+import json
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from harness import GPUTAP, WORKLOADS, gputap, needs_root, python, report, stats
+from harness import GPUTAP, WORKLOADS, gputap, needs_root, python, report, stats, wait_until
 from launching import compiled, profile, profiling
 from traces import Trace
 
@@ -99,9 +101,20 @@ def test_attach_passes_over_older_blocks_and_leaves_the_job_sound(allocating, st
     assert 100_000 < process["heap_bytes"] < 200_000
 
 
-def test_resident_memory_is_shown_with_the_heap(allocating):
+def test_resident_memory_is_shown_with_the_heap(allocating, start):
     both = ("--heap-memory-usage", "--host-memory-sampling")
-    trace = profile(*both, allocating, "resident").trace
+    job, trace = start(*profiling(*both, allocating, "resident", "wait")), "x.tap"
+    job.expect("waiting")
+
+    def is_sampled():
+        time.sleep(0.1)  # the file grows once a second
+        done = gputap("stats", trace, "-r", "host_memory", "--json", status=None)
+        rows = json.loads(done.stdout or "[]")
+        return any((row["peak_resident_bytes"] or 0) > 32 * MIB for row in rows)
+
+    wait_until(is_sampled, "a reading")
+    job.send("")
+    assert job.wait() == 0
     (process,) = stats(trace, "host_memory")
     assert process["peak_heap_bytes"] == pytest.approx(288 * MIB, abs=MIB)
     assert 32 * MIB < process["peak_resident_bytes"] < 100 * MIB  # the rest was never touched
@@ -123,21 +136,25 @@ def test_the_summary_tells_the_heaps_of_two_hosts_apart(allocating):
     assert "north" in heaps and "south" in heaps
 
 
-def test_resident_memory_alone_leaves_the_heap_unknown(allocating):
-    trace = profile("--host-memory-sampling", allocating, "resident").trace
+def test_resident_memory_alone_leaves_the_heap_unknown(allocating, start):
+    job, trace = start(allocating, "resident", "wait"), "x.tap"
+    job.expect("waiting")
+    gputap("attach", job.pid, "--host-memory-sampling", "-d", "50ms", "-o", trace)
     (process,) = stats(trace, "host_memory")
     assert (process["peak_heap_bytes"], heap_source(trace)["status"]) == (None, "off")
     assert process["peak_resident_bytes"] > 32 * MIB
 
 
 def test_busy_callers_are_estimated_and_the_others_stay_exact(allocating):
-    trace = profile("--heap-memory-usage", allocating, "churn", "known").trace
+    # Few come after the busy ones, since one caller in 5,000 shares its count with one of those.
+    trace = profile("--heap-memory-usage", allocating, "known", "churn", "hold").trace
     rows = stats(trace, "heap")
     assert {function: figures(rows, function) for function in KNOWN} == KNOWN
+    assert figures(rows, "held") == (100 * 999, 100) * 2
     assert figures(rows, "churned") == pytest.approx((0, 0, 2e6 * 48, 2e6), rel=0.1)
     assert figures(rows, "leaked_often") == pytest.approx((2e5 * 24, 2e5) * 2, rel=0.1)
     assert all(row["is_estimate"] for row in rows_of(rows, "churned"))
-    assert not any(row["is_estimate"] for row in rows_of(rows, "by_malloc"))
+    assert not any(row["is_estimate"] for row in rows_of(rows, "by_malloc") + rows_of(rows, "held"))
     assert "were sampled" in heap_source(trace)["reason"]
     assert report(trace)["events"] < 500_000
 

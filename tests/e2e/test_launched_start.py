@@ -142,7 +142,8 @@ def test_every_event_outlives_the_job(ending, status):
 
 def test_ctrl_c_keeps_the_events_of_the_jobs_own_shutdown(start):
     source = """
-        import time
+        import signal, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's & has it ignored
         def work(): pass
         try:
             for _ in range(5000): work()
@@ -157,6 +158,11 @@ def test_ctrl_c_keeps_the_events_of_the_jobs_own_shutdown(start):
     assert (job.wait(), calls("x.tap")["work"]) == (0, 5003)
 
 
+def attach_to_work(pid):
+    gputap("attach", pid, "--steps", 2, "--step-entry", "__main__:work", "-o", "attached.tap")
+    assert calls("attached.tap")["work"]
+
+
 def test_attach_finds_the_preloaded_probe_of_a_job_that_closed_its_descriptors(start):
     source = """
         import os, time
@@ -166,8 +172,7 @@ def test_attach_finds_the_preloaded_probe_of_a_job_that_closed_its_descriptors(s
         while True: work()
     """
     pid = start(*profiling("-y", "1h", *script(source))).expect("pid")
-    gputap("attach", pid, "-d", "200ms", "-o", "attached.tap")
-    assert calls("attached.tap")["work"]
+    attach_to_work(pid)
     memories = {
         line.split()[4]
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines()
@@ -188,5 +193,4 @@ def test_attach_reaches_a_child_that_forked_while_nothing_was_recorded(start, fl
     """
     pid = start(*profiling("-y", "1h", *flags, *script(source))).expect("pid")
     assert status_field(pid, "Threads") == str(1 + len(flags))
-    gputap("attach", pid, "-d", "200ms", "-o", "attached.tap")
-    assert calls("attached.tap")["work"]
+    attach_to_work(pid)

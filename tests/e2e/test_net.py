@@ -84,9 +84,9 @@ def test_bytes_equal_those_of_known_transfers(pair):
 
 def test_retransmits_equal_the_kernels_count_and_are_found(pair):
     job, peer = pair
-    subprocess.run(
-        [*in_network_of(job.inner), "ip", "link", "set", "lo", "mtu", "1500"], check=True
-    )
+    # Small packets, so that there are too many for luck to spare them all.
+    small = ["ip", "link", "set", "lo", "mtu", "1500", "gso_max_segs", "4"]
+    subprocess.run([*in_network_of(job.inner), *small], check=True)
     _, port = link(job, peer, "lossy")
     call(peer, "lose_packets('lossy', 0.05)")
     with recording(job.inner, "-t", "net"):

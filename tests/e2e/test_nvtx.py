@@ -3,11 +3,12 @@ before the attach, unless a test says otherwise."""
 
 import json
 import subprocess
+import time
 
 import pytest
 from capturing import source
 from gpu_harness import ask, capture, start_gpu_job, start_on_gpu
-from harness import BUILD, CACHE, gputap, home, stats, torch_cuda, torches
+from harness import BUILD, CACHE, gputap, home, stats, torch_cuda, torches, wait_until
 from ranging import annotations
 
 LIBRARIES = BUILD / "tests" / "nvtx"
@@ -93,7 +94,8 @@ def test_a_library_that_is_loaded_during_the_capture_and_has_made_no_call(start)
     assert "nothing in the process uses NVTX" in source("nvtx", "gpu.tap")["reason"]
     with capture(job, "nvtx"):
         load(job, "user", "libnvtx-headers-13.4.so")
-        ask(job, "time.sleep(1), user.set_up(), user.annotate()")
+        wait_until(lambda: time.sleep(0.1) or source("nvtx", "gpu.tap")["status"] == "recorded")
+        ask(job, "user.set_up(), user.annotate()")
     assert ("range", "registered", "solver") in annotations("gpu.tap")
 
 

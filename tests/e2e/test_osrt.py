@@ -154,14 +154,13 @@ def test_calls_behave_as_they_do_alone(blocking):
 def test_cpp_unwinds_through_a_wrapper():
     program = compiled(
         """
-        #include <future>
         #include <thread>
         #include <unistd.h>
         struct Guard { ~Guard() { write(1, "unwound", 7); } };
         int main() {
-            std::promise<void> guarded;
-            std::thread thread([&] { Guard guard; guarded.set_value(); for (;;) sleep(1000); });
-            guarded.get_future().wait();
+            volatile bool is_guarded = false;
+            std::thread thread([&] { Guard guard; is_guarded = true; for (;;) sleep(1000); });
+            while (!is_guarded) sched_yield();
             pthread_cancel(thread.native_handle());
             thread.join();
         }
@@ -257,18 +256,20 @@ def test_attach_shows_calls_that_outlast_it_and_leaves_no_hook(start, blocking):
 
 def test_a_blocked_call_is_in_each_rotated_file_and_survives_sigkill(start, blocking):
     options = ("-t", "osrt", "-d", "100ms", "--trace-rotation", "1000")
-    job = start(*profiling(*options, blocking, "stick", output="%i.tap"))
+    job = start(*profiling(*options, blocking, "stick"), stderr=subprocess.STDOUT)
     pid = int(job.expect("done stick"))
 
     def described():
-        paths = sorted(Path().glob("*.tap"), key=lambda path: int(path.stem))[-8:]
-        return sum(bool(calls(path, "name = 'read' AND stack IS NOT NULL")) for path in paths) > 1
+        path = job.expect("Saved")
+        return calls(path, "name = 'read' AND stack IS NOT NULL") and Path(path)
 
-    wait_until(described, "files with the blocked call")
+    wait_until(described, "a file with the blocked call")
+    saved = wait_until(described, "another")
     os.kill(pid, signal.SIGKILL)
     job.wait()
-    last = max(Path().glob("*.tap"), key=lambda path: int(path.stem))
-    assert [(call["whole"], functions(call)[0]) for call in calls(last)] == [(0, "read_byte")]
+    # The very last may have begun after the job was last heard of.
+    *_, last = filter(None, map(calls, series()[series().index(saved) + 1 :]))
+    assert [(call["whole"], functions(call)[0]) for call in last] == [(0, "read_byte")]
 
 
 RANGES = """
@@ -294,7 +295,7 @@ def test_each_capture_range_has_its_own_calls():
 
 
 WAITING = """
-    import ctypes, threading, time
+    import ctypes, os, threading, time
     def dözé():
         while (spins, time.sleep(0.002))[0] == spins: pass  # until the GIL was taken meanwhile
     def idle():
@@ -315,7 +316,7 @@ WAITING = """
     spinner.join()
     status = f"/proc/self/task/{idler.native_id}/status"
     while not is_idle or "sleeping" not in open(status).read():
-        time.sleep(0.001)
+        os.sched_yield()
     ctypes.PyDLL(None).exit(0)  # with the interpreter still there
 """
 
@@ -325,7 +326,9 @@ def test_python_lines_and_the_gil(version):
     trace = run(*script(WAITING, python(version)))
     rows = {(row["reason"], row["location"]) for row in stats(trace, "suspended")}
     assert ("sleep", "<string>:4 in dözé") in rows
-    assert ("GIL", "<string>:4 in dözé") in rows
+    # Each row names one line, and the waits for the GIL as threads start can be the longest.
+    assert "GIL" in dict(rows)
+    assert "<string>:4 in dözé" in [call["location"] for call in calls(trace, "reason = 'GIL'")]
     doze = calls(trace, "reason = 'sleep' AND location LIKE '%dözé'")[0]
     frames = [name for name in functions(doze) if name in ("dözé", "<lambda>", "<module>")]
     assert frames == ["dözé", "<lambda>", "<module>"]

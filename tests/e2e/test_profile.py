@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from harness import PATIENCE, gputap, python, report, stats, wait_until
 from launching import profile, profiling, script
-from test_steps import free_port
 
 MARKED = """
     import os
@@ -19,6 +18,7 @@ MARKED = """
 """
 BUSY = """
     import os, select, sys
+    sys.stdout.reconfigure(write_through=False, line_buffering=True)  # gputap may share the pipe
     def turn(): return select.select([0], [], [], 0.005)[0]
     print("pid", os.getpid())
     while not turn(): pass
@@ -141,11 +141,11 @@ def test_kill_chooses_the_signal_and_the_jobs_own_status_stands(start):
 
 
 def test_a_late_window_with_kill_none_is_saved_while_the_job_goes_on(start):
-    flags = ["-y", "1", "-d", "200ms", "--kill", "none"]
+    flags = ["-y", "400ms", "-d", "200ms", "--kill", "none"]
     began = time.monotonic()
     job = start(*profiling(*flags, *script(BUSY)), stderr=subprocess.STDOUT)
     job.expect("Saved x.tap")
-    assert report("x.tap")["complete"] and time.monotonic() - began >= 1.2
+    assert report("x.tap")["complete"] and time.monotonic() - began >= 0.6
     job.send("6")
     assert job.wait() == 6
 
@@ -229,9 +229,11 @@ def test_attach_takes_the_same_filters(start):
     assert "the GPUs in use are 0-1" in done.stderr
 
 
-def test_under_mpirun_the_other_ranks_run_unrecorded_and_quietly():
+def test_under_mpirun_the_other_ranks_run_unrecorded_and_quietly(tmp_path_factory):
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "3"]
     mpirun += ["--mca", "oob_tcp_if_include", "lo"]
+    # Any other mpirun that ends removes the usual one.
+    mpirun += ["--mca", "orte_tmpdir_base", tmp_path_factory.mktemp("mpi")]
     done = profile("--process-rank-include", "0", *script(MARKED), prefix=mpirun)
     assert len(done.stdout.splitlines()) == 3 and done.stderr == "Saved x.tap\n"
     assert os.listdir() == ["x.tap"] and ranks("x.tap") == [0]
@@ -249,8 +251,8 @@ def test_torchrun_gives_one_trace_with_ranks_and_steps(start):
             optimizer.step()
     """)
     torchrun = [python("torch-newest"), "-m", "torch.distributed.run", "--nproc-per-node", "2"]
-    torchrun += ["--master-addr", "127.0.0.1", "--master-port", free_port()]
-    command = profiling("-t", "torch", "--steps", "3", *torchrun, "train.py")
+    torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    command = profiling("-t", "torch", "--steps", 3, "--timeout", PATIENCE, *torchrun, "train.py")
     job = start(*command, env={"GLOO_SOCKET_IFNAME": "lo"})
     try:
         job.wait()

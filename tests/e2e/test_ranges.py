@@ -142,12 +142,14 @@ def test_each_ranks_own_range_is_whole(start):
     os.mkfifo("later")
     ranks = f"""
         RANK=1 {COMMANDED} say:waiting <later &
-        RANK=0 {COMMANDED} +step .a1 - .no +step .a2 - say:ahead
+        RANK=0 {COMMANDED}
         wait
     """
     job = start(*profiling(*STEP, *ending("repeat:2"), "sh", "-c", ranks))
     with open("later", "w") as later:
-        wait_until(lambda: {"waiting", "ahead"} <= set(job.lines), "both ranks")
+        job.expect("waiting")
+        job.send("+step .a1 - .no +step .a2 - say:ahead")
+        job.expect("ahead")
         later.write(".no +step .b1 - .no +step .b2 - exit")
     job.send("exit")
     assert job.wait() == 0

@@ -1,5 +1,6 @@
 """--trace-rotation: one unbroken capture in a file per duration."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -47,6 +48,12 @@ def let_rotate(recorder, files):
         recorder.expect_fresh("Saved")
 
 
+def await_new_file(folder="."):
+    """Until one has begun after this call. The next to appear may date from before it."""
+    count = max(len(series(folder=folder)), 1) + 2
+    wait_until(lambda: len(series(folder=folder)) >= count, "a new file")
+
+
 def interrupt(recorder):
     recorder.process.send_signal(signal.SIGINT)
     assert recorder.wait() == 0, recorder.lines
@@ -54,7 +61,7 @@ def interrupt(recorder):
 
 @pytest.fixture(scope="module", params=["attach", "profile"])
 def counted(request, tmp_path_factory):
-    """The files of a job that counted across several of them, and how far it came."""
+    """The files since a job was ready, across several of which it counted, and how far it came."""
     folder, jobs = tmp_path_factory.mktemp("rotation"), []
 
     def start(*command, **options):
@@ -70,13 +77,21 @@ def counted(request, tmp_path_factory):
         else:
             job = recorder = start(*profiling(*options, *NUMBERED), stderr=subprocess.STDOUT)
             job.expect("ready")
+        ready = len(wait_until(lambda: series(folder=folder)))
         job.send("count")
-        let_rotate(recorder, 3)
+        job.send("await_whole_step()")
+        job.expect("=")
+        for _ in range(2):
+            await_new_file(folder)
+            job.send("await_whole_step()")
+            job.expect("=")
+        saved = f"Saved x.{ready + 3}.tap"
+        wait_until(lambda: saved in recorder.lines, "files that end while it counts")
         job.send("enough")
         count = int(job.expect("counted"))
         job.process.stdin.close()
         assert recorder.wait() == 0
-        yield series(folder=folder), count
+        yield series(folder=folder)[ready - 1 :], count
     finally:
         for job in jobs:
             job.kill()
@@ -99,7 +114,8 @@ def test_each_event_is_in_one_file_unless_it_lasts_across_the_boundary(counted):
 
 def test_each_file_is_whole_and_no_early_ending(counted):
     files, _ = counted
-    assert [file.name for file in files] == [f"x.{n + 1}.tap" for n in range(len(files))]
+    names = [file.name for file in series(folder=files[0].parent)]
+    assert names == [f"x.{n + 1}.tap" for n in range(len(names))]
     for file in files[1:]:
         summary = report(file)
         assert (summary["complete"], summary["dropped"], summary["note"]) == (True, 0, None)
@@ -179,7 +195,7 @@ def test_a_killed_recorder_leaves_files_that_open_together(start):
     recorder.expect("Saved")
     recorder.kill()
     assert report("x.1.tap")["complete"]
-    together = report("x.1.tap", "x.2.tap")
+    together = report(*series())
     assert (together["complete"], len(together["processes"])) == (False, 1)
 
 
@@ -199,12 +215,14 @@ def test_a_file_lists_the_processes_of_its_own_time(start):
 def test_kernels_stay_with_their_launches(start):
     job = start_on_gpu(start, workload="fake_gpu_loop.py")
     recorder = attach(start, job, *ROTATING, 1000, "-t", "gpu")
-    # 20 ms of work in each round, queued up to 300 ms ahead: past the ends of two files.
-    ask(job, "[gpu_bound() for _ in range(40)] and wait_for_gpu()")
+    # Each queues 300 ms of work: past the ends of two files.
+    ask(job, "[model() for _ in range(15)]")
+    await_new_file()
+    ask(job, "wait_for_gpu(), [model() for _ in range(15)], wait_for_gpu()")
     interrupt(recorder)
     sql = "SELECT count(*) AS kernels, count(launch_id) AS tied FROM kernels"
     counts = [rows(sql, file)[0] for file in series()]
-    assert sum(row["kernels"] for row in counts) == sum(row["tied"] for row in counts) == 40 * 30
+    assert sum(row["kernels"] for row in counts) == sum(row["tied"] for row in counts) == 30 * 30
     assert sum(row["kernels"] > 0 for row in counts) > 1
 
 
@@ -213,6 +231,7 @@ def test_drops_are_counted_in_one_file(start):
     job.expect("ready")
     recorder = attach(start, job, *ROTATING, 1000, "-t", "pystack")
     recorder.process.send_signal(signal.SIGSTOP)
+    os.waitpid(recorder.pid, os.WUNTRACED)
     job.send("sum(map(lambda x: x, range(1000000)))")
     job.expect("=")
     recorder.process.send_signal(signal.SIGCONT)
@@ -259,9 +278,10 @@ def test_losses_allocations_and_collectives_are_each_in_the_file_of_their_time()
     assert [row["loss"] for row in steps] == list(range(24))
     sql = """SELECT kind, value, start_us, json_extract(args, '$."Total Allocated"') AS total
              FROM other_events WHERE kind = 'collective' OR value BETWEEN 100000 AND 100023"""
-    events = [row for file in series()[-12:] for row in rows(sql, file)]
+    events = [row for file in series() for row in rows(sql, file)]
     blocks = [row for row in events if row["kind"] == "allocation"]
-    assert all(row["total"] >= row["value"] for row in blocks) and blocks
+    assert {row["value"] for row in blocks} == set(range(100000, 100024))
+    assert all(row["total"] >= row["value"] for row in blocks)
     assert all(row["start_us"] >= 0 for row in events)
     calls = "SELECT DISTINCT correlation FROM other_events WHERE kind = 'collective'"
     assert len(rows(calls, *series())) == 24
@@ -276,14 +296,16 @@ def test_a_full_disk_ends_it_and_spares_the_job(start):
     run = 'mount -t tmpfs -o size=64k none small && "$@"; status=$?; cp small/* .; exit $status'
     options = ("-d", "50ms", "--trace-rotation", 1000, "-o", "small/x.tap")
     prefix = ("unshare", "-m", "sh", "-c", run, "-")
-    assert "No space" in gputap("attach", job.pid, *options, prefix=prefix, status=1).stderr
-    assert report("x.1.tap")["events"]
+    said = gputap("attach", job.pid, *options, prefix=prefix, status=1).stderr
+    assert "No space" in said
+    # The first may be over before the hooks are on.
+    assert report("x.1.tap", "x.2.tap")["events"]
     job.send("enough")
     job.expect("counted")
 
 
 def test_an_empty_last_file_takes_no_others_place():
-    waits = "until [ -e run.2.tap ]; do sleep 0.01; done"
+    waits = "until set -- run.*.tap; [ $# -gt 1 ]; do sleep 0.01; done"
     gputap(
         "profile", "-t", "none", "-d", "50ms", "--trace-rotation", 1, "-o", "run", "sh", "-c", waits
     )

@@ -150,7 +150,7 @@ def test_names_outlive_the_process_and_its_root(start, tmp_path):
     stacks = folded()
     assert_mixed(stacks)
     assert_order(stacks, "<module>", "last_words", "native", "demo::spin")
-    assert share(stacks, "libgone.so)") > 0.5
+    assert share(having(stacks, "demo::spin"), "libgone.so)") == 1
 
 
 def test_from_inside_a_pid_namespace(start):

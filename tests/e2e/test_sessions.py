@@ -232,7 +232,8 @@ def test_a_job_that_ends_saves_the_capture_and_a_late_stop_says_so(launch, namin
 
 
 def test_a_late_stop_says_that_gputap_ended_the_job(launch):
-    job = launch("--session-new", "brief", "-d", "1s", "--kill", "sigterm", verb="profile")
+    options = ("--session-new", "brief", *STEPS, "--steps", 1, "--kill", "sigterm")
+    job = launch(*options, verb="profile")
     assert job.wait() == 0
     assert "gputap ended the program with signal 15" in gputap("stop").stderr
 
@@ -287,7 +288,7 @@ def test_shutdown_with_another_signal_or_none(launch):
 
 def test_a_named_profile_obeys_stop_and_start(launch):
     job = launch("--session-new", "first", "-o", "whole", verb="profile")
-    assert states() == {"first": "recording"}
+    wait_until(lambda: states() == {"first": "recording"}, "the capture's start")
     call(job, "in_profile")
     assert "whole.tap" in gputap("stop").stderr
     gputap("start", "-o", "again")

@@ -4,11 +4,14 @@ import gzip
 import json
 import os
 import re
+import statistics
 from pathlib import Path
+from time import sleep
 
 import pytest
-from harness import BUILD, GPUTAP, gputap, needs_root, python, report, stats
-from launching import compiled, profile
+from capturing import recording, source
+from harness import BUILD, GPUTAP, gputap, needs_root, python, query_rows, stats, wait_until
+from launching import compiled, profile, profiling
 
 POWERLESS = ("setpriv", "--bounding-set=-all", "--inh-caps=-all") if os.geteuid() == 0 else ()
 WITHOUT_PERF = (BUILD / "tests" / "stacks" / "without_perf",)
@@ -52,13 +55,13 @@ def light(): spin(0.025)
 def nap(): time.sleep(0.04)
 def helper(): threading.Event().wait()
 threading.Thread(target=helper, daemon=True).start()
+while "endless" in sys.argv: heavy(); print("turn")
 took = {}
 for function in (heavy, nap, light) * 5:
     began = time.monotonic()
     function()
     took[function.__name__] = took.get(function.__name__, 0) + time.monotonic() - began
 print(json.dumps(took))
-while "again" in sys.argv: heavy()
 """
 
 
@@ -71,8 +74,11 @@ def totals(trace, name):
     return {row["name"]: row["total_us"] / 1e6 for row in stats(trace, name)}
 
 
-def source(trace, name):
-    return next(row for row in report(trace)["sources"] if row["name"] == name)
+def gaps_between_samples(trace):
+    """Of the main thread, in seconds, from the start of the trace."""
+    rows = query_rows(trace, "SELECT start_us FROM samples WHERE tid = pid ORDER BY start_us")
+    times = [row["start_us"] / 1e6 for row in rows]
+    return [later - earlier for earlier, later in zip([0, *times], times)]
 
 
 def folded(trace):
@@ -91,7 +97,7 @@ def test_a_short_native_child_has_its_planted_shares(prefix, lacks):
     trace = profile("-s", "cpu", *command, prefix=prefix).trace
     time = totals(trace, "native")
     assert time["heavy"] / (time["heavy"] + time["light"]) == pytest.approx(0.75, abs=0.08)
-    status = source(trace, "cpu_samples")
+    status = source("cpu_samples", trace)
     assert status["status"] == "recorded"
     assert lacks in status["reason"] if lacks else not status["reason"]
     assert time["work"] + status["dropped"] / 500 == pytest.approx(0.4, rel=0.25)
@@ -108,21 +114,28 @@ def test_a_short_native_child_has_its_planted_shares(prefix, lacks):
 )
 def test_cpu_samples_name_python_and_leave_sleep_out(prefix):
     trace = profile("-t", "none", "--sample=cpu", *python_job(), prefix=prefix).trace
-    time = totals(trace, "python")
-    assert time["heavy"] / (time["heavy"] + time["light"]) == pytest.approx(0.75, abs=0.15)
-    assert time.get("nap", 0) < 0.08
-    is_polled = "perf_event_open is refused" in (source(trace, "cpu_samples")["reason"] or "")
+    is_polled = "perf_event_open is refused" in (source("cpu_samples", trace)["reason"] or "")
     assert is_polled == (prefix == WITHOUT_PERF)
+    time = totals(trace, "python")
+    # A poller that had no core gives all that time to what it sees next.
+    sql = "SELECT total(weight_us) / 1e6 AS s FROM samples WHERE weight_us > 30000"
+    lumps, busy = query_rows(trace, sql)[0]["s"] * is_polled, time["heavy"] + time["light"]
+    assert time["heavy"] == pytest.approx(0.75 * busy, abs=0.15 * busy + lumps)
+    assert time.get("nap", 0) < 0.08 + lumps
 
 
 def test_python_samples_follow_the_clock_and_show_everywhere():
     done = profile("--python-sampling", *python_job(), prefix=POWERLESS)
     trace, took = done.trace, json.loads(done.stdout)
     time = totals(trace, "python")
+    gaps = gaps_between_samples(trace)
+    assert statistics.median(gaps) < 0.02
+    # Time in which the sampler had no core goes to what it sees next, or to nothing.
+    unseen = sum(gap for gap in gaps if gap > 0.03)
     for name, seconds in took.items():
-        assert time[name] == pytest.approx(seconds, abs=0.12 * sum(took.values()))
-    assert time.get("helper", 0) < 0.3 * sum(took.values())
-    assert source(trace, "pystack")["status"] == "off"
+        assert time[name] == pytest.approx(seconds, abs=0.12 * sum(took.values()) + unseen)
+    assert time.get("helper", 0) < 0.3 * sum(took.values()) + unseen
+    assert source("pystack", trace)["status"] == "off"
     assert re.search(r"spin +job.py:5 ", gputap("report", trace).stdout)
     assert sum(us for stack, us in folded(trace) if "nap" in stack) / 1e6 == pytest.approx(
         time["nap"], abs=0.001
@@ -136,11 +149,13 @@ def test_python_samples_follow_the_clock_and_show_everywhere():
 
 
 def test_attach_samples_at_the_rates_asked_for_beside_recorded_calls(start):
-    job = start(*python_job("again"))
-    job.expect("{")
+    job = start(*python_job("endless"))
+    job.expect("turn")
     rates = ("--sampling-frequency", 100, "--python-sampling-frequency", 20)
     both = ("-s", "cpu", "--python-sampling=true", *rates)
-    gputap("attach", job.pid, "-t", "pystack", *both, "-d", "0.6", "-o", "x.tap")
+    with recording(job.pid, "-t", "pystack", *both, output="x.tap"):
+        for _ in range(6):
+            job.expect_fresh("turn")
     (spin,) = [row for row in stats("x.tap", "python_samples") if row["name"] == "spin"]
     assert spin["total_us"] / spin["samples"] > 25_000
     native = max(stats("x.tap", "native"), key=lambda row: row["samples"])
@@ -151,15 +166,18 @@ def test_attach_samples_at_the_rates_asked_for_beside_recorded_calls(start):
 def test_a_session_samples_between_start_and_stop(start, tmp_path):
     env = {**os.environ, "XDG_RUNTIME_DIR": str(tmp_path)}
     name = f"--session=sampled{os.getpid()}"
-    job = start(GPUTAP, "launch", name, *python_job("again"), env=env)
-    job.expect("{")
+    job = start(GPUTAP, "launch", name, *python_job("endless"), env=env)
+    job.expect("turn")
     gputap("start", name, "--python-sampling", "-o", "x.tap", env=env)
     gputap("stop", name, env=env)
-    assert source("x.tap", "python_samples")["status"] == "recorded"
+    assert source("python_samples", "x.tap")["status"] == "recorded"
 
 
-def test_what_has_no_samples_says_why():
-    trace = profile("--python-sampling", "-s", "none", "sleep", "0.2").trace
-    assert "runs no Python; '-s cpu'" in source(trace, "python_samples")["reason"]
-    assert source(trace, "cpu_samples")["status"] == "off"
+def test_what_has_no_samples_says_why(start):
+    job, trace = start(*profiling("--python-sampling", "-s", "none", "cat")), "x.tap"
+    wait_until(lambda: sleep(0.1) or "no Python" in gputap("report", trace, status=None).stdout)
+    job.process.stdin.close()
+    assert job.wait() == 0
+    assert "runs no Python; '-s cpu'" in source("python_samples", trace)["reason"]
+    assert source("cpu_samples", trace)["status"] == "off"
     assert "-s cpu" in gputap("stats", trace, "-r", "native").stderr

@@ -37,6 +37,7 @@ def stuck(start, *ways, program=PROGRAMS / "stuck"):
         if name in ("polls", "allocates", "handles"):
             wait_in_kernel(job.pid, "poll", task.name)
     wait_until(lambda: states(job.pid).get("vforks", "D") == "D")
+    wait_in_kernel(job.pid, "pipe_read", job.pid)
     return job
 
 

@@ -161,7 +161,6 @@ NAMED resident()
 {
     untouched();
     memset(malloc(32 * MIB), 1, 32 * MIB);
-    rest();
 }
 
 NAMED held()

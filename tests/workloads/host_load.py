@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 
+PR_SET_NAME, PR_GET_NAME = 15, 16
 sockets, kept = {}, []
 
 
@@ -17,14 +18,18 @@ def in_thread(name, work):
     account, done = {}, threading.Event()
 
     def run():
-        ctypes.CDLL(None).prctl(15, name.encode())  # PR_SET_NAME
         work()
         usage = resource.getrusage(resource.RUSAGE_THREAD)
         account.update(id=threading.get_native_id(), cpu=time.thread_time(), slept=usage.ru_nvcsw)
         done.set()
         threading.Event().wait()
 
+    # It inherits the name, since a trace keeps the one that a thread had when first seen.
+    prctl, own = ctypes.CDLL(None).prctl, ctypes.create_string_buffer(16)
+    prctl(PR_GET_NAME, own)
+    prctl(PR_SET_NAME, name.encode())
     threading.Thread(target=run, daemon=True).start()
+    prctl(PR_SET_NAME, own)
     done.wait()
     return account
 
@@ -50,7 +55,7 @@ def brief_thread(seconds):
     began = time.monotonic()
     thread.start()
     thread.join()
-    return {"id": thread.native_id, "lifetime": time.monotonic() - began}
+    return {"id": thread.native_id, "sleep": seconds, "lifetime": time.monotonic() - began}
 
 
 def allocate(size):

@@ -5,7 +5,9 @@ import sys
 import threading
 import time
 
-enough = threading.Event()
+enough, stepped = threading.Event(), threading.Event()
+# A line is one write, or gputap's messages could land in the middle of it.
+sys.stdout.reconfigure(write_through=False, line_buffering=True)
 
 
 def step(number):
@@ -20,7 +22,14 @@ def counting():
     while not enough.is_set():
         step(number)
         number += 1
+        stepped.set()
     print("counted", number)
+
+
+def await_whole_step():
+    for _ in range(2):
+        stepped.clear()
+        stepped.wait()
 
 
 print("ready")
