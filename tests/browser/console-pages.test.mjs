@@ -257,7 +257,8 @@ test("an admin joins a node, labels it into a plan, and revokes a token in use",
   await button(rowWith(page, "guest"), "Revoke").click();
   await button(page.getByRole("dialog"), "Revoke").click();
   await rowWith(page, "guest").getByText("Revoked").waitFor();
-  await goTo(guest, "Records");
+  // Not by a click: a poll may have been refused already, and its dialog covers the tabs.
+  await guest.goto(`${site.url}#/records`);
   await button(guest, "Sign in again").click();
   await field(guest, "Token").waitFor();
   await goTo(page, "Audit log");

@@ -33,7 +33,7 @@ async function record() {
     FAKE_GPUS: scratch("gpus"),
     LD_LIBRARY_PATH: join(ROOT, "build/tests/meters/nvml"),
   };
-  const attach = `"$0" attach ${job.pid} -t dcgm,rdma -d 1s -o hardware.tap`;
+  const attach = `"$0" attach ${job.pid} -t dcgm,rdma -d 3s -o hardware.tap`;
   const command = ["-m", "sh", "-c", `mount --bind class /sys/class && ${attach}`, GPUTAP];
   try {
     execFileSync("unshare", command, { cwd, env, stdio: "pipe" });

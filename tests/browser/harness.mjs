@@ -19,8 +19,11 @@ after(async () => {
   await (await browser)?.close();
 });
 
+// The whole browser builds a window for each context, which doubles what a test costs.
+const FIND_CHROMIUM = "command -v chromium-headless-shell || command -v chromium";
+
 function launch() {
-  const onPath = () => execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" });
+  const onPath = () => execFileSync("sh", ["-c", FIND_CHROMIUM], { encoding: "utf8" });
   return chromium.launch({
     executablePath: process.env.GPUTAP_TEST_CHROMIUM ?? onPath().trim(),
     args: ["--disable-gpu", "--disable-quic"],
@@ -52,7 +55,11 @@ export function savePage(...args) {
 export async function open(t, site, hash = "", { expectedErrors, prepare, ...options } = {}) {
   const context = await (
     await (browser ??= launch())
-  ).newContext({ viewport: { width: 1440, height: 900 }, ...options });
+  ).newContext({
+    viewport: { width: 1440, height: 900 },
+    reducedMotion: "reduce", // or every wait for an answer draws frames
+    ...options,
+  });
   context.setDefaultTimeout(PATIENCE_MS);
   const problems = [];
   const report = (text) => expectedErrors?.test(text) || problems.push(text);
@@ -70,6 +77,8 @@ export async function open(t, site, hash = "", { expectedErrors, prepare, ...opt
     },
   );
   t.after(async () => {
+    // A test's own route may be in the middle of a request.
+    for (const page of context.pages()) await page.unrouteAll({ behavior: "ignoreErrors" });
     await context.close();
     assert.deepEqual(problems, []);
   });

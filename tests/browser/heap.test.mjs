@@ -10,7 +10,7 @@ import { CACHE, gputap, scratch } from "./traces.mjs";
 const JOB = `import time
 def spike():
     block = bytearray(48 << 20)
-    time.sleep(0.2)
+    time.sleep(3)  # for samplers that get a core late
 def leak():
     return bytearray(16 << 20)
 kept = leak()

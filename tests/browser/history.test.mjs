@@ -211,13 +211,13 @@ test("a week has coarse columns, which the handles and zooming refine", async (t
 });
 
 test("evaluations do not flatten the chart of step times", async (t) => {
-  const page = await open(t, site);
-  await page.route("**/history/heat?*", async (route) => {
-    const heat = await (await route.fetch()).json();
-    heat.step_us = heat.step_us.map((_, column) => (column % 10 ? 100_000 : 2_000_000));
-    await route.fulfill({ json: heat });
-  });
-  await page.reload();
+  const prepare = (page) =>
+    page.route("**/history/heat?*", async (route) => {
+      const heat = await (await route.fetch()).json();
+      heat.step_us = heat.step_us.map((_, column) => (column % 10 ? 100_000 : 2_000_000));
+      await route.fulfill({ json: heat });
+    });
+  const page = await open(t, site, "", { prepare });
   await page.getByText("Cut off; the most is 2.00 s").waitFor();
   await page.locator(".scale", { hasText: "300 ms" }).waitFor();
 });

@@ -89,10 +89,12 @@ async function checkKernels(page, trace) {
     });
   }
   const classes = gputapJson("stats", trace, "-r", "classes");
-  const figures = await panel(page, "Kernel time by class")
-    .locator(".figure:nth-child(3)")
-    .allTextContents();
-  classes.forEach((row, index) => assertShows(figures[index], row.total_us));
+  await eventually(async () => {
+    const figures = await panel(page, "Kernel time by class")
+      .locator(".figure:nth-child(3)")
+      .allTextContents();
+    classes.forEach((row, index) => assertShows(figures[index], row.total_us));
+  });
   const gemm = classes.find((row) => row.class === "gemm");
   if (gemm)
     assertShows(

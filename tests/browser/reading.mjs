@@ -54,7 +54,12 @@ export const fact = (scope, name) => scope.locator(`dt:text-is("${name}") + dd`)
 export const assertText = (locator, text) =>
   eventually(async () => assert.equal(await locator.textContent(), text));
 
-export const goTo = (page, title) => page.locator(`nav a:text-is("${title}")`).click();
+/** Returns once the page before is gone, which is a moment after the click. */
+export async function goTo(page, title) {
+  const tab = `nav a:text-is("${title}")`;
+  await page.locator(tab).click();
+  await page.locator(`${tab}[aria-current]`).waitFor();
+}
 
 export async function linkOf(locator) {
   const [page, query] = (await locator.getAttribute("href")).split("?");

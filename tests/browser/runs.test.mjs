@@ -57,10 +57,12 @@ for (const [where, make] of [
       await downloadCsv(page, panel(page, "Difference")),
       gputap("diff", ...runs, "--csv"),
     );
-    assert.deepEqual(await page.locator(".step-plots h3").allTextContents(), [
-      "Bold.jsonrank 0, 3 steps, mean 1.45 ms",
-      "Cnew.jsonrank 0, 5 steps, mean 1.90 ms",
-    ]);
+    await eventually(async () =>
+      assert.deepEqual(await page.locator(".step-plots h3").allTextContents(), [
+        "Bold.jsonrank 0, 3 steps, mean 1.45 ms",
+        "Cnew.jsonrank 0, 5 steps, mean 1.90 ms",
+      ]),
+    );
     const [before, after] = await page
       .locator('path[data-tone="idle"]')
       .evaluateAll((paths) => paths.map((path) => path.getBBox().height));

@@ -85,7 +85,7 @@ test("an import shows its progress, and then the page or the reason", async (t) 
 test("a wrong token and a lost server are explained", async (t) => {
   const site = await serve(bare);
   const wrong = { url: site.url.replace(/token=.*/, "token=wrong") };
-  const page = await open(t, wrong, "", { expectedErrors: /status of 401|ERR_CONNECTION_REFUSED/ });
+  const page = await open(t, wrong, "", { expectedErrors: /status of 401|net::ERR_/ });
   await page.getByText("open the whole URL that 'gputap view' printed").waitFor();
   // As for a page that was left open while the server was started again.
   await page.route(

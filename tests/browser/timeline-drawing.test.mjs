@@ -66,8 +66,7 @@ test("nanoseconds are exact an hour into a trace", async (t) => {
 
 test("streams stay in sight at the bottom of a deep stack", async (t) => {
   const timeline = await openTimeline(t, await serve(deepTrace()));
-  await timeline.canvas.hover();
-  await timeline.page.mouse.wheel(0, 5000);
+  await timeline.wheelToBottom();
   await timeline.track("queue").waitFor();
   assert.equal(await timeline.isBlue("stream 7", 340_000), true);
 });

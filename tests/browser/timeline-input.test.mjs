@@ -206,6 +206,8 @@ test("the keyboard alone finds a track, selects in it, runs a command and lists 
 test("the URL restores range, selection, search, filter, pins and collapsed tracks", async (t) => {
   const timeline = await openTimeline(t, small, MIDDLE);
   const { page } = timeline;
+  // What is under the pointer stays in view, however long the key is down.
+  await page.mouse.move(...(await timeline.point("stream 7", 450_000, 1)));
   await timeline.press("w");
   await timeline.click("stream 7", 450_000, 1);
   await timeline.selected("second_gemm");
@@ -281,10 +283,8 @@ test("a reload keeps the scroll, with the details open or a search", async (t) =
     () => timeline.click("stream 7", 340_000).then(() => timeline.selected("first_gemm")),
   ]) {
     await prepare();
-    await timeline.canvas.hover();
-    await page.mouse.wheel(0, 5000);
+    const scroll = await timeline.wheelToBottom();
     await timeline.track("queue").waitFor();
-    const scroll = await scrollTop();
     await hasParams(timeline, { scroll: String(scroll) });
     await page.reload();
     await timeline.track("queue").waitFor();

@@ -100,7 +100,9 @@ test("a saved page answers as the server does", async (t) => {
     const timeline = await openTimeline(t, site, "search=gemm");
     await matchCount(timeline, 2);
     await timeline.page.getByText("1 of 2 matches").waitFor();
-    await timeline.press("n", "[", ",", "]");
+    await timeline.press("n");
+    await timeline.selected("second_gemm");
+    await timeline.press("[", ",", "]");
     await timeline.selected("first_gemm");
     await timeline.drawer.getByText("Arguments of aten::mm").waitFor();
     const details = await timeline.drawer.textContent();

@@ -159,6 +159,19 @@ class TimelinePage {
     await this.page.mouse.up();
   }
 
+  /** Returns how far the tracks are then scrolled. A turn of the wheel takes effect later. */
+  async wheelToBottom() {
+    await this.canvas.hover();
+    await this.page.mouse.wheel(0, 5000);
+    return eventually(async () => {
+      const [top, rest] = await this.page
+        .locator(".tl-scroller")
+        .evaluate((box) => [box.scrollTop, box.scrollHeight - box.clientHeight - box.scrollTop]);
+      assert.ok(top > 0 && rest < 1, `scrolled by ${top}, with ${rest} to go`);
+      return top;
+    });
+  }
+
   /** The colours of the canvas within `reach` pixels to either side, above any label. */
   async pixels(name, us, row = 0, reach = 0) {
     const [x, y] = await this.point(name, us, row);
