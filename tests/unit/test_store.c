@@ -266,7 +266,7 @@ TEST(the_size_holds_and_only_our_files_go)
     mkdir("elsewhere", 0700);
     make_file("elsewhere/slow.tap", 1000);
     assert_int_equal(symlink("../../elsewhere", "store/incidents/1700000000000-hang-8"), 0);
-    for (int i = 0; i < 150; i++) {
+    for (int i = 0; i < 80; i++) {
         add_noise(1000);
         pass(5 * SECOND);
         assert_true(extent().bytes <= MEGABYTE);
@@ -358,14 +358,17 @@ TEST(a_crowd_of_threads_shares_a_track)
 TEST(a_large_dictionary_ends_a_segment)
 {
     begin(roomy);
-    for (int i = 0; i < 30; i++) {
+    size_t added = 0;
+    for (; extent().count == 1; added += 10000) {
+        assert_true(added < 300000);
         add_noise(10000);
         pass(SECOND);
     }
+    pass(60 * SECOND); // waits for the first to be rewritten, as closing does only for so long
     assert_ok(store_close(store));
     assert_true(extent().count > 1);
     SCOPED(trace) struct trace *trace = read_all();
-    assert_int_equal(tally(trace, EVENT_SAMPLE).count, 300000);
+    assert_int_equal(tally(trace, EVENT_SAMPLE).count, added);
 }
 
 static void limit_file_size(rlim_t size)

@@ -108,9 +108,10 @@ static bool is_spent(const struct entries *entries)
 }
 
 struct tile_check {
-    int level, lane;
+    int level;
     int64_t from, to;
     struct entries exact, merged;
+    VECTOR(struct model_event) near;
     uint64_t name_counts[MODEL_NAMES + 1];
     bool has_merged;
 };
@@ -158,8 +159,8 @@ static void check_row(struct tile_check *check, uint32_t row)
 {
     struct bucket bucket = {0};
     int64_t width = INT64_C(1) << check->level;
-    VECTOR_EACH (event, &model.lanes[check->lane]) {
-        if (event->row != row || event->end < check->from - 2 * width || event->start >= check->to)
+    VECTOR_EACH (event, &check->near) {
+        if (event->row != row)
             continue;
         bool is_short = event->end - event->start < width;
         if (bucket.count && (!is_short || (event->start ^ bucket.all.start) >> check->level)) {
@@ -212,21 +213,22 @@ static void check_tile(struct timeline *of, int level, int64_t index)
     for (int lane = 0; lane < MODEL_LANES; lane++) {
         const json_t *answer = json_array_get(json_object_get(tile, "lanes"), lane);
         const json_t *names = json_object_get(tile, "names");
-        struct tile_check check = {level,
-                                   lane,
-                                   index * length,
-                                   (index + 1) * length,
+        struct tile_check check = {level, index * length, (index + 1) * length,
                                    .exact = {json_object_get(answer, "slices"), names, .row = -1},
                                    .merged = {json_object_get(answer, "merged"), names, .row = -1}};
         uint32_t rows = 0;
         VECTOR_EACH (event, &model.lanes[lane]) {
             check.name_counts[event->name]++;
+            if (event->start >= check.to || event->end < check.from - (INT64_C(2) << level))
+                continue;
+            assert_true(vector_push(&check.near, *event));
             rows = MAX(rows, event->row + 1);
         }
         if (lane == MODEL_COUNTER)
             check_points(&check, (struct entries){json_object_get(answer, "points"), .row = -1});
         for (uint32_t row = 0; row < rows && lane != MODEL_COUNTER; row++)
             check_row(&check, row);
+        vector_free(&check.near);
         assert_true(is_spent(&check.exact) && is_spent(&check.merged));
         bool is_exact = json_is_true(json_object_get(answer, "exact"));
         assert_false(is_exact && check.has_merged);
@@ -244,8 +246,13 @@ static void check_all_levels(struct timeline *of)
 {
     for (int level = 0; level < 24; level++) {
         check_tile(of, level, -1);
-        for (int lane = 0; lane < 2 * MODEL_LANES; lane++)
-            check_tile(of, level, any_event(lane / 2)->start >> (level + TILE_BUCKET_BITS));
+        int64_t last = -1;
+        for (int lane = 0; lane < 2 * MODEL_LANES; lane++) {
+            int64_t index = any_event(lane / 2)->start >> (level + TILE_BUCKET_BITS);
+            if (index != last) // at the top levels, one tile holds all
+                check_tile(of, level, index);
+            last = index;
+        }
     }
     check_tile(of, TILE_MAX_LEVEL, 0);
 }
