@@ -13,6 +13,7 @@
 #define LONGEST_BACKLOG (3000 * SECOND) // Pyroscope refuses what is older than an hour
 #define TIME_TO_SYNC (2 * SECOND)
 #define TIME_TO_ABORT (1500 * MILLISECOND) // libcurl looks at the deadline once a second
+#define MOST_LATENESS (3 * SECOND) // of a thread on a busy machine, which is not stuck for that
 #define NAP (200 * MILLISECOND)
 #define NEVER INT64_MAX
 
@@ -167,7 +168,7 @@ static bool stop(void *state, int64_t deadline)
 {
     struct push *push = state;
     push->deadline = deadline - TIME_TO_ABORT;
-    if (!errand_finish(push->errand, deadline))
+    if (!errand_finish(push->errand, deadline + MOST_LATENESS))
         return false;
     push_profiles_free(&push->waiting);
     push_client_close(push->client);
