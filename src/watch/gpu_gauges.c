@@ -18,7 +18,8 @@ static const struct {
 
 struct user {
     struct watched *watched;
-    uint64_t gpus; // a bit for each that it has had
+    uint64_t gpus;   // a bit for each that it has had
+    bool was_listed; // by the driver, whose silence then means that it has none
     int64_t observed_until;
     double stored[METER_MAX_GPUS][COUNT_OF(stored_fields)];
 };
@@ -49,7 +50,7 @@ static void update_users(struct gauges *gauges)
     }
     pthread_mutex_lock(&gauges->board->lock);
     VECTOR_EACH (entry, &gauges->board->processes)
-        if ((*entry)->role == ROLE_WORKER && !is_user(gauges, *entry) &&
+        if ((*entry)->role == ROLE_WORKER && !(*entry)->has_ended && !is_user(gauges, *entry) &&
             vector_push(&gauges->users, (struct user){.watched = *entry}))
             watched_hold(*entry);
     pthread_mutex_unlock(&gauges->board->lock);
@@ -91,10 +92,11 @@ static void store_user(struct gauges *gauges, struct user *user, int64_t now)
     struct store *store = gauges->board->store;
     const struct watched *watched = user->watched;
     uint64_t gpus = gpus_that_list(gauges, watched->pid);
+    user->was_listed |= gpus != 0;
     SCOPED(buffer) struct buffer reason = {0};
     if (gauges->failure) {
         buffer_text(&reason, gauges->failure->message);
-    } else if (!gpus && watched->has_gpu) {
+    } else if (!user->was_listed && watched->has_gpu) {
         gpus = UINT64_MAX;
         buffer_text(&reason, "these are all of the host's GPUs, as the driver does not say which "
                              "the process uses; with NVIDIA's, run in the host's PID namespace");

@@ -238,3 +238,20 @@ def test_the_service_file_is_valid_and_its_command_runs(job):
     command = re.search("ExecStart=(.*)", text)[1].replace("/var/lib/gputap", "store").split()[1:]
     command[command.index("$GPUTAP_WATCH_OPTIONS")] = job.pid
     assert f"watching process {job.pid}" in gputap(*command, "-d", "100ms").stderr
+
+
+@needs_root
+def test_a_process_that_leaves_its_gpu_does_not_get_all_of_the_hosts(start):
+    hold = 'mount -t tmpfs none /dev && echo >/dev/nvidia1 && exec "$@" 3<>/dev/nvidia1'
+    script = "import mmap; device = mmap.mmap(3, 0); input('ready\\n')"
+    job = start("unshare", "-m", "sh", "-c", hold, "-", python("3.12"), "-c", script)
+    job.expect("ready")
+    gpus = FakeGpus(["nvml"], BUSY_GPU, {**BUSY_GPU, "processes": f"{job.pid} 100"})
+    with watching(job.pid, "--no-probe", "--no-ebpf", "--metrics", 0, env=gpus.env) as watch:
+        wait_until(lambda: metric(watch, "gputap_processes"), "the process")
+        for values in {"utilization": 80}, {"processes": None, "utilization": 35}:
+            gpus.set(1, values)
+            series = 'DCGM_FI_DEV_GPU_UTIL{gpu="1"'
+            wait_until(lambda s=series, v=values: metric(watch, s) == v["utilization"], "a reading")
+    devices = [row["device"] for row in stats("store", "counters") if row["name"] == "utilization"]
+    assert devices == [1]
