@@ -243,3 +243,17 @@ def test_gpu_checks_comparison_accepts_real_figures_and_rejects_wrong_units(job,
     host_metrics.compare_gpu(row, smi)
     with pytest.raises(rig.Failure, match="power_w"):
         host_metrics.compare_gpu({**row, "power_w": row["power_w"] * 1000}, smi)
+
+
+def test_stalls_that_pass_do_not_add_up_to_losing_the_gpu(job):
+    gpus = FakeGpus(["nvml"], BUSY_GPU)
+    stall = gpus.folder / "nvml.stall"
+    with recording(job.pid, "-t", "dcgm", env=gpus.env):
+        wait_for_reading("temperature", 60)
+        for celsius in 61, 62, 63:
+            stall.touch()
+            wait_for_reading("temperature", None)
+            gpus.set(0, {"celsius": celsius})
+            stall.unlink()
+            wait_for_reading("temperature", celsius)
+    assert counters()["temperature"]["last"] == 63

@@ -4,7 +4,7 @@
 
 #define OPEN_PATIENCE (4 * SECOND)
 #define READ_PATIENCE (500 * MILLISECOND)
-#define MOST_STALLS 3 // after which a GPU no longer holds up the others
+#define MOST_STALLS 3 // in a row, after which a GPU no longer holds up the others
 
 // Each fills in what those before it leave absent.
 static const struct gpu_meter *const meters[METER_COUNT] = {&dcgm_meter, &nvml_meter,
@@ -84,6 +84,8 @@ static void ask(struct panel *panel, size_t meter, struct panel_gpu *gpu,
     bool was_late = child->is_late;
     enum meter_outcome outcome =
         meter_child_read(child, gpu->meters[meter].place, clock_now() + READ_PATIENCE, readings);
+    if (outcome == METER_ANSWERED)
+        gpu->meters[meter].stalls = 0;
     if (outcome == METER_ANSWERED || (outcome == METER_STALLED && was_late))
         return;
     gpu->meters[meter].stalls++;
