@@ -137,6 +137,25 @@ TEST(a_watch_resumes_at_its_bookmark_until_that_expires)
     events_reset(&events);
 }
 
+static void keep_object(void *context, const json_t *object, bool is_deleted)
+{
+    (void)is_deleted;
+    *(json_t **)context = json_deep_copy(object);
+}
+
+TEST(a_nul_in_a_key_or_value_loses_no_pod)
+{
+    const char *line = "{\"type\":\"ADDED\",\"object\":{\"metadata\":{\"resourceVersion\":\"7\"},"
+                       "\"a\\u0000\":\"b\\u0000c\",\"escaped\":\"\\\\u0000\"}}\n";
+    SCOPED(json_t) json_t *object = NULL;
+    struct feed_listener listener = {.put = keep_object, .context = &object};
+    struct events events = {.listener = &listener};
+    assert_true(events_take(&events, line, strlen(line)));
+    assert_string_equal(json_text(object, "a\ufffd"), "b\ufffdc");
+    assert_string_equal(json_text(object, "escaped"), "\\u0000");
+    events_reset(&events);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -145,6 +164,7 @@ int main(void)
         cmocka_unit_test(a_failure_outlasts_many_later_pods_but_not_for_ever),
         cmocka_unit_test(a_static_pod_is_the_mirror_that_lists_its_container),
         cmocka_unit_test(a_watch_resumes_at_its_bookmark_until_that_expires),
+        cmocka_unit_test(a_nul_in_a_key_or_value_loses_no_pod),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

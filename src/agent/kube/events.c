@@ -16,15 +16,20 @@ static bool note_version(struct events *events, const json_t *object)
     return true;
 }
 
-// Anyone may put \u0000 in an annotation, which must not blind us to a whole node.
-static json_t *parse(const void *text, size_t size)
+// Anyone may put \u0000 in a pod, which must not blind us to a whole node. Jansson has no flag that
+// allows it in a key, so it is replaced in the text.
+static json_t *parse(struct buffer *text)
 {
-    return json_loadb(text, size, JSON_ALLOW_NUL, NULL);
+    static const char nul[] = "\\u0000", replacement[] = "\\ufffd";
+    for (size_t at = 0; at + strlen(nul) <= text->size; at += text->data[at] == '\\' ? 2 : 1)
+        if (memcmp(text->data + at, nul, strlen(nul)) == 0)
+            memcpy(text->data + at, replacement, sizeof(replacement) - 1);
+    return json_loadb((const char *)text->data, text->size, 0, NULL);
 }
 
 struct error *events_read_page(struct events *events, char **next)
 {
-    SCOPED(json_t) json_t *page = parse(events->unread.data, events->unread.size);
+    SCOPED(json_t) json_t *page = parse(&events->unread);
     const json_t *items = json_object_get(page, "items");
     if (!items || !note_version(events, page))
         return not_kubernetes();
@@ -35,9 +40,9 @@ struct error *events_read_page(struct events *events, char **next)
     return *token && !*next ? error_no_memory() : NULL;
 }
 
-static void read_event(struct events *events, const void *line, size_t size)
+static void read_event(struct events *events)
 {
-    SCOPED(json_t) json_t *event = parse(line, size);
+    SCOPED(json_t) json_t *event = parse(&events->unread);
     const json_t *object = json_object_get(event, "object");
     const char *type = json_text(event, "type");
     if (type && strcmp(type, "ERROR") == 0) {
@@ -64,7 +69,7 @@ bool events_take(void *context, const void *data, size_t size)
         if (line->failed || line->size > EVENTS_MOST_BYTES) {
             events->error = line->failed ? error_no_memory() : not_kubernetes();
         } else if (end) {
-            read_event(events, line->data, line->size);
+            read_event(events);
             line->size = 0;
         }
     }
