@@ -1,7 +1,8 @@
 // An examination in a child, `gputap examine`. What to examine reaches it as JSON, in a file:
 //   targets: as for targets_find, or none for the host alone
-//   duration_ns, clock_offset_ns, step_entry, item, hides_bystanders, gaps: [{subject, reason,
-//   matters}] prints_verdict: as `gputap diagnose --json`
+//   duration_ns, clock_offset_ns, step_entry, item, hides_bystanders
+//   gaps: [{subject, reason, matters}]
+//   prints_verdict: as `gputap diagnose --json`
 #pragma once
 
 #include "agent/state.h"

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/print.h"
 #include "base/words.h"
-#include "diagnose/jobs/census.h"
 #include "trace/store/layout.h"
 #include "watch/child.h"
 #include "watch/incident_folder.h"
@@ -46,18 +45,11 @@ static struct child child_of(struct task *task, const char *const *words, int fi
                           .is_cancelled = &task->is_cancelled};
 }
 
-static bool still_runs(const struct party *worker)
-{
-    struct resident now;
-    return resident_read_status(worker->watched->pid, &now) && !now.has_ended &&
-           now.start_tick == worker->start_tick;
-}
-
 /** Leaves out any PID that is no longer the same process. */
 static struct error *list_pids(const struct task *task, struct buffer *pids)
 {
     VECTOR_EACH (worker, &task->workers)
-        if (still_runs(worker))
+        if (watched_runs(worker->watched))
             buffer_printf(pids, "%s%d", pids->size ? "," : "", worker->watched->pid);
     return pids->failed ? error_no_memory()
            : pids->size ? NULL
@@ -111,7 +103,7 @@ void task_capture_normal(void *context)
         task->options->say("recorded %" PRId64 " normal step%s of process %d in %s, to compare "
                            "with slow ones",
                            steps, steps == 1 ? "" : "s", first->pid, TIME(clock_now() - start));
-    else if (!task->is_cancelled && still_runs(task->workers.items))
+    else if (!task->is_cancelled && watched_runs(first))
         task->options->say("cannot record normal steps of process %d yet: %s", first->pid,
                            error->message);
 }
@@ -371,7 +363,7 @@ static bool is_still_silent(const struct task *task)
 {
     VECTOR_EACH (worker, &task->workers)
         if (worker->is_silent && worker->watched->totals.steps == worker->steps &&
-            still_runs(worker))
+            watched_runs(worker->watched))
             return true;
     return false;
 }

@@ -7,8 +7,7 @@
 
 struct party {
     struct watched *watched; // held
-    int64_t start_tick;
-    uint64_t steps; // when the task was made
+    uint64_t steps;          // when the task was made
     bool is_silent;
 };
 

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/json.h"
 #include "trace/store/layout.h"
 
@@ -41,13 +41,10 @@ static int create_in(int folder, const char *name)
     return openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
-static struct error *copy_in(int folder, struct incident_file file, off_t size)
+static struct error *copy_in(int folder, struct incident_file file)
 {
     SCOPED(fd) int copy = create_in(folder, file.name);
-    off_t done = 0;
-    while (copy >= 0 && done < size && sendfile(copy, file.fd, &done, size - done) > 0) {
-    }
-    if (done == size && fsync(copy) == 0)
+    if (copy >= 0 && file_copy(file.fd, copy) && fsync(copy) == 0)
         return NULL;
     struct error *error = error_os(errno, "cannot write %s", file.name);
     unlinkat(folder, file.name, 0);
@@ -65,7 +62,7 @@ static void add_files(int folder, json_t *description, const struct incident_fil
         SCOPED(error)
         struct error *error =
             (uint64_t)status.st_size <= room
-                ? copy_in(folder, files[i], status.st_size)
+                ? copy_in(folder, files[i])
                 : error_new(ERROR_FAILED, "%s is too large for the store; raise --max-size",
                             files[i].name);
         if (!error) {

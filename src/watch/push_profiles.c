@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "base/variable.h"
 #include "export/export.h"
 #include "trace/store/read.h"
 
@@ -33,8 +34,7 @@ static void make_query(const struct trace *trace, const struct trace_process *pr
                        int64_t to, struct buffer *query)
 {
     const char *job = trace_text_arg(trace, process->args, "job");
-    const char *service = getenv("GPUTAP_PUSH_SERVICE");
-    service = service && *service ? service : DEFAULT_SERVICE;
+    const char *service = variable_value("GPUTAP_PUSH_SERVICE") ?: DEFAULT_SERVICE;
     buffer_text(query, "name=");
     add_plain(query, service);
     buffer_printf(query, "%%7Bpid%%3D%d", process->pid);

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/errand.h"
 #include "base/proc.h"
-#include "diagnose/jobs/census.h"
 #include "watch/incident.h"
 #include "watch/incident_folder.h"
 #include "watch/part.h"
@@ -31,7 +30,6 @@ struct job {
 
 struct worker {
     struct watched *watched;
-    int64_t start_tick;
     struct job *job; // NULL until it steps
     struct baseline *baseline;
     uint64_t next_step;
@@ -72,10 +70,7 @@ static struct error *start(const struct watch_options *options, struct store *st
 static void add(void *state, struct watched *watched)
 {
     struct triggers *triggers = state;
-    struct resident resident;
-    if (resident_read_status(watched->pid, &resident) &&
-        vector_push(&triggers->workers,
-                    (struct worker){.watched = watched, .start_tick = resident.start_tick}))
+    if (vector_push(&triggers->workers, (struct worker){.watched = watched}))
         watched_hold(watched);
 }
 
@@ -184,7 +179,7 @@ static struct task *task_for(struct triggers *triggers, struct job *job, const s
             *slot = task->workers.items[0];
             slot = task->workers.items;
         }
-        *slot = (struct party){watched_hold(worker->watched), worker->start_tick, worker->next_step,
+        *slot = (struct party){watched_hold(worker->watched), worker->next_step,
                                worker->job && is_silent(triggers, worker)};
     }
     return TAKE(task);
