@@ -2,18 +2,11 @@ import {
   bytesColumn,
   type Column,
   countColumn,
-  knownColumns,
   shareColumn,
   textColumn,
 } from "../../components/columns";
-import { CounterCharts } from "../../components/counter-chart";
-import { type Counter, useCounters } from "../../components/counters";
-import { Missing } from "../../components/missing";
-import { Panel } from "../../components/panel";
-import { Await } from "../../components/states";
-import { Table } from "../../components/table";
-import { useUrlSort } from "../../components/url-sort";
-import { useAnswer } from "../../use-answer";
+import type { Counter } from "../../components/counters";
+import { DevicePanel } from "../../components/device-panel";
 
 /** A row of the `rdma` report. */
 interface Port {
@@ -53,28 +46,15 @@ const eventful = (all: Counter[]) =>
   all.filter(({ name }) => all.some((other) => other.name === name && other.max > 0));
 
 export function Rdma() {
-  const sorting = useUrlSort("ports");
-  const counters = useCounters("rdma");
   return (
-    <Panel title="RDMA">
-      <Await answer={useAnswer<Port[]>("stats", { report: "rdma" })}>
-        {(ports) =>
-          ports.length ? (
-            <>
-              <Table
-                label="RDMA ports"
-                columns={knownColumns(COLUMNS, ports)}
-                rows={ports}
-                maxRows={10}
-                {...sorting}
-              />
-              <Await answer={counters}>{(all) => <CounterCharts counters={eventful(all)} />}</Await>
-            </>
-          ) : (
-            <Missing source="rdma" />
-          )
-        }
-      </Await>
-    </Panel>
+    <DevicePanel
+      title="RDMA"
+      source="rdma"
+      label="RDMA ports"
+      columns={COLUMNS}
+      maxRows={10}
+      sortKey="ports"
+      charted={eventful}
+    />
   );
 }

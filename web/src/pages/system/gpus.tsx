@@ -2,20 +2,12 @@ import {
   bytesColumn,
   type Column,
   countColumn,
-  knownColumns,
   shareColumn,
   textColumn,
 } from "../../components/columns";
-import { CounterCharts } from "../../components/counter-chart";
-import { useCounters } from "../../components/counters";
-import { Missing } from "../../components/missing";
+import { DevicePanel } from "../../components/device-panel";
 import { idColumn, pidColumn, rankColumn } from "../../components/owner-columns";
-import { Panel } from "../../components/panel";
-import { Await } from "../../components/states";
-import { Table } from "../../components/table";
-import { useUrlSort } from "../../components/url-sort";
 import type { Owner } from "../../rows";
-import { useAnswer } from "../../use-answer";
 
 /** A row of the `dcgm` report. One that is not known to be the job's has no owner. */
 interface Gpu extends Owner {
@@ -61,30 +53,15 @@ const COLUMNS: Column<Gpu>[] = [
 const MASK = "throttle reasons";
 
 export function Gpus() {
-  const sorting = useUrlSort("gpus");
-  const counters = useCounters("dcgm");
   return (
-    <Panel title="GPUs">
-      <Await answer={useAnswer<Gpu[]>("stats", { report: "dcgm" })}>
-        {(gpus) =>
-          gpus.length ? (
-            <>
-              <Table
-                label="GPUs"
-                columns={knownColumns(COLUMNS, gpus)}
-                rows={gpus}
-                maxRows={8}
-                {...sorting}
-              />
-              <Await answer={counters}>
-                {(all) => <CounterCharts counters={all.filter(({ name }) => name !== MASK)} />}
-              </Await>
-            </>
-          ) : (
-            <Missing source="dcgm" />
-          )
-        }
-      </Await>
-    </Panel>
+    <DevicePanel
+      title="GPUs"
+      source="dcgm"
+      label="GPUs"
+      columns={COLUMNS}
+      maxRows={8}
+      sortKey="gpus"
+      charted={(all) => all.filter(({ name }) => name !== MASK)}
+    />
   );
 }
