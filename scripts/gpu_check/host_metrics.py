@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import time
 from pathlib import Path
@@ -43,8 +42,6 @@ def compare_gpu(row: dict[str, Any], smi: dict[str, str]) -> None:
 
 
 def gpu_metrics_equal_nvidia_smis(rig: Rig) -> dict[str, Any]:
-    # A host engine is somebody else's, unless whoever runs this names it.
-    os.environ.setdefault("GPUTAP_DCGM", "off")
     job = rig.start_torch()
     job.ask("start_training()")
     has_smi = shutil.which("nvidia-smi")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import platform
 import subprocess
 import sys
@@ -100,6 +101,8 @@ def run_case(rig: Rig, case: Callable[[Rig], Figures]) -> dict[str, Any]:
 
 def main() -> int:
     arguments = parse_arguments()
+    # DCGM's host engine is somebody else's, unless whoever runs this names it.
+    os.environ.setdefault("GPUTAP_DCGM", "off")
     output = arguments.output.resolve()
     rig = Rig(
         find_build(), output, arguments.device, time.monotonic() + TIME_LIMIT, arguments.preload
