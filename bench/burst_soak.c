@@ -1,5 +1,5 @@
 // burst_soak PID STORE COUNT: that many of the watch's bursts back to back, each until one kernel
-// has been launched, with the memory of the job and of this program. See docs/reference/watch.md.
+// has been launched, with the memory of the job and of this program. For watch_gpu.py --soak.
 #include <stdio.h>
 #include <unistd.h>
 
@@ -33,7 +33,7 @@ static void require_ok(struct error *error)
 // The probe takes a turn each time it is woken, and otherwise only every 10 ms.
 static void hurry(struct channel *channel, int64_t deadline)
 {
-    require(clock_now() < deadline, "the job launches no kernel; see docs/reference/watch.md");
+    require(clock_now() < deadline, "the job launches no kernel; use watch_gpu.py --soak");
     channel_time_updates(channel, 0);
     clock_sleep(50 * MICROSECOND);
 }

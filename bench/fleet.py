@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet_agents import NODES_PER_JOB, Agent, Observed
-from measuring import cpu_seconds
+from measuring import cpu_seconds, kilobytes
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "e2e"))
 
@@ -180,8 +180,7 @@ class Run:
             show_latency(route, [seconds for name, seconds in timings if name == route])
         p99 = show_latency("all of these", [seconds for _, seconds in timings])
         show_latency("POST agent/report", self.observed.report_seconds)
-        status = Path(f"/proc/{self.server.job.pid}/status").read_text()
-        show("the server's peak memory", f"{int(status.split('VmHWM:')[1].split()[0]) // 1000} MB")
+        show("the server's peak memory", f"{kilobytes(self.server.job.pid, 'VmHWM') // 1000} MB")
         return max(reaches) <= REACH_TARGET_S and p99 <= API_TARGET_S
 
 

@@ -252,6 +252,8 @@ def main() -> int:
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: ending.set())
     chosen = [series for series in all_series() if options.only in str(series)]
+    if not chosen:
+        parser.error(f"no series has {options.only!r} in its name")
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.parallel) as pool:
         shutil.copy(GPUTAP, folder)  # a build may replace it meanwhile
         list(pool.map(lambda series: run(series, Path(folder), options), chosen))

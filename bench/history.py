@@ -18,9 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from measuring import cpu_seconds
+from measuring import BUILD, cpu_seconds, kilobytes
 
-BUILD = Path(__file__).resolve().parents[1] / "build"
 HOUR_US = 3600 * 1_000_000
 REPEATS = 5
 
@@ -37,8 +36,7 @@ class View:
     url: str
 
     def peak_megabytes(self) -> float:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) / 1000
+        return kilobytes(self.pid, "VmHWM") / 1000
 
     def read(self, request: str) -> bytes:
         root, _, token = self.url.partition("?token=")

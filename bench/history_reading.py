@@ -11,9 +11,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
-BUILD = Path(__file__).resolve().parents[1] / "build"
+from measuring import BUILD
+
 HOUR = ["--from", "49.5h", "--to", "50.5h"]
 FOLDED = ["export", "--format", "folded", "-o", "-"]
 COMMANDS = {

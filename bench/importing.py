@@ -20,13 +20,9 @@ from pathlib import Path
 from statistics import median
 
 import synthetic_trace
+from measuring import CACHE, GPUTAP
 from synthetic_trace import ENTRIES_PER_STEP
 
-GPUTAP = Path(__file__).resolve().parents[1] / "build" / "gputap"
-CACHE = Path(
-    os.environ.get("GPUTAP_CACHE")
-    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gputap"
-)
 COMPARED_STEPS = 200
 BYTES_PER_STEP = 624_000
 

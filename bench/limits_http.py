@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from limits_trial import GIB, KIB, MIB, Trial, asking, cpu_seconds
+from limits_trial import GIB, KIB, MIB, Trial, asking
+from measuring import cpu_seconds
 
 STALL = 2.0  # seconds for which a server may take no byte, before it counts as not reading
 GET = b"GET /healthz HTTP/1.1\r\nHost: 127.0.0.1\r\n"

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import gzip
-import os
-import re
 import resource
 import subprocess
 from collections.abc import Callable
@@ -13,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import GPUTAP
+from measuring import GPUTAP, cpu_seconds, kilobytes
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 CPU_SECONDS = 60
@@ -63,12 +61,6 @@ def reading(
     return Trial(name, expected, run)
 
 
-def cpu_seconds(pid: int) -> float:
-    """With that of the children that have ended."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
-
-
 def asking(
     name: str,
     start: Callable[[], AbstractContextManager[Any]],
@@ -83,8 +75,7 @@ def asking(
             resource.prlimit(server.pid, resource.RLIMIT_DATA, (SERVER_DATA,) * 2)
             resource.prlimit(server.pid, resource.RLIMIT_CPU, (CPU_SECONDS,) * 2)
             said = str(ask(server))
-            [kib] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())
-            peak_mb = int(kib) * KIB / 1e6
+            peak_mb = kilobytes(server.pid, "VmHWM") * KIB / 1e6
             assert peak_mb < most_mb, f"it grew to {peak_mb:.0f} MB, and said {said[:200]!r}"
             return Outcome(said, cpu_seconds(server.pid), f"peak {peak_mb:.0f} MB")
 

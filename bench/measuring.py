@@ -1,4 +1,4 @@
-"""What the benchmarks of a job's speed share: the job, intervals, and rows of results."""
+"""What the benchmarks share: paths, the timed job, readings, intervals, and rows of results."""
 
 from __future__ import annotations
 
@@ -15,7 +15,12 @@ from statistics import fmean, median
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-GPUTAP = HERE.parent / "build" / "gputap"
+BUILD = HERE.parent / "build"
+GPUTAP = BUILD / "gputap"
+CACHE = Path(
+    os.environ.get("GPUTAP_CACHE")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gputap"
+)
 BLOCK_STEPS = {"compute": 3, "dispatch": 7}
 
 Estimate = tuple[float, float, float]  # a figure, and the ends of its 95% interval
@@ -56,9 +61,8 @@ class Job:
 
     def peak_memory(self) -> int:
         """In bytes, since the last call. It includes the memory shared with the recorder."""
-        folder = Path(f"/proc/{self.process.pid}")
-        peak = int((folder / "status").read_text().split("VmHWM:")[1].split()[0]) * 1024
-        (folder / "clear_refs").write_text("5")
+        peak = kilobytes(self.process.pid, "VmHWM") * 1024
+        Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")
         return peak
 
     def close(self) -> None:
@@ -70,6 +74,14 @@ def cpu_seconds(pid: int) -> float:
     """With the children that it has waited for."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def kilobytes(pid: int, field: str) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0])
+
+
+def summary_of(trace: Path) -> Any:
+    return json.loads(subprocess.check_output([GPUTAP, "report", trace, "--json"]))
 
 
 def mean_step(job: Job, steps: int) -> float:

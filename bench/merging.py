@@ -15,7 +15,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-BUILD = Path(__file__).resolve().parents[1] / "build"
+from measuring import BUILD
+
 MOST_SHARE = 0.25  # of the nodes' CPU time
 
 

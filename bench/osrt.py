@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import subprocess
 import tempfile
-from pathlib import Path
 
-BUILD = Path(__file__).resolve().parents[1] / "build"
+from measuring import BUILD
+
 NEVER = "1000000000"
 
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
-import os
 import signal
 import subprocess
 import sys
@@ -12,12 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from measuring import GPUTAP, Job, mean_step
+from measuring import CACHE, GPUTAP, Job, mean_step, summary_of
 
-CACHE = Path(
-    os.environ.get("GPUTAP_CACHE")
-    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gputap"
-)
 PY_SPY = CACHE / "py-spy" / "bin" / "py-spy"
 EMPTY_HOOKS = GPUTAP.parent / "bench" / "libempty_hooks.so"
 
@@ -33,7 +27,7 @@ def attach_command(job: Job, trace: Path, *options: str) -> list[str]:
 
 
 def dropped(job: Job, trace: Path) -> int:
-    summary = json.loads(subprocess.check_output([GPUTAP, "report", trace, "--json"]))
+    summary = summary_of(trace)
     recorded = {row["name"] for row in summary["sources"] if row["status"] == "recorded"}
     if not recorded >= job.sources:
         sys.exit(f"not every source recorded: {summary['sources']}")

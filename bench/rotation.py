@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from measuring import GPUTAP
+from measuring import GPUTAP, kilobytes
 
 MOST_GROWTH = 1.1
 KEPT = 20
@@ -27,10 +27,9 @@ while not select.select([sys.stdin], [], [], 0.002)[0]:
 
 
 def measure(pid: int, folder: Path, last: int) -> dict[str, float]:
-    status = Path(f"/proc/{pid}/status").read_text()
     sizes = [(folder / f"x.{last - back}.tap").stat().st_size for back in range(KEPT // 2)]
     return {
-        "private memory (KB)": int(status.split("RssAnon:")[1].split()[0]),
+        "private memory (KB)": kilobytes(pid, "RssAnon"),
         "descriptors": len(os.listdir(f"/proc/{pid}/fd")),
         "a file (KB)": median(sizes) / 1000,
     }

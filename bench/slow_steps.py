@@ -13,8 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from measuring import GPUTAP, Job, show
-from watch_cost import kilobytes
+from measuring import GPUTAP, Job, kilobytes, show
 
 
 def measure(job: Job, seconds: float, trace: Path) -> list[tuple[int, int]]:

@@ -6,14 +6,12 @@ docs/performance.md has the method. Exits with 1 if a source costs more than its
 from __future__ import annotations
 
 import argparse
-import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 
-from measuring import BLOCK_STEPS, GPUTAP, Job, ratio, ratio_of, show
+from measuring import BLOCK_STEPS, Job, ratio, ratio_of, show, summary_of
 from profilers import Samples, time_round, under_gputap, under_peer
 
 ENGINE = "engine"  # --engine torch, which is the peer itself and so has no target
@@ -37,7 +35,7 @@ PEER_OPTIONS: dict[str, str | None] = {
 
 
 def problem_of(source: str, trace: Path) -> str | None:
-    summary = json.loads(subprocess.check_output([GPUTAP, "report", trace, "--json"]))
+    summary = summary_of(trace)
     row = next(row for row in summary["sources"] if row["name"] == source)
     if row["status"] != "recorded":
         return str(row["reason"])

@@ -6,7 +6,6 @@ docs/measurements.md has the method. Exits with 1 if a target is missed.
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import signal
 import subprocess
@@ -17,10 +16,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
-from typing import Any
 
-from measuring import GPUTAP, show
-from watch_cost import kilobytes
+from measuring import GPUTAP, kilobytes, show, summary_of
 
 SERVER = Path(__file__).with_name("sharded_server.py")
 USUAL_REQUESTS = 30
@@ -73,10 +70,6 @@ def capture(workers: Workers, requests: int, trace: Path) -> list[float]:
         while recorder.poll() is None:
             stopping.append(request(workers))
     return stopping
-
-
-def summary_of(trace: Path) -> Any:
-    return json.loads(subprocess.check_output([GPUTAP, "report", trace, "--json"]))
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from measuring import GPUTAP, Job, cpu_seconds, interval, mean_step, percent, show
+from measuring import GPUTAP, Job, cpu_seconds, interval, kilobytes, mean_step, percent, show
 
 RATE = 50
 MAGNIFICATION = 10
@@ -38,10 +38,6 @@ Stacks = dict[str, int]
 class Usage:
     cores: float  # for each that the job kept busy
     memory: int
-
-
-def kilobytes(pid: int, field: str) -> int:
-    return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0])
 
 
 def kernel_memory(pid: int) -> int:

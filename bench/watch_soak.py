@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import json
 import os
 import subprocess
 import sys
@@ -16,8 +15,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from measuring import GPUTAP, Job, cpu_seconds, show
-from watch_cost import kernel_memory, kilobytes
+from measuring import GPUTAP, Job, cpu_seconds, kilobytes, show, summary_of
+from watch_cost import kernel_memory
 
 # Each epoch has new loader workers, and each job new code.
 PASSING_JOB = """
@@ -63,7 +62,7 @@ def soak(python: str, minutes: float, rate: int, folder: Path) -> bool:
             process.terminate()
             process.wait()
 
-    report = json.loads(subprocess.check_output([str(GPUTAP), "report", folder / "all", "--json"]))
+    report = summary_of(folder / "all")
     print(f"{minutes:g} minutes, {jobs} jobs, {len(report['processes'])} processes in the store")
     sixths = [readings[len(readings) * i // 6 : len(readings) * (i + 1) // 6] for i in range(6)]
     memory_by, files_by, threads_by, heap_by = (
