@@ -11,7 +11,7 @@ static bool is_python(const struct symbol *symbol)
 /** Or the engine's own work between two nodes. */
 static bool is_backward_node(const struct symbol *symbol)
 {
-    return STARTS_WITH(symbol->name, "torch::autograd::") &&
+    return starts_with(symbol->name, "torch::autograd::") &&
            CONTAINS(symbol->name, "::apply(", "::Engine::evaluate_function(");
 }
 

@@ -5,6 +5,8 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
+#include "base/words.h"
+
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-_"
 
@@ -25,6 +27,11 @@ bool address_parse(const char *text, struct address *out)
         return false;
     out->port = strtol(rest + 1, NULL, 10);
     return out->port <= UINT16_MAX;
+}
+
+bool origin_is_own(const char *origin, const char *scheme, const char *host)
+{
+    return host && starts_with(origin, scheme) && strcasecmp(origin + strlen(scheme), host) == 0;
 }
 
 struct error *address_parse_option(const char *option, const char *text, struct address *address)

@@ -22,6 +22,9 @@ struct error *address_parse_option(const char *option, const char *text, struct 
 bool host_is_numeric(const char *host);
 bool host_is_loopback(const char *host);
 
+/** Whether an Origin header names `scheme`, such as "http://", and the Host header, if any. */
+bool origin_is_own(const char *origin, const char *scheme, const char *host);
+
 /** A socket that listens at `wanted`, and the numeric address that it got. */
 struct error *address_listen(const char *option, const struct address *wanted, int *fd,
                              struct address *bound);

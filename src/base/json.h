@@ -14,6 +14,12 @@ static inline const char *json_text(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+/** The same with "" for NULL. */
+static inline const char *json_text_or_empty(const json_t *object, const char *key)
+{
+    return json_text(object, key) ?: "";
+}
+
 /** The member's value, or 0 if it is absent or no integer. */
 static inline json_int_t json_whole(const json_t *object, const char *key)
 {

@@ -135,6 +135,12 @@ char proc_state_of(pid_t pid)
     return proc_state(status);
 }
 
+bool proc_runs(pid_t pid)
+{
+    char state = proc_state_of(pid);
+    return state && state != 'Z' && state != 'X';
+}
+
 bool proc_name(const char *status, char *out, size_t size)
 {
     const char *name = proc_field(status, "Name");

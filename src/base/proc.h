@@ -58,6 +58,9 @@ char proc_state(const char *status);
 /** The same for a process; 0 if it is gone. */
 char proc_state_of(pid_t pid);
 
+/** False once it has ended, even if nobody has reaped it. */
+bool proc_runs(pid_t pid);
+
 /** The name in a status file. False, and empty, if there is none. */
 bool proc_name(const char *status, char *out, size_t size);
 

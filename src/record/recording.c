@@ -154,8 +154,7 @@ bool recording_gave_up(const struct recording *recording)
 
 bool recording_process_runs(const struct recording *recording)
 {
-    char state = proc_state_of(recording->target->pid);
-    return state && state != 'Z';
+    return proc_runs(recording->target->pid);
 }
 
 bool recording_prepared(const struct recording *recording, enum wire_source source)

@@ -6,7 +6,6 @@
 #include <sys/random.h>
 
 #include "base/hex.h"
-#include "base/words.h"
 
 struct error *guard_init(struct guard *guard, const char *name, const struct address *bound)
 {
@@ -33,9 +32,7 @@ bool guard_allows_host(const struct guard *guard, const char *host)
 
 bool guard_allows_origin(const char *origin, const char *host)
 {
-    static const char scheme[] = "http://";
-    return !origin ||
-           (host && starts_with(origin, scheme) && strcasecmp(origin + strlen(scheme), host) == 0);
+    return !origin || origin_is_own(origin, "http://", host);
 }
 
 bool guard_allows_token(const struct guard *guard, const char *token)

@@ -151,7 +151,7 @@ static struct error *borrow_runs(const struct route *route, const struct request
         const struct run *run = viewing_shown(viewing, request);
         struct error *error = viewing_run(viewing, request, parameters[i], &run);
         if (error || (error = shelf_borrow(viewing, run - viewing->runs,
-                                           STARTS_WITH(route->name, "timeline/"))))
+                                           starts_with(route->name, "timeline/"))))
             return error;
         loan->runs[loan->count++] = run - viewing->runs;
     }

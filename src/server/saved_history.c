@@ -20,18 +20,14 @@ static int most_wanted_first(const void *left, const void *right)
     return COMPARE(b->is_worker, a->is_worker) ?: COMPARE(b->lifetime, a->lifetime) ?: strcmp(a->id, b->id);
 }
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    return json_text(object, key) ?: "";
-}
-
 static bool choose_processes(const json_t *processes, candidate_list *out)
 {
     for (size_t i = 0; i < json_array_size(processes); i++) {
         const json_t *process = json_array_get(processes, i);
-        struct candidate candidate = {
-            text_of(process, "id"), strcmp(text_of(process, "role"), "worker") == 0,
-            json_whole(process, "to_us") - json_whole(process, "from_us")};
+        struct candidate candidate = {json_text_or_empty(process, "id"),
+                                      strcmp(json_text_or_empty(process, "role"), "worker") == 0,
+                                      json_whole(process, "to_us") -
+                                          json_whole(process, "from_us")};
         if (!vector_push(out, candidate))
             return false;
     }
@@ -73,9 +69,8 @@ struct error *saved_history_list(struct viewing *viewing, struct saved_requests 
         fits = fits && add_process(&list->usual, process->id);
     size_t count = json_array_size(incidents);
     for (size_t age = 1; age <= MIN(count, MOST_INCIDENTS); age++)
-        fits = fits &&
-               add(&list->usual,
-                   "history/incident?id=", text_of(json_array_get(incidents, count - age), "id"));
+        fits = fits && add(&list->usual, "history/incident?id=",
+                           json_text_or_empty(json_array_get(incidents, count - age), "id"));
     buffer_printf(detail,
                   "History has the whole range of %zu of %zu processes; other ranges and the "
                   "incidents' captures need 'gputap view'. The other pages show the store's last "

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/bytes.h"
-#include "base/map.h"
+#include "base/keyed.h"
 #include "trace/cursor.h"
 #include "trace/storage.h"
 
@@ -159,11 +159,10 @@ static struct error *carry_counters(struct clip *clip, uint32_t track, int64_t t
     SCOPED(map) struct map numbers = {0}; // in `last`, from 1, by symbol
     SCOPED(vector) VECTOR(struct event) last = {0};
     for (const struct event *reading; (reading = cursor_next(readings));) {
-        uint64_t *number = map_slot(&numbers, reading->symbol);
-        if (!number || !vector_reserve(&last, last.count + 1))
+        struct event *known = keyed_item(&last, &numbers, reading->symbol, *reading);
+        if (!known)
             return error_no_memory();
-        *number = *number ?: ++last.count;
-        last.items[*number - 1] = *reading;
+        *known = *reading;
     }
     VECTOR_EACH (reading, &last) {
         reading->start = time;

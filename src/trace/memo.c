@@ -122,7 +122,7 @@ void memo_text(struct memo *memo, const char **text)
     if (!memo->is_writing)
         *text = is_there ? scan_text(&memo->in) : NULL;
     else if (*text)
-        buffer_append(&memo->out, *text, strlen(*text) + 1);
+        buffer_whole_text(&memo->out, *text);
 }
 
 void memo_cell(struct memo *memo, struct cell *cell)

@@ -22,7 +22,7 @@ enum layer layer_of(const struct symbol *symbol, enum event_kind kind, bool uses
     case EVENT_OPERATOR:
         return role_of(symbol, kind) == ROLE_INPUT ? LAYER_RANGES : LAYER_OPERATORS;
     case EVENT_RANGE:
-        return STARTS_WITH(symbol->name, "aten::") ? LAYER_OPERATORS : LAYER_RANGES;
+        return starts_with(symbol->name, "aten::") ? LAYER_OPERATORS : LAYER_RANGES;
     default:
         return role_of(symbol, kind) == ROLE_SYNC ? LAYER_GPU_WAIT : LAYER_GPU_API;
     }

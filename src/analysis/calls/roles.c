@@ -35,7 +35,7 @@ static enum role role_of_function(const struct symbol *symbol)
 
 static enum role role_of_range(const char *name)
 {
-    if (STARTS_WITH(name, "enumerate(DataLoader)#"))
+    if (starts_with(name, "enumerate(DataLoader)#"))
         return ROLE_INPUT;
     if (STARTS_WITH(name, "gloo:", "mpi:"))
         return ROLE_COLLECTIVE;

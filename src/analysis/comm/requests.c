@@ -124,7 +124,7 @@ enum comm_mention request_of_span(const struct trace *trace, const struct event 
         read_shapes(trace, span->args, 0, SIZE_MAX, out);
         return *name == 'g' ? MENTION_WORK : MENTION_OUTLINE;
     }
-    size_t input = STARTS_WITH(name, "_C_custom_ar::") ? 1 : 0;
+    size_t input = starts_with(name, "_C_custom_ar::") ? 1 : 0;
     read_shapes(trace, span->args, input, input + 1, out);
     return MENTION_LAUNCH;
 }

@@ -176,7 +176,7 @@ static struct count count_attention(const struct formula *formula, const struct 
 
 static const struct formula *formula_of(const char *name)
 {
-    bool is_aten = STARTS_WITH(name, ATEN);
+    bool is_aten = starts_with(name, ATEN);
     if (!is_aten && !strstr(name, "::"))
         return NULL;
     name += is_aten ? strlen(ATEN) : 0;

@@ -91,7 +91,7 @@ struct peaks peaks_of(const struct trace *trace, uint32_t process)
 
 enum precision precision_of(const struct torch_type *type, bool on_tensor_cores)
 {
-    if (!type || STARTS_WITH(type->name, "Complex"))
+    if (!type || starts_with(type->name, "Complex"))
         return PRECISION_OTHER;
     if (type->size == 1)
         return ends_with(type->name, "_x2") ? PRECISION_4 : PRECISION_8;

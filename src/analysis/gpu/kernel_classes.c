@@ -13,7 +13,7 @@ static enum kernel_class class_of_inductors(const char *name)
 {
     if (STARTS_WITH(name, "triton_red_", "triton_per_"))
         return KERNEL_REDUCTION;
-    if (!STARTS_WITH(name, "triton_tem_"))
+    if (!starts_with(name, "triton_tem_"))
         return KERNEL_ELEMENTWISE;
     if (CONTAINS(name, "attention"))
         return KERNEL_ATTENTION;
@@ -29,7 +29,7 @@ static enum kernel_class class_of_short_name(const char *name)
                  "allreduce", "all_gather", "allgather", "reduce_scatter", "reducescatter",
                  "all_to_all", "alltoall"))
         return KERNEL_COMM;
-    if (STARTS_WITH(name, "multi_tensor"))
+    if (starts_with(name, "multi_tensor"))
         return CONTAINS(name, "adam", "sgd", "lamb", "adagrad") ? KERNEL_OPTIMIZER
                                                                 : KERNEL_ELEMENTWISE;
     if (CONTAINS(name, "elementwise"))
@@ -49,7 +49,7 @@ static enum kernel_class class_of_short_name(const char *name)
         STARTS_WITH(name, "Cijk_", "bmm_", "dot_kernel"))
         return KERNEL_GEMM;
     if (CONTAINS(name, "_norm", "rmsnorm", "layernorm", "batchnorm", "groupnorm", "GammaBeta") ||
-        STARTS_WITH(name, "bn_"))
+        starts_with(name, "bn_"))
         return KERNEL_NORM;
     if (CONTAINS(name, "rotary", "dropout", "act_and_mul", "SubTensorOp", "quantize",
                  "quant_kernel"))
@@ -100,7 +100,7 @@ enum tensor_core_use kernel_tensor_core_use(const char *name)
     if (CONTAINS(name, "ffma", "simt"))
         return TENSOR_CORE_NO;
     // Tensile's kernels name their matrix instruction, if they have one.
-    if (STARTS_WITH(name, "Cijk_"))
+    if (starts_with(name, "Cijk_"))
         return strstr(name, "_MI1") || strstr(name, "_MI3") || strstr(name, "_MI4")
                    ? TENSOR_CORE_YES
                    : TENSOR_CORE_NO;

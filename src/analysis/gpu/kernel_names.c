@@ -24,7 +24,7 @@ static struct word function_of_signature(const char *name)
     struct word function = {name, 0};
     size_t angles = 0, parentheses = 0;
     for (const char *at = name; *at; at++) {
-        if (STARTS_WITH(at, ANONYMOUS))
+        if (starts_with(at, ANONYMOUS))
             at += strlen(ANONYMOUS) - 1;
         else if (*at == '(' && !angles)
             break;
@@ -102,7 +102,7 @@ static const char *family_of(struct word function)
 static struct word function_of(const char *name)
 {
     struct word function = {0};
-    if (STARTS_WITH(name, "_Z"))
+    if (starts_with(name, "_Z"))
         function = function_of_mangled(name);
     else if (strpbrk(name, "<(:") && !STARTS_WITH(name, "Memcpy", "Memset"))
         function = function_of_signature(name);
@@ -119,7 +119,7 @@ const char *kernel_function_name(const char *name, struct buffer *scratch)
 
 const char *kernel_short_name(const char *name, struct buffer *scratch)
 {
-    bool is_mangled = STARTS_WITH(name, "_Z");
+    bool is_mangled = starts_with(name, "_Z");
     struct word function = function_of(name);
     const char *family = family_of(function);
     struct word subject = {0};

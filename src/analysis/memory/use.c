@@ -122,7 +122,7 @@ static uint32_t called_operator(const struct reading *reading, uint32_t id)
     const struct call *tree = reading->use->calls.tree.items;
     uint32_t called = 0;
     for (; id && tree[id].kind == EVENT_OPERATOR; id = tree[id].parent)
-        if (!called || STARTS_WITH(reading->trace->symbols.items[tree[id].symbol].name, "aten::"))
+        if (!called || starts_with(reading->trace->symbols.items[tree[id].symbol].name, "aten::"))
             called = tree[id].symbol;
     return called;
 }

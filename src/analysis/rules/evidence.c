@@ -79,7 +79,7 @@ static bool is_queue_wait(const struct symbol *symbol)
 
 static bool is_computation(const struct symbol *symbol)
 {
-    return STARTS_WITH(symbol->name, "aten::");
+    return starts_with(symbol->name, "aten::");
 }
 
 static int by_start(const void *a, const void *b)

@@ -82,7 +82,7 @@ void say_operator(struct finding *finding, const struct evidence *evidence, uint
         const char *name = evidence_name(evidence, tree[op].symbol);
         if (tree[op].kind == EVENT_RANGE)
             range = name;
-        else if (!called || STARTS_WITH(name, "aten::"))
+        else if (!called || starts_with(name, "aten::"))
             called = name;
     }
     if (called)
@@ -138,7 +138,7 @@ struct error *explain_scene(const struct trace *trace, struct finding *finding, 
     const struct symbol *symbols = trace->symbols.items;
     finding->line = hotspot->is_users || !finding->line ? hotspot->line : finding->line;
     // A range around everything says nothing new.
-    if (STARTS_WITH(symbols[hotspot->call].name, "enumerate(DataLoader)"))
+    if (starts_with(symbols[hotspot->call].name, "enumerate(DataLoader)"))
         return NULL;
     SAY(finding, " Meanwhile %s spent %.0f%% of the time", who, share);
     bool at_line = hotspot->is_users && hotspot->line != hotspot->call;

@@ -38,7 +38,7 @@ static bool count_events(const struct evidence *evidence, struct threads *thread
         thread->calls += call->count;
         thread->operators += call->kind == EVENT_OPERATOR ? call->count : 0;
         thread->runs_backward |= call->evaluates_backward && !call->parent;
-        thread->updates |= STARTS_WITH(evidence_name(evidence, call->symbol), "Optimizer.step#");
+        thread->updates |= starts_with(evidence_name(evidence, call->symbol), "Optimizer.step#");
     }
     VECTOR_EACH (work, &evidence->activity->work) {
         if (!work->has_launch || work->kind != EVENT_KERNEL)

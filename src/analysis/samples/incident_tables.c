@@ -45,11 +45,6 @@ static void scoped_incident(struct incident *incident)
     buffer_free(&incident->command);
 }
 
-static const char *text_in(const json_t *object, const char *key)
-{
-    return json_text(object, key) ?: "";
-}
-
 static struct cell time_in(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);
@@ -68,7 +63,7 @@ static struct cell id_in(const json_t *object, const char *key)
 
 static bool is_hang(const struct incident *incident)
 {
-    return strcmp(text_in(incident->json, "kind"), "hang") == 0;
+    return strcmp(json_text_or_empty(incident->json, "kind"), "hang") == 0;
 }
 
 /** Also finds its process. */
@@ -167,10 +162,12 @@ static void add_incident(struct incident *incident, const char *rule, struct tab
     SCOPED(buffer) struct buffer clock = {0};
     TABLE_ADD(table, cell_text(incident->id), cell_time(incident->start),
               cell_clock(incident->trace, incident->start, &clock), time_in(json, "end_us"),
-              cell_text(text_in(json, "kind")), id_in(json, "pid"), id_in(json, "rank"),
+              cell_text(json_text_or_empty(json, "kind")), id_in(json, "pid"), id_in(json, "rank"),
               time_in(json, "baseline_step_us"), time_in(json, "step_us"),
-              cell_text(text_in(json, "title")), cell_text(text_in(json, "location")),
-              cell_text(text_in(json, "failure")), cell_text(buffer_string(&incident->folder)),
+              cell_text(json_text_or_empty(json, "title")),
+              cell_text(json_text_or_empty(json, "location")),
+              cell_text(json_text_or_empty(json, "failure")),
+              cell_text(buffer_string(&incident->folder)),
               cell_text(buffer_string(&incident->command)));
 }
 
@@ -203,18 +200,19 @@ static void add_own_finding(struct incident *incident, const char *rule, struct 
         print_duration(&evidence, usual.integer);
         buffer_text(&evidence, ".");
     }
-    if (*text_in(json, "failure"))
-        buffer_printf(&evidence, " Evidence is missing: %s.", text_in(json, "failure"));
+    if (*json_text_or_empty(json, "failure"))
+        buffer_printf(&evidence, " Evidence is missing: %s.", json_text_or_empty(json, "failure"));
     if (id_in(json, "rank").type != CELL_NULL)
         print_integer(&ranks, id_in(json, "rank").integer);
-    TABLE_ADD(table, cell_text(rule), cell_text(is_hang(incident) ? "critical" : "warning"),
-              cell_text(*text_in(json, "title") ? text_in(json, "title") : rule),
-              cell_if(is_timed, cell_time(step.integer - usual.integer)),
-              cell_if(is_timed, cell_share(step.integer - usual.integer, step.integer)),
-              cell_count(is_timed), id_in(json, "rank"), id_in(json, "pid"),
-              cell_text(buffer_string(&ranks)), cell_text(text_in(json, "location")),
-              cell_text(buffer_string(&evidence)), cell_text(buffer_string(&incident->command)),
-              INCIDENT_CELLS(incident));
+    TABLE_ADD(
+        table, cell_text(rule), cell_text(is_hang(incident) ? "critical" : "warning"),
+        cell_text(*json_text_or_empty(json, "title") ? json_text_or_empty(json, "title") : rule),
+        cell_if(is_timed, cell_time(step.integer - usual.integer)),
+        cell_if(is_timed, cell_share(step.integer - usual.integer, step.integer)),
+        cell_count(is_timed), id_in(json, "rank"), id_in(json, "pid"),
+        cell_text(buffer_string(&ranks)), cell_text(json_text_or_empty(json, "location")),
+        cell_text(buffer_string(&evidence)), cell_text(buffer_string(&incident->command)),
+        INCIDENT_CELLS(incident));
 }
 
 static void add_captured_finding(struct incident *incident, const json_t *row, struct table *table)
@@ -222,15 +220,16 @@ static void add_captured_finding(struct incident *incident, const json_t *row, s
     SCOPED(buffer) struct buffer evidence = {0};
     buffer_text(&evidence, "In the capture of ");
     print_wall_time(&evidence, incident->start);
-    buffer_printf(&evidence, ": %s", text_in(row, "evidence"));
+    buffer_printf(&evidence, ": %s", json_text_or_empty(row, "evidence"));
     const json_t *share = json_object_get(row, "share");
-    TABLE_ADD(table, cell_text(text_in(row, "rule")), cell_text(text_in(row, "severity")),
-              cell_text(text_in(row, "title")), time_in(row, "lost_us"),
+    TABLE_ADD(table, cell_text(json_text_or_empty(row, "rule")),
+              cell_text(json_text_or_empty(row, "severity")),
+              cell_text(json_text_or_empty(row, "title")), time_in(row, "lost_us"),
               cell_if(json_is_number(share), figure_share(json_number_value(share))),
               cell_count(id_in(row, "steps").integer), id_in(row, "rank"), id_in(row, "pid"),
-              cell_text(text_in(row, "ranks")), cell_text(text_in(row, "location")),
-              cell_text(buffer_string(&evidence)), cell_text(text_in(row, "advice")),
-              INCIDENT_CELLS(incident));
+              cell_text(json_text_or_empty(row, "ranks")),
+              cell_text(json_text_or_empty(row, "location")), cell_text(buffer_string(&evidence)),
+              cell_text(json_text_or_empty(row, "advice")), INCIDENT_CELLS(incident));
 }
 
 static void add_findings(struct incident *incident, const char *rule, struct table *table)
@@ -241,9 +240,10 @@ static void add_findings(struct incident *incident, const char *rule, struct tab
     const json_t *rows = json_object_get(incident->json, "findings");
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        if (*text_in(row, "rule") && *text_in(row, "severity") && *text_in(row, "title") &&
-            (rule ? strcmp(rule, text_in(row, "rule")) == 0
-                  : strcmp(text_in(row, "severity"), "info") != 0))
+        if (*json_text_or_empty(row, "rule") && *json_text_or_empty(row, "severity") &&
+            *json_text_or_empty(row, "title") &&
+            (rule ? strcmp(rule, json_text_or_empty(row, "rule")) == 0
+                  : strcmp(json_text_or_empty(row, "severity"), "info") != 0))
             add_captured_finding(incident, row, table);
     }
 }

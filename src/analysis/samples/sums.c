@@ -54,7 +54,7 @@ struct error *sample_sums_add_rank(const struct trace *trace, int32_t rank, enum
 
 enum event_kind sampled_work_kind(const struct symbol *symbol)
 {
-    return STARTS_WITH(symbol->name, "Memcpy")   ? EVENT_COPY
-           : STARTS_WITH(symbol->name, "Memset") ? EVENT_SET
+    return starts_with(symbol->name, "Memcpy")   ? EVENT_COPY
+           : starts_with(symbol->name, "Memset") ? EVENT_SET
                                                  : EVENT_KERNEL;
 }

@@ -51,7 +51,7 @@ static bool add_block(const struct trace *trace, struct heap *heap, const struct
         .bytes = MIN(event->value, usage_free(&segment->usage)),
         .stack = event->stack,
         .state = strcmp(state, "active_allocated") == 0 ? BLOCK_ALLOCATED
-                 : STARTS_WITH(state, "active_")        ? BLOCK_PENDING
+                 : starts_with(state, "active_")        ? BLOCK_PENDING
                                                         : BLOCK_FREE,
     };
     block.requested =

@@ -64,7 +64,7 @@ static uint32_t define_name(struct printer *printer, uint32_t name)
     const char *text = lane_name_text(printer->lane, name, &printer->scratch);
     const char *kind = lane_name_kind(printer->lane, name);
     printer->key.size = 0;
-    buffer_append(&printer->key, kind, strlen(kind) + 1);
+    buffer_whole_text(&printer->key, kind);
     buffer_text(&printer->key, text);
     bool added = false;
     uint32_t id = intern(&printer->name_ids, printer->key.data, printer->key.size, &added);

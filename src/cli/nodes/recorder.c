@@ -149,11 +149,9 @@ static void answer_caller(struct recorder *recorder, struct buffer *answer)
 static bool has_processes(struct recorder *recorder)
 {
     size_t kept = 0;
-    VECTOR_EACH (process, &recorder->joined) {
-        char state = proc_state_of(process->pid);
-        if (state && state != 'Z')
+    VECTOR_EACH (process, &recorder->joined)
+        if (proc_runs(process->pid))
             recorder->joined.items[kept++] = *process;
-    }
     recorder->joined.count = kept;
     if (kept || recorder->request.leaves_orphans)
         return kept;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/address.h"
 #include "base/words.h"
 
 static const char *header(struct evhttp_request *http, const char *name)
@@ -90,7 +91,7 @@ bool headers_allow_origin(struct evhttp_request *http, const struct serve_option
     const char *origin = header(http, "Origin"), *host = header(http, "Host");
     const char *scheme = options->key_file ? "https://" : "http://";
     return !origin || (options->proxy_origin && strcasecmp(origin, options->proxy_origin) == 0) ||
-           (host && starts_with(origin, scheme) && strcasecmp(origin + strlen(scheme), host) == 0);
+           origin_is_own(origin, scheme, host);
 }
 
 static void add_unless_set(struct evkeyvalq *headers, const char *name, const char *value)

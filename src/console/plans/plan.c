@@ -119,7 +119,7 @@ static bool holds_a_watch(const struct task_offer *offer)
     const char *id;
     json_t *unused;
     json_object_foreach ((json_t *)offer->running, id, unused) {
-        if (STARTS_WITH(id, "watch-"))
+        if (starts_with(id, "watch-"))
             return true;
     }
     return false;

@@ -167,7 +167,7 @@ struct error *offer_questions(struct db *db, struct task_offer *offer)
     const char *id;
     json_t *unused;
     json_object_foreach ((json_t *)offer->running, id, unused) {
-        if (!error && STARTS_WITH(id, "history-") && !json_object_get(wanted, id))
+        if (!error && starts_with(id, "history-") && !json_object_get(wanted, id))
             json_array_append_new(offer->cancelled, json_string(id));
     }
     return error;

@@ -88,7 +88,7 @@ static struct error *explain_end(const struct workspace *workspace, int status)
     char complaint[MOST_MESSAGE_BYTES] = "";
     SCOPED(fd) int fd = -1;
     error_free(workspace_open_output(workspace, READER_COMPLAINT, &fd, &(uint64_t){0}));
-    if (read(fd, complaint, sizeof(complaint) - 1) > 0 && STARTS_WITH(complaint, COMPLAINT_START)) {
+    if (read(fd, complaint, sizeof(complaint) - 1) > 0 && starts_with(complaint, COMPLAINT_START)) {
         complaint[strcspn(complaint, "\n")] = 0;
         bool is_our_disk = strstr(complaint, "No space left on device");
         return error_from_reader(is_our_disk ? ERROR_BUSY : ERROR_FORMAT,

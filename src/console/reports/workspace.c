@@ -107,7 +107,7 @@ void workspaces_sweep(const struct console *console)
         snprintf(path, sizeof(path), CACHE_FOLDER "/%s", console->options.data, entry->d_name);
         SCOPED(fd) int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         struct stat status;
-        if (STARTS_WITH(entry->d_name, NAME_START) && fstat(fd, &status) == 0 &&
+        if (starts_with(entry->d_name, NAME_START) && fstat(fd, &status) == 0 &&
             time(NULL) - status.st_mtime > SECONDS_TO_LOCK && flock(fd, LOCK_EX | LOCK_NB) == 0)
             remove_folder(path);
     }

@@ -42,14 +42,14 @@ static struct error *refusal(struct postgres_db *db, const PGresult *result)
     if (!state || !why)
         return postgres_lost(db->connection);
     db->db.has_conflict = STARTS_WITH(state, "40001", "40P01", "0A000");
-    db->is_spoilt |= STARTS_WITH(state, "25006"); // it has become a standby
-    db->is_spoilt |= STARTS_WITH(state, "0A000"); // a migration has outdated a prepared statement
-    if (STARTS_WITH(state, "23"))
+    db->is_spoilt |= starts_with(state, "25006"); // it has become a standby
+    db->is_spoilt |= starts_with(state, "0A000"); // a migration has outdated a prepared statement
+    if (starts_with(state, "23"))
         return error_new(ERROR_UNSUPPORTED, "that conflicts with what is stored (%s)", why);
     if (STARTS_WITH(state, "08", "25", "40", "53", "55", "57", "58"))
         return error_new(ERROR_BUSY, "PostgreSQL cannot serve now: %s; try again", why);
     return error_new(ERROR_FAILED, "the database refused a statement: %s%s", why,
-                     STARTS_WITH(state, "42501") ? "; make the user the database's owner" : "");
+                     starts_with(state, "42501") ? "; make the user the database's owner" : "");
 }
 
 static json_t *cell_value(const PGresult *result, int row, int column)

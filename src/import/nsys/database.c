@@ -64,8 +64,7 @@ static void read_strings(struct database *database)
     struct rows rows = rows_open(database, "StringIds", (const char *[]){"id", "value", NULL});
     while (rows_next(database, &rows)) {
         size_t offset = database->strings.size;
-        const char *text = rows_text(&rows, 1);
-        buffer_append(&database->strings, text, strlen(text) + 1);
+        buffer_whole_text(&database->strings, rows_text(&rows, 1));
         database->failed |= database->strings.failed ||
                             !map_put(&database->string_offsets, rows_integer(&rows, 0), offset);
     }

@@ -43,7 +43,7 @@ static void describe(struct store *store, struct subject *subject,
 
 uint32_t store_begin_process(struct store *store, const struct store_process *process)
 {
-    LOCK_STORE(store);
+    HOLD(&store->lock);
     if (vector_push(&store->subjects, (struct subject){.handle = store->last_handle + 1}))
         describe(store, vector_last(&store->subjects), process);
     return ++store->last_handle;
@@ -51,7 +51,7 @@ uint32_t store_begin_process(struct store *store, const struct store_process *pr
 
 void store_update_process(struct store *store, uint32_t handle, const struct store_process *process)
 {
-    LOCK_STORE(store);
+    HOLD(&store->lock);
     struct subject *subject = subject_of(store, handle);
     if (subject)
         describe(store, subject, process);
@@ -59,7 +59,7 @@ void store_update_process(struct store *store, uint32_t handle, const struct sto
 
 void store_end_process(struct store *store, uint32_t handle)
 {
-    LOCK_STORE(store);
+    HOLD(&store->lock);
     struct subject *subject = subject_of(store, handle);
     if (!subject)
         return;
@@ -71,7 +71,7 @@ void store_end_process(struct store *store, uint32_t handle)
 void store_status(struct store *store, uint32_t handle, enum store_source source,
                   enum source_status status, const char *reason)
 {
-    LOCK_STORE(store);
+    HOLD(&store->lock);
     struct subject *subject = subject_of(store, handle);
     if (subject && subject_set_status(subject, source, status, reason) && newest_draft(store))
         draft_source(newest_draft(store), subject, source, 0);
@@ -79,7 +79,7 @@ void store_status(struct store *store, uint32_t handle, enum store_source source
 
 void store_dropped(struct store *store, uint32_t handle, enum store_source source, uint64_t count)
 {
-    LOCK_STORE(store);
+    HOLD(&store->lock);
     const struct subject *subject = subject_of(store, handle);
     if (subject && count && newest_draft(store))
         draft_source(newest_draft(store), subject, source, count);
@@ -89,7 +89,7 @@ void store_dropped(struct store *store, uint32_t handle, enum store_source sourc
 
 void store_device(struct store *store, uint32_t handle, int32_t device, const char *name)
 {
-    LOCK_STORE(store);
+    HOLD(&store->lock);
     struct subject *subject = subject_of(store, handle);
     const struct device_name *named = subject ? subject_name_device(subject, device, name) : NULL;
     if (named && newest_draft(store))
@@ -99,7 +99,7 @@ void store_device(struct store *store, uint32_t handle, int32_t device, const ch
 void store_observed(struct store *store, uint32_t handle, enum store_source source, int64_t from,
                     int64_t to)
 {
-    LOCK_STORE(store);
+    HOLD(&store->lock);
     const struct subject *subject = subject_of(store, handle);
     for (size_t i = 0; subject && i < store->draft_count; i++) {
         struct draft *draft = store->drafts[i];
@@ -111,7 +111,7 @@ void store_observed(struct store *store, uint32_t handle, enum store_source sour
 void store_sample(struct store *store, uint32_t handle, const struct store_sample *sample)
 {
     uint64_t digest = stack_digest(sample);
-    LOCK_STORE(store);
+    HOLD(&store->lock);
     const struct subject *subject = subject_of(store, handle);
     struct draft *draft = subject ? draft_for_event(store, sample->time) : NULL;
     if (draft)
@@ -120,7 +120,7 @@ void store_sample(struct store *store, uint32_t handle, const struct store_sampl
 
 void store_step(struct store *store, uint32_t handle, int64_t start, int64_t end)
 {
-    LOCK_STORE(store);
+    HOLD(&store->lock);
     struct subject *subject = subject_of(store, handle);
     if (!subject)
         return;
@@ -142,7 +142,7 @@ void store_step(struct store *store, uint32_t handle, int64_t start, int64_t end
 void store_level(struct store *store, uint32_t handle, int32_t device, const char *name,
                  const char *unit, int64_t time, double value)
 {
-    LOCK_STORE(store);
+    HOLD(&store->lock);
     struct subject *subject = subject_of(store, handle);
     const struct level *level =
         subject ? subject_set_level(subject, device, name, unit, value) : NULL;

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "trace/part.h"
+#include "trace/wall_time.h"
 
 typedef VECTOR(uint32_t) id_list;
 
@@ -97,8 +98,8 @@ static struct error *join_file(struct segment_join *join, struct trace *trace, s
     SCOPED(vector) id_list tracks = {0};
     if (!join_definitions(join, trace, &tracks))
         return error_no_memory();
-    const struct trace_anchor *anchor = trace->anchors.items;
-    int64_t shift = trace->anchors.count ? time_add(anchor->wall_time, -anchor->time) : 0;
+    int64_t shift;
+    trace_wall_offset(trace, &shift);
     file->window = (struct trace_window){time_add(file->window.start, shift),
                                          time_add(file->window.end, shift), ""};
     for (size_t at = first_chunk; tracks.count && at < storage->chunks.count; at++) {

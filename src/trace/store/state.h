@@ -1,8 +1,7 @@
 // What store.c, which begins and ends segments, shares with entries.c, which fills them.
 #pragma once
 
-#include <pthread.h>
-
+#include "base/lock.h"
 #include "trace/store/disk.h"
 #include "trace/store/draft.h"
 
@@ -35,12 +34,3 @@ static inline struct draft *newest_draft(const struct store *store)
 
 /** Begins a new segment if the newest is full. The caller has the lock. */
 void store_make_room(struct store *store);
-
-static inline void scoped_store_lock(struct store **store)
-{
-    pthread_mutex_unlock(&(*store)->lock);
-}
-
-/** Holds the store's lock to the end of the scope. */
-#define LOCK_STORE(store)                                                                          \
-    SCOPED(store_lock) struct store *locked_ = (pthread_mutex_lock(&(store)->lock), (store))

@@ -114,7 +114,7 @@ static void tidy(struct store *store, struct store_clock clock)
 
 static void advance(struct store *store)
 {
-    LOCK_STORE(store);
+    HOLD(&store->lock);
     struct store_clock clock = read_clocks(store);
     int64_t longest = MIN(LONGEST_SEGMENT, MAX(store->limits.age / SEGMENTS_PER_AGE, SECOND));
     bool flush_is_due =
@@ -144,7 +144,7 @@ void store_tend(struct store *store)
 bool store_sync(struct store *store, int64_t deadline)
 {
     {
-        LOCK_STORE(store);
+        HOLD(&store->lock);
         if (!disk_is_behind(store->disk))
             flush(store, read_clocks(store).now);
     }
@@ -153,7 +153,7 @@ bool store_sync(struct store *store, int64_t deadline)
 
 struct store_health store_health(struct store *store)
 {
-    LOCK_STORE(store);
+    HOLD(&store->lock);
     struct store_health health = disk_health(store->disk);
     health.lost_events = store->lost;
     return health;
