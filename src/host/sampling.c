@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/map.h"
@@ -37,6 +38,7 @@ struct target_state {
     bool is_settled; // it has ended, and the trace has the last word on it
     char *reason;    // may be NULL
     uint64_t dropped;
+    int64_t added_at; // 0 if it was there from the start
 };
 
 typedef VECTOR(struct event) event_queue; // `track` holds the series
@@ -52,7 +54,9 @@ struct sampler {
     int owners;
     enum sampler_phase phase, wanted;
     int64_t busy_since; // 0 between calls
-    bool has_sampled;
+    bool has_sampled, has_last_sample, has_amounts;
+    int64_t asked_to_begin, asked_to_end; // 0 until then
+    int64_t counts_from, counts_until;    // what the samples so far are sure to cover
     VECTOR(struct target_state) targets;
     struct target_state newcomer; // what was last said of all targets
     size_t first_changed;         // of the targets, since the copy was made; SIZE_MAX for none
@@ -153,7 +157,7 @@ void sampler_amount(struct sampler *sampler, uint32_t series, int64_t from, int6
     struct series_state *state = &sampler->series.items[series - 1];
     if (amount != 0 || state->is_flowing || !state->has_rate)
         enqueue(sampler, series, reading(from, amount * SECOND / (double)MAX(to - from, 1)));
-    state->has_rate = state->was_updated = true;
+    sampler->has_amounts = state->has_rate = state->was_updated = true;
     state->is_flowing = amount != 0;
     state->flows_until = to;
 }
@@ -282,7 +286,10 @@ static void sample_until_ended(struct sampler *sampler, void *state)
         int64_t interval = take_sample(sampler, state);
         pthread_mutex_lock(&sampler->lock);
         sampler->busy_since = 0;
+        sampler->counts_from = sampler->counts_from ?: clock_now();
+        sampler->counts_until = began;
         sampler->has_sampled = true;
+        sampler->has_last_sample = is_last;
         sampler->phase = SAMPLER_SAMPLING;
         end_stale_rates(sampler, 0);
         if (!is_last)
@@ -378,7 +385,8 @@ static void note_change(struct sampler *sampler, const struct target_state *stat
 void sampler_add_target(struct sampler *sampler, struct sampler_target target)
 {
     HOLD(&sampler->lock);
-    if (!vector_push(&sampler->targets, (struct target_state){.target = target}))
+    if (!vector_push(&sampler->targets,
+                     (struct target_state){.target = target, .added_at = clock_now()}))
         return;
     set_status(vector_last(&sampler->targets), sampler->newcomer.status, sampler->newcomer.reason);
     note_change(sampler, vector_last(&sampler->targets));
@@ -407,6 +415,10 @@ void sampler_request(struct sampler *sampler, enum sampler_phase phase)
 {
     HOLD(&sampler->lock);
     sampler->wanted = MAX(sampler->wanted, phase);
+    if (phase >= SAMPLER_SAMPLING && !sampler->asked_to_begin)
+        sampler->asked_to_begin = clock_now();
+    if (phase == SAMPLER_ENDED && !sampler->asked_to_end)
+        sampler->asked_to_end = clock_now();
     pthread_cond_signal(&sampler->asked);
 }
 
@@ -504,6 +516,27 @@ void sampler_end_frames(struct sampler *sampler, struct trace_writer *writer)
     stack_log_end_frames(sampler->stacks, writer);
 }
 
+static void add_shortfall(struct buffer *reason, const char *edge, int64_t time)
+{
+    buffer_printf(reason,
+                  "%sthe %s reading came late, so totals lack up to the capture's %s %.1f s",
+                  reason->size ? "; " : "", edge, edge, (double)time / SECOND);
+}
+
+/** Amounts count from one sample to another, so a late one makes totals too small. */
+static const char *with_shortfalls(const struct sampler *sampler, const struct target_state *target,
+                                   const char *reason, struct buffer *room)
+{
+    int64_t late = sampler->counts_from - MAX(sampler->asked_to_begin, target->added_at);
+    buffer_text(room, reason ?: "");
+    if (late > SAMPLER_TOLERANCE)
+        add_shortfall(room, "first", late);
+    if (sampler->asked_to_end && !sampler->has_last_sample && !target->is_left &&
+        clock_now() - sampler->asked_to_end > SAMPLER_TOLERANCE)
+        add_shortfall(room, "last", MAX(sampler->asked_to_end - sampler->counts_until, 0));
+    return buffer_string(room);
+}
+
 bool sampler_describe(struct sampler *sampler, struct trace_writer *writer)
 {
     HOLD(&sampler->lock);
@@ -526,6 +559,9 @@ bool sampler_describe(struct sampler *sampler, struct trace_writer *writer)
             source.reason = stuck;
         else if (is_recorded && !sampler->has_sampled)
             source.reason = "the capture ended before the first reading; record for longer";
+        SCOPED(buffer) struct buffer room = {0};
+        if (is_recorded && sampler->has_sampled && sampler->has_amounts)
+            source.reason = with_shortfalls(sampler, target, source.reason, &room);
         trace_writer_source(writer, &source);
         target->is_settled = (target->is_left && sampler->has_sampled) ||
                              (target->target.has_ended && sampler->phase == SAMPLER_ENDED);

@@ -1,8 +1,12 @@
 // Running a sampler, for a recorder. No call waits for the sampler's own code.
 #pragma once
 
+#include "base/clock.h"
 #include "host/sampler.h"
 #include "trace/writer.h"
+
+/** If a sampler of amounts begins or ends later than asked by more than this, the trace says so. */
+#define SAMPLER_TOLERANCE (500 * MILLISECOND)
 
 enum sampler_phase {
     SAMPLER_STARTING,

@@ -7,7 +7,6 @@
 #define PROGRESS_INTERVAL (100 * MILLISECOND)
 #define FLUSH_INTERVAL SECOND
 #define ANCHOR_INTERVAL (60 * SECOND)
-#define FIRST_SAMPLE_PATIENCE (500 * MILLISECOND)
 #define SAMPLER_PATIENCE (1500 * MILLISECOND)
 
 void capture_note_ending(struct capture *capture, const char *format, ...)
@@ -234,6 +233,13 @@ int64_t capture_origin(const struct capture *capture)
     return (capture->arrivals ? capture->arrivals->job_started_at : 0) ?: clock_now();
 }
 
+/** Short if the job pays meanwhile for being recorded. */
+static int64_t first_sample_patience(const struct capture *capture)
+{
+    bool costs_job = capture->options->sources & (SOURCE_BIT(WIRE_SOURCE_COUNT) - 1);
+    return costs_job ? SAMPLER_TOLERANCE : SAMPLER_START_PATIENCE;
+}
+
 void capture_start_recording(struct capture *capture)
 {
     if (capture->output)
@@ -246,7 +252,7 @@ void capture_start_recording(struct capture *capture)
     request_all(capture, WIRE_PHASE_RECORD);
     capture_wait_for_all(capture, is_on, PYTHON_PATIENCE);
     // Amounts count from the first sample, which must precede the word that recording has begun.
-    capture_wait_for_samplers(capture, SAMPLER_SAMPLING, FIRST_SAMPLE_PATIENCE);
+    capture_wait_for_samplers(capture, SAMPLER_SAMPLING, first_sample_patience(capture));
     capture->window.start = asked_at;
 }
 

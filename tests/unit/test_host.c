@@ -142,12 +142,54 @@ TEST(the_end_of_sampling_is_neither_a_spike_nor_a_drop)
     assert_true(list.items[0].min == 3 && counter_mean(&list.items[0]) == 3);
 }
 
+static struct error *start_late(struct sampler *sampler, const struct sampler_options *options,
+                                void **state)
+{
+    sem_wait(&may_go_on);
+    return start(sampler, options, state);
+}
+
+TEST(totals_that_lack_the_start_or_the_end_say_so)
+{
+    static const struct sampler_type type = {
+        .interval = MILLISECOND, .start = start_late, .sample = sample, .stop = stop};
+    calls = 0;
+    sem_init(&is_stuck, 0, 0);
+    sem_init(&may_go_on, 0, 0);
+    sem_init(&has_stopped, 0, 0);
+    SCOPED(scratch_file) struct scratch_file file = scratch_file_new(NULL, 0);
+    struct trace_writer *writer = writer_with_tracks(&file, 1);
+    struct sampler *sampler;
+    struct sampler_options options = {.targets = &(struct sampler_target){0}, .target_count = 1};
+    assert_ok(sampler_open(&type, "net", &options, &sampler));
+    sampler_request(sampler, SAMPLER_SAMPLING);
+    clock_sleep(SAMPLER_TOLERANCE + MILLISECOND);
+    sem_post(&may_go_on);
+    sem_wait(&is_stuck);
+    sampler_add_target(sampler, (struct sampler_target){.process = 1});
+    sampler_request(sampler, SAMPLER_ENDED);
+    clock_sleep(SAMPLER_TOLERANCE + MILLISECOND);
+    sampler_describe(sampler, writer);
+    sampler_close(sampler);
+    sem_post(&may_go_on);
+    sem_wait(&has_stopped);
+
+    assert_ok(trace_writer_close(writer));
+    SCOPED(trace) struct trace *trace = open_path(file.path);
+    assert_int_equal(trace->sources.count, 2);
+    const char *early = trace->sources.items[0].reason, *newcomer = trace->sources.items[1].reason;
+    assert_non_null(strstr(early, "the first reading came late"));
+    assert_non_null(strstr(early, "the last reading came late"));
+    assert_null(strstr(newcomer, "the first reading"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(version_2_quotas_are_read_up_to_the_mount),
         cmocka_unit_test(a_stuck_sampler_holds_nobody_up_and_its_amounts_stay),
         cmocka_unit_test(the_end_of_sampling_is_neither_a_spike_nor_a_drop),
+        cmocka_unit_test(totals_that_lack_the_start_or_the_end_say_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
