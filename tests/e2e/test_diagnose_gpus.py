@@ -373,3 +373,21 @@ def test_cpu_use_and_the_gpus_load_are_measured(start):
     events = json.loads(Path("evidence.json").read_text())["traceEvents"]
     (use,) = (event["args"] for event in events if event["name"] == "gpu_use")
     assert (use["utilization"], use["memory_utilization"], use["power_w"]) == (90, 11, 400.5)
+
+
+def test_diagnose_hides_bystanders_on_other_hosts(job, other):
+    host = FakeHost(healthy_gpu(0, processes=f"{job.pid} 100 {other.pid} 5"))
+    # The other host is this one, as only here are there GPUs.
+    Path("ssh").write_text('#!/bin/sh\nfor script; do :; done\nexec sh -c "$script"\n')
+    Path("ssh").chmod(0o755)
+    Path("host/dev/zero").touch()
+    os.truncate("host/dev/zero", 2**30)  # with which the login tries whether gputap fits
+    done = gputap(
+        *("diagnose", job.pid, "-d", "0s", "--no-probe", "--hide-bystanders"),
+        *("--ssh", "node", "-o", "evidence.tap"),
+        prefix=ON_FAKE_HOST,
+        env={**host.gpus.env, "PATH": f"{Path.cwd()}:{os.environ['PATH']}"},
+        status=None,
+    )
+    assert "Saved evidence.tap" in done.stderr
+    assert_hidden("evidence.tap", other)

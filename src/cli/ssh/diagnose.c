@@ -43,6 +43,8 @@ static struct error *run_verb(struct fleet *fleet, const struct examine_request 
     bool is_whole = vector_push(&words, duration);
     if (request->stays_outside)
         is_whole &= vector_push(&words, "--no-probe");
+    if (request->hides_bystanders)
+        is_whole &= vector_push(&words, "--hide-bystanders");
     if (request->jobs.prefix)
         is_whole &= vector_push(&words, "--job") && vector_push(&words, request->jobs.prefix);
     if (request->step_entry)
