@@ -73,12 +73,7 @@ static _Atomic bool interrupted;
 
 static struct error *parse_duration(const char *text, int64_t *out)
 {
-    size_t zeros = strspn(text, "0.");
-    if (*text == '0' && (!text[zeros] || is_listed(text + zeros, strlen(text + zeros), "s ms"))) {
-        *out = 0;
-        return NULL;
-    }
-    SCOPED(error) struct error *error = parse_time("-d", text, out);
+    SCOPED(error) struct error *error = parse_time_or_zero("-d", text, out);
     if (error || *out > LONGEST_DURATION)
         return error_new(ERROR_USAGE, "-d takes a time from 0 to 60s, such as 500ms or 5, not '%s'",
                          text);

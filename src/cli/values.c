@@ -39,12 +39,13 @@ static struct error *store_time(const char *option, const char *text, double tim
     return NULL;
 }
 
+static const struct unit time_units[] = {
+    {"", SECOND},         {"ms", MILLISECOND},  {"s", SECOND},         {"m", 60 * SECOND},
+    {"min", 60 * SECOND}, {"h", 3600 * SECOND}, {"d", 86400 * SECOND}, {0}};
+
 struct error *parse_time(const char *option, const char *text, int64_t *out)
 {
-    static const struct unit units[] = {
-        {"", SECOND},         {"ms", MILLISECOND},  {"s", SECOND},         {"m", 60 * SECOND},
-        {"min", 60 * SECOND}, {"h", 3600 * SECOND}, {"d", 86400 * SECOND}, {0}};
-    double time = quantity(text, units, strcmp);
+    double time = quantity(text, time_units, strcmp);
     if (time >= 1)
         return store_time(option, text, time, out);
     return error_new(ERROR_USAGE, "%s takes a time above zero, such as 500ms, 2s or 5m, not '%s'",
@@ -54,7 +55,7 @@ struct error *parse_time(const char *option, const char *text, int64_t *out)
 struct error *parse_time_or_zero(const char *option, const char *text, int64_t *out)
 {
     *out = 0;
-    return strcmp(text, "0") == 0 ? NULL : parse_time(option, text, out);
+    return quantity(text, time_units, strcmp) == 0 ? NULL : parse_time(option, text, out);
 }
 
 struct error *parse_short_time(const char *option, const char *text, int64_t *out)

@@ -9,7 +9,7 @@
 /** 500ms, 2s, 5m, 1h, 7d, or a bare number of seconds; above zero. The result is in nanoseconds. */
 struct error *parse_time(const char *option, const char *text, int64_t *out);
 
-/** The same, or 0, which is how nsys turns an option off. */
+/** The same, or 0 in any unit, which is how nsys turns an option off. */
 struct error *parse_time_or_zero(const char *option, const char *text, int64_t *out);
 
 /** 500ns, 80us, 1ms, 2s, or a bare number of nanoseconds; may be zero. */

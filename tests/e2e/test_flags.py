@@ -129,3 +129,8 @@ def test_nothing_is_overwritten_or_started_without_force():
     assert (Path("old.tap").read_text(), Path("started").exists()) == ("precious", False)
     gputap("profile", "-f", "true", "-o", "old", *MARK)
     assert report("old.tap")["complete"]
+
+
+def test_no_time_may_have_a_unit():
+    gputap("profile", "-t", "none", "-y", "0s", "-d", "0.0ms", "--stats=false", *MARK)
+    assert Path("started").exists()
