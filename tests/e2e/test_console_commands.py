@@ -169,3 +169,8 @@ def test_tokens_and_the_audit_log(run):
 )
 def test_bad_usage_is_explained(run, words, cause):
     assert cause in run(*words, status=2).stderr
+
+
+def test_a_report_that_is_not_waited_for_is_not_silently_unsaved(run):
+    done = run("records", "report", "any", "--no-wait", "-o", "run.tap", status=2)
+    assert "leave out --no-wait" in done.stderr

@@ -155,7 +155,7 @@ static struct error *download(struct console_command *command, const char *id, c
     struct error *failure =
         console_send(&command->client, CONSOLE_PATH(&path, "records/{}/files/{}", id, name),
                      (struct http_request){.take = write_piece, .context = stream}, &answer);
-    if (fflush(stream) != 0 || ferror(stream))
+    if (ferror(stream) || fclose(TAKE(stream)) != 0)
         return error_os(errno, "cannot write '%s'", output);
     if (failure || (failure = new_file_commit(&file)))
         return TAKE(failure);
@@ -186,14 +186,19 @@ static struct error *follow(struct console_command *command, json_t **record)
                                   : NULL;
 }
 
+/** Before the wait for a record. */
+static struct error *check_output(const struct console_command *command)
+{
+    if (command->output && !command->waits)
+        return error_new(ERROR_USAGE, "-o needs the finished record; leave out --no-wait");
+    return command->output ? new_file_check(command->output, command->force) : NULL;
+}
+
 static struct error *post_and_follow(struct console_command *command, const char *path,
                                      const json_t *body)
 {
     SCOPED(json_t) json_t *record = NULL;
-    if (command->output && !command->waits)
-        return error_new(ERROR_USAGE, "-o needs the finished record; leave out --no-wait");
-    return (command->output ? new_file_check(command->output, command->force) : NULL)
-               ?: console_ask(&command->client, "POST", path, body, &record) ?: follow(command, &record);
+    return check_output(command) ?: console_ask(&command->client, "POST", path, body, &record) ?: follow(command, &record);
 }
 
 static struct error *add_processes(json_t *target, const char *list)
@@ -268,7 +273,7 @@ struct error *console_records(struct console_command *command)
 struct error *console_report(struct console_command *command)
 {
     SCOPED(json_t) json_t *record = NULL;
-    return console_fetch(command, "records/{}", command->words[0], &record)
+    return check_output(command) ?: console_fetch(command, "records/{}", command->words[0], &record)
                ?: follow(command, &record);
 }
 
