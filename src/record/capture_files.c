@@ -73,13 +73,22 @@ static void settle(struct capture *capture, int64_t end)
     capture_describe_all(capture);
 }
 
+static bool expects_gpu_work(const struct capture *capture)
+{
+    EACH_RECORDING (recording, capture)
+        if (recording_live(recording) && recording_has_on(recording, WIRE_SOURCE_GPU))
+            return true;
+    return false;
+}
+
 void capture_route_events(struct capture *capture)
 {
     // Until then it is not known which events are wanted.
     if (!capture->window.start)
         return;
     file_series_route(capture->files);
-    for (int64_t end; !capture->is_stopping && file_series_is_due(capture->files, &end);) {
+    for (int64_t end; !capture->is_stopping &&
+                      file_series_is_due(capture->files, expects_gpu_work(capture), &end);) {
         settle(capture, end);
         file_series_close_oldest(capture->files);
     }

@@ -157,6 +157,11 @@ bool recording_process_runs(const struct recording *recording)
     return proc_runs(recording->target->pid);
 }
 
+bool recording_has_on(const struct recording *recording, enum wire_source source)
+{
+    return recording->feed && reply_of(recording)->sources[source].state == WIRE_SOURCE_ON;
+}
+
 bool recording_prepared(const struct recording *recording, enum wire_source source)
 {
     return recording->feed && reply_of(recording)->sources[source].state != WIRE_SOURCE_STARTING;

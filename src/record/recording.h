@@ -76,6 +76,8 @@ bool recording_gave_up(const struct recording *recording);
 /** For a process that has no probe to tell. */
 bool recording_process_runs(const struct recording *recording);
 
+bool recording_has_on(const struct recording *recording, enum wire_source source);
+
 /** Whether the source is either ready or known not to be. */
 bool recording_prepared(const struct recording *recording, enum wire_source source);
 

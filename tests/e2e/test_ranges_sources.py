@@ -15,10 +15,15 @@ def own_calls(trace):
     return [name for name in names(trace, ("function",)) if name in (*STEP_CALLS, "outside")]
 
 
-def test_python_calls_and_kernels_from_the_first_to_the_last(start):
+def start_marked(start):
     options = (*STEP, *ending("repeat"), *ON_DOUBLES, "-e", f"PYTHONPATH={PACKAGE}")
     job = start(*profiling(*options, python("3.11"), WORKLOADS / "marked.py"))
     job.expect("ready")
+    return job
+
+
+def test_python_calls_and_kernels_from_the_first_to_the_last(start):
+    job = start_marked(start)
 
     def all_is_off():
         return (
@@ -29,15 +34,21 @@ def test_python_calls_and_kernels_from_the_first_to_the_last(start):
     for numbers in ("0, 1", "2"):
         wait_until(all_is_off, "the hooks to be out between ranges")
         ask(job, f"steps({numbers})")
-    # Its kernel runs long after it has ended.
-    ask(job, "outlast_range('late', 300000)")
     job.process.stdin.close()
     assert job.wait() == 0
     kernels = [names(path, ("kernel",)) for path in series()]
-    assert kernels == [["kernel 0"], ["kernel 1"], ["kernel 2"], ["late"]]
-    for path in series()[:3]:
+    assert kernels == [["kernel 0"], ["kernel 1"], ["kernel 2"]]
+    for path in series():
         assert own_calls(path) == STEP_CALLS
         assert (report(path)["dropped"], report(path)["note"]) == (0, None)
+
+
+def test_a_file_stays_open_for_a_kernel_that_runs_long_after_its_range(start):
+    job = start_marked(start)
+    ask(job, "use_devices(0), outlast_range('late', 700000)")
+    job.process.stdin.close()
+    assert job.wait() == 0
+    assert [names(path, ("kernel",)) for path in series()] == [["late"]]
 
 
 def test_attach_hears_the_nvtx_package(start):

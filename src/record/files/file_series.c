@@ -8,6 +8,7 @@
 // A file stays open for its late events: after its window, and after the last of its GPU work.
 #define EVENT_PATIENCE (500 * MILLISECOND)
 #define WORK_PATIENCE SECOND
+#define FIRST_WORK_PATIENCE (2 * SECOND) // CUPTI keeps a buffer until all of its work has run
 #define MOST_WAITING_FILES 128
 #define SAMPLER_PATIENCE (3 * SECOND) // for the last readings of a process that has ended
 
@@ -182,15 +183,17 @@ static void forget_departed(struct file_series *series)
     readings_prune(&series->latest, series->ledger, INT64_MIN);
 }
 
-bool file_series_is_due(const struct file_series *series, int64_t *end)
+bool file_series_is_due(const struct file_series *series, bool expects_gpu_work, int64_t *end)
 {
     if (!series->files.count || series->closed >= series->settled)
         return false;
     const struct series_file *oldest = series->files.items;
     *end = oldest->hull.end;
     int64_t now = clock_now();
+    int64_t patience =
+        expects_gpu_work && !oldest->work_came_at ? FIRST_WORK_PATIENCE : EVENT_PATIENCE;
     return series->settled - series->closed > MOST_WAITING_FILES ||
-           (now - EVENT_PATIENCE > *end && now - WORK_PATIENCE > oldest->work_came_at);
+           (now - patience > *end && now - WORK_PATIENCE > oldest->work_came_at);
 }
 
 static void write_window(const struct series_file *file, int64_t latest)

@@ -51,7 +51,7 @@ void file_series_part_with(struct file_series *series, uint32_t process);
 void file_series_route(struct file_series *series);
 
 /** Whether it is time to close the oldest open file, and when its window ends. */
-bool file_series_is_due(const struct file_series *series, int64_t *end);
+bool file_series_is_due(const struct file_series *series, bool expects_gpu_work, int64_t *end);
 
 /** Gives the oldest open file its part of a span that has yet to end. */
 void file_series_add_running(struct file_series *series, const struct event *span);
