@@ -35,7 +35,7 @@ static void note_user(const json_t *row, json_t *gpus_by_pid)
 
 static void read_verdict(const json_t *verdict, struct health *health)
 {
-    health->is_faulty = STARTS_WITH(json_text(verdict, "verdict") ?: "", "gpu-fault");
+    health->is_faulty = starts_with(json_text(verdict, "verdict") ?: "", "gpu-fault");
     size_t i;
     json_t *row;
     json_array_foreach (json_object_get(verdict, "gpus"), i, row)
@@ -43,7 +43,7 @@ static void read_verdict(const json_t *verdict, struct health *health)
     json_array_foreach (json_object_get(verdict, "processes"), i, row)
         note_user(row, health->gpus_by_pid);
     json_array_foreach (json_object_get(verdict, "findings"), i, row)
-        if (!STARTS_WITH(json_text(row, "severity") ?: "info", "info"))
+        if (!starts_with(json_text(row, "severity") ?: "info", "info"))
             json_array_append(health->reasons, json_object_get(row, "title"));
     json_array_foreach (json_object_get(verdict, "unexamined"), i, row)
         if (json_is_true(json_object_get(row, "matters")))

@@ -278,7 +278,7 @@ static void name_finding(const struct task *task, struct outcome *outcome)
     buffer_text(&outcome->title, ", before normal steps were recorded to compare");
     const json_t *finding = json_array_get(outcome->findings, 0);
     if (!json_text(finding, "title") ||
-        STARTS_WITH(json_text(finding, "severity") ?: "info", "info"))
+        starts_with(json_text(finding, "severity") ?: "info", "info"))
         return;
     blame(task, finding, outcome);
     buffer_printf(&outcome->title, ". %s", json_text(finding, "title"));

@@ -67,7 +67,7 @@ static void hear(void *listener, const char *line)
     bool complains = STARTS_WITH(line, COMPLAINT);
     line += complains ? strlen(COMPLAINT) : 0;
     agent_say(run->keeper->agent, "watch: %s", line);
-    run->has_begun |= !complains && !STARTS_WITH(line, "See ");
+    run->has_begun |= !complains && !starts_with(line, "See ");
     if (run->has_begun)
         tell_state(run->keeper, "running", complains ? line : "");
     stall_reporter_wake(run->keeper->reporter);

@@ -70,7 +70,7 @@ static int claim_of(const struct scene *scene, const struct thread *thread, bool
     unsigned traits = scene->traits[thread->stack];
     const char *name = scene->trace->tracks.items[thread->track].name;
     if (in_backward)
-        return STARTS_WITH(name, "pt_autograd") && !(traits & TRAIT_AUTOGRAD_WAIT);
+        return starts_with(name, "pt_autograd") && !(traits & TRAIT_AUTOGRAD_WAIT);
     if (!(thread->seen & TRAIT_PYTHON) || thread->seen & TRAIT_HOUSEKEEPING)
         return 0;
     if (traits & (TRAIT_COLLECTIVE | TRAIT_GPU_WAIT))

@@ -66,13 +66,13 @@ static void inquire(void *context)
     SCOPED(maps) struct maps maps = {0};
     if (!maps_read(pid, &maps)) {
         const char *title = found->command.bytes ?: "";
-        found->runs_python = STARTS_WITH(basename(title), "python") || strstr(title, "::");
+        found->runs_python = starts_with(basename(title), "python") || strstr(title, "::");
         return;
     }
     found->runs_python = maps_python(&maps);
     found->has_torch = maps_named(&maps, "libc10.so");
     VECTOR_EACH (mapping, &maps.mappings)
-        found->has_gpu |= STARTS_WITH(mapping->path, "/dev/") && is_gpu_device(mapping->path);
+        found->has_gpu |= starts_with(mapping->path, "/dev/") && is_gpu_device(mapping->path);
     found->has_gpu = found->has_gpu || (inquiry->looks_at_files && has_gpu_open(pid));
 }
 

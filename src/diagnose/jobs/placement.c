@@ -61,7 +61,7 @@ struct placement placement_of(struct strings environment)
 bool placement_is_loopback(const struct placement *placement)
 {
     const char *address = placement->master_address ?: "";
-    return STARTS_WITH(address, "127.") || is_listed(address, strlen(address), "localhost ::1");
+    return starts_with(address, "127.") || is_listed(address, strlen(address), "localhost ::1");
 }
 
 char *pod_name_in(const char *folder, const char *uid)

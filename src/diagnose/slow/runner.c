@@ -30,7 +30,7 @@ static struct error *read_operators(const struct trace *trace, uint32_t process,
         struct cursor *events =
             cursor_open(trace, select_tracks(&parts->tracks.items[i], 1, KIND_BIT(EVENT_OPERATOR)));
         for (const struct event *event; (event = cursor_next(events));)
-            if (STARTS_WITH(trace->symbols.items[event->symbol].name, "aten::"))
+            if (starts_with(trace->symbols.items[event->symbol].name, "aten::"))
                 spans_add(&found, event->start, event_end(event));
         error = cursor_failure(events);
         if (found.failed || found.list.count > out->list.count) {
