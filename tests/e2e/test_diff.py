@@ -114,12 +114,29 @@ def test_a_late_rank_is_blamed_and_not_the_many_that_wait_for_it():
     assert (cause(rows), rows[0]["waits"]) == (ALL_REDUCE, True)
 
 
+def test_a_thread_that_was_blocked_before_both_recordings_is_not_blamed():
+    for path, extra in ("a.tap", 0), ("b.tap", 500):
+        trace = Trace()
+        job = trace.process(100)
+        main, end = job.thread(100), 100 + 2 * extra
+        job.steps().add("step", None, 0, end, value=0)
+        main.add("python", ("decode", TRAIN, 1), 0, 40 + 1.5 * extra)
+        main.add("python", ("forward", TRAIN, 9), 40 + 1.5 * extra, end)
+        job.thread(101).add("python", ("monitor", TRAIN, 20), 0, end, flags=OPEN_START | OPEN_END)
+        trace.write(path)
+    rows = diff("a.tap", "b.tap")
+    assert (cause(rows), named(rows, "monitor")["blamed_us"]) == ("decode", 0)
+
+
 def test_a_slow_network_is_blamed_when_no_rank_is_late():
     rows = diff(run("a.tap", [{}, {"network": 700, "load": 30}], [{}, {"network": 730}]))
     assert (cause(rows), rows[0]["blamed_us"]) == (ALL_REDUCE, 700)
 
 
-@pytest.mark.parametrize(("main_call", "name"), [("poll", "augment"), ("sleep", "fetch")])
+@pytest.mark.parametrize(
+    ("main_call", "name"),
+    [("poll", "augment"), ("posix.sched_yield", "augment"), ("sleep", "fetch")],
+)
 def test_a_worker_is_blamed_only_if_it_is_waited_for(main_call, name):
     trace = Trace()
     job, worker = trace.process(100), trace.process(101).thread(101)

@@ -136,6 +136,7 @@ static bool add_span(struct reading *reading, const struct event *event)
         return false;
     bool begins_within = lane_contains(reading->lane, event->start);
     cost->count += begins_within;
+    cost->was_called |= begins_within && !(event->flags & EVENT_OPEN_START);
     cost->depth = MIN(cost->depth, wanted.depth);
     int64_t start = uncounted_start(reading, cost, event);
     cost->total = time_add(cost->total, lane_overlap(reading->lane, start, event_end(event)));
@@ -212,10 +213,12 @@ static enum spending python_spending(const struct trace *trace, const struct cos
                                      bool drives_job)
 {
     const char *name = trace->symbols.items[cost->symbol].name;
-    bool blocks = cost->kind == EVENT_C_CALL && is_blocking_builtin(name);
+    // A loop that yields is waiting, though on the CPU, as vLLM's engine does for its workers.
+    bool blocks =
+        cost->kind == EVENT_C_CALL && (is_blocking_builtin(name) || strstr(name, "sched_yield"));
     // A call that began before the lane and outlasts its callees is blocked in something unseen.
     if (!drives_job)
-        return blocks || !cost->count || only_waits(&trace->symbols.items[cost->symbol])
+        return blocks || !cost->was_called || only_waits(&trace->symbols.items[cost->symbol])
                    ? SPENT_IDLE
                    : SPENT_ON_HOST;
     if (cost->kind == EVENT_C_CALL && strstr(name, "run_backward"))
