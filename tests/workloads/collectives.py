@@ -55,8 +55,10 @@ def one_of_each():
 def in_a_new_group():
     group = distributed.new_group(list(range(WORLD)))
     distributed.all_reduce(torch.ones(77), group=group)
-    while not weakref.getweakrefcount(group):  # until the probe has asked Python about it
+    # Until the probe's thread has asked Python about it, and has its answer.
+    while not weakref.getweakrefcount(group) or len(sys._current_frames()) > 1:
         time.sleep(0.01)
+    time.sleep(0.3)  # torch 2.6 can deadlock by itself if gloo's worker still holds the tensor
     if not torch.__version__.startswith("2.1."):  # where that can deadlock
         distributed.destroy_process_group(group)
 
