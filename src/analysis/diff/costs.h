@@ -23,7 +23,7 @@ struct cost {
     uint32_t depth; // the least at which it was seen
     uint8_t kind;
     uint8_t spending;
-    bool was_called; // in the lane; `count` also has what was running when the recording began
+    bool was_called;   // in the lane; `count` also has what was running when the recording began
     uint64_t identity; // of the host's events
     uint64_t count;
     int64_t total; // without the time inside a span of the same identity
