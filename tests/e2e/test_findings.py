@@ -291,6 +291,8 @@ def test_a_wait_in_every_step_is_told_from_one_in_a_slow_step(kind, symbol, rule
     expected = {name: lost for name, lost in [(rule, usual), ("slow_step", once / 10)] if lost}
     assert losses(findings) == expected
     assert not usual or rule in warnings(findings)
+    qualified = [f["rule"] for f in findings if "not counting the excess" in f["evidence"]]
+    assert qualified == ([rule] if usual and once else [])
 
 
 @pytest.mark.parametrize("memory", ["Pageable", "Pinned"])

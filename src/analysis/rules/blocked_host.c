@@ -37,7 +37,7 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
     SCOPED(suspects) struct suspects waits = {0};
     if ((evidence->error = find_waits(evidence, &waits)))
         return;
-    keep_routine(evidence, &waits);
+    const char *caveat = keep_routine(evidence, &waits);
     SCOPED(claim) struct claim claim = {0};
     claim_from(&evidence->starved, &waits, &claim);
     struct finding *finding = finding_of_claim(inquiry, &blocked_host_rule, evidence, &claim);
@@ -45,7 +45,7 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
         return;
     finding->title = "The main thread sleeps or waits in its steps";
     say_claim(finding, evidence, &claim, "blocking call");
-    SAY(finding, ".");
+    SAY(finding, "%s.", caveat);
     set_scene(finding, evidence, &claim);
     finding->advice =
         "Remove the wait, do it less often, or move it to another thread. If it is for "

@@ -5,7 +5,7 @@
 static void examine(struct inquiry *inquiry, struct evidence *evidence)
 {
     struct suspects *saves = &evidence->episodes[ROLE_CHECKPOINT];
-    keep_routine(evidence, saves);
+    const char *caveat = keep_routine(evidence, saves);
     SCOPED(claim) struct claim claim = {0};
     claim_from(&evidence->starved, saves, &claim);
     struct finding *finding = finding_of_claim(inquiry, &checkpoint_rule, evidence, &claim);
@@ -13,7 +13,7 @@ static void examine(struct inquiry *inquiry, struct evidence *evidence)
         return;
     finding->title = "Saving checkpoints holds up the job";
     say_claim(finding, evidence, &claim, "save");
-    SAY(finding, ".");
+    SAY(finding, "%s.", caveat);
     finding->advice =
         "Save less often, or in the background with torch.distributed.checkpoint.async_save.";
 }

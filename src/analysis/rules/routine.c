@@ -11,7 +11,7 @@ static size_t take_step(const struct suspects *suspects, const struct event *ste
     return first;
 }
 
-void keep_routine(const struct evidence *evidence, struct suspects *suspects)
+const char *keep_routine(const struct evidence *evidence, struct suspects *suspects)
 {
     int64_t total = 0, usual_steps = 0;
     size_t next = 0;
@@ -20,13 +20,16 @@ void keep_routine(const struct evidence *evidence, struct suspects *suspects)
             total = time_add(total, suspects->list.items[i].limit);
         usual_steps += !row->is_outlier;
     }
+    bool has_excess = false;
     next = 0;
     VECTOR_EACH (row, &evidence->steps.rows) {
         int64_t left = total / MAX(usual_steps, 1);
         for (size_t i = take_step(suspects, row->step, &next); row->is_outlier && i < next; i++) {
             struct suspect *suspect = &suspects->list.items[i];
+            has_excess |= suspect->limit > left;
             suspect->limit = MIN(suspect->limit, left);
             left -= suspect->limit;
         }
     }
+    return has_excess ? ", not counting the excess in slow steps" : "";
 }

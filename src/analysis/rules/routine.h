@@ -3,5 +3,8 @@
 
 #include "analysis/rules/evidence.h"
 
-/** Limits the suspects of each outlier to what a usual step has, leaving the rest to slow_step. */
-void keep_routine(const struct evidence *evidence, struct suspects *suspects);
+/**
+ * Limits the suspects of each outlier to what a usual step has, leaving the rest to slow_step.
+ * Returns what the finding must add to its figures: a clause, or "" if nothing was left out.
+ */
+const char *keep_routine(const struct evidence *evidence, struct suspects *suspects);
