@@ -60,7 +60,9 @@ class TestTrainer:
 
     def test_a_checkpoint_in_each_step(self, job):
         plant(job, "checkpoints")
-        assert warnings_of(capture(job, "slow", "--steps", 3))[0]["rule"] == "checkpoint"
+        top = warnings_of(capture(job, "slow", "--steps", 3))[0]
+        # A disk can take ten times as long for one save as for the next.
+        assert top["rule"] in ("checkpoint", "slow_step") and "async_save" in top["advice"]
 
 
 class TestGenerate:

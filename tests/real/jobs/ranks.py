@@ -11,12 +11,13 @@ from torch import distributed, nn
 from torch.distributed.fsdp import fully_shard
 
 TOKENS, WIDTH, VOCABULARY = 32, 128, 256
+SHARD_BYTES = 1_000_000  # unpacking these must cost more than FSDP's own collectives do over gloo
 
 
 class Shard(torch.utils.data.Dataset):
     def __init__(self, rank):
         self.rank = rank
-        self.text = random.Random(rank).randbytes(300_000)
+        self.text = random.Random(rank).randbytes(SHARD_BYTES)
         self.archive = bz2.compress(self.text)
 
     def __len__(self):
