@@ -25,6 +25,7 @@ selection() {
     x86-64-old | aarch64-64k) printf '%s\n' "$loading" "${verbs[@]}" ;;
     aarch64)
         printf '%s\n' test_loader.py "${verbs[@]}" test_platform.py test_refusals.py::test_yama \
+            test_net.py test_sampler.py::test_{from_inside_a_pid_namespace,'frames_are_in_true_order[3.12]'} \
             test_refusals.py::test_low_memory_ends_a_capture_and_refuses_the_next \
             test_stacks.py::test_{threads_at_rest,a_running_thread,a_stopped_job_stays_stopped} \
             test_stacks.py::test_{no_call_is_interrupted,torch_in_gloo_and_in_an_operator}

@@ -32,7 +32,8 @@ static struct code_site look_up(struct code_map *code, uint64_t address)
     struct binary *binary = binary_of(code, mapping);
     if (binary && binary_address(binary, site.address, &site.address)) {
         site.binary = binary;
-        site.has_rule = binary_rule(binary, site.address, &site.rule);
+        site.has_rule = binary_rule(binary, site.address, &site.rule) ||
+                        machine_signal_rule(code->space->memory, address, &site.rule);
     }
     return site;
 }

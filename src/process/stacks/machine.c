@@ -1,9 +1,12 @@
 #include "process/stacks/machine.h"
 
+#include <signal.h>
+#include <stddef.h>
 #include <string.h>
 
 #include "base/macros.h"
 #include "process/memory.h"
+#include "process/stacks/frame_rules.h"
 
 #if defined(__x86_64__)
 
@@ -79,6 +82,13 @@ uint64_t machine_least_frame(int memory, uint64_t function, uint64_t pc)
     return 0;
 }
 
+// Here handlers return into libc, which has the rule.
+bool machine_signal_rule(int memory, uint64_t address, struct frame_rule *out)
+{
+    (void)memory, (void)address, (void)out;
+    return false;
+}
+
 #else
 
 bool machine_call_before(int memory, uint64_t address, uint64_t *callee)
@@ -95,6 +105,28 @@ uint64_t machine_least_frame(int memory, uint64_t function, uint64_t pc)
 {
     (void)memory, (void)function, (void)pc;
     return 0;
+}
+
+// A handler starts with a siginfo_t at its stack pointer, and then the interrupted context.
+#define SAVED(member)                                                                              \
+    {                                                                                              \
+        REGISTER_SP, true, sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.member)            \
+    }
+
+bool machine_signal_rule(int memory, uint64_t address, struct frame_rule *out)
+{
+    static const uint32_t call[] = {0xd2801168, 0xd4000001}; // mov x8, #SYS_rt_sigreturn; svc #0
+    uint32_t code[3];
+    // A return address is looked up less one. The thread itself may be at either instruction.
+    uint64_t instruction = (address + 1) & ~UINT64_C(3);
+    if (!memory_read(memory, instruction - sizeof(*code), code, sizeof(code)) ||
+        (memcmp(code, call, sizeof(call)) != 0 && memcmp(code + 1, call, sizeof(call)) != 0))
+        return false;
+    *out = (struct frame_rule){.cfa = SAVED(sp),
+                               .frame_pointer = SAVED(regs[REGISTER_FP]),
+                               .return_address = SAVED(pc),
+                               .is_signal_frame = true};
+    return true;
 }
 
 #endif

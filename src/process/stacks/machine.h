@@ -53,5 +53,10 @@ static inline bool register_is_known(const struct frame_registers *registers, un
  */
 bool machine_call_before(int memory, uint64_t address, uint64_t *callee);
 
+struct frame_rule;
+
+/** The rule of the code to which signal handlers return, where the kernel provides none. */
+bool machine_signal_rule(int memory, uint64_t address, struct frame_rule *out);
+
 /** How far below its frame pointer a function's opening moves the stack pointer, at least. */
 uint64_t machine_least_frame(int memory, uint64_t function, uint64_t pc);

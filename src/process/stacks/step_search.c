@@ -35,7 +35,8 @@ static bool place_by_frame_record(struct stack_walk *walk, uint64_t slot,
 {
     struct code_site site = code_map_site(walk->code, frame_address(caller));
     uint64_t fp;
-    if (!site.has_rule || !walk_read(walk, slot - sizeof(fp), &fp) || fp <= slot)
+    if (!site.has_rule || site.rule.is_signal_frame || !walk_read(walk, slot - sizeof(fp), &fp) ||
+        fp <= slot)
         return false;
     register_set(caller, REGISTER_FP, fp);
     if (site.rule.cfa.base == REGISTER_SP)
