@@ -10,9 +10,10 @@
 #define HOUR (3600 * SECOND)
 #define DAY (86400 * SECOND)
 
+/** For waits. Never negative: glibc's timed join spins for ever on an invalid time. */
 static inline struct timespec timespec_of(int64_t time)
 {
-    return (struct timespec){time / SECOND, time % SECOND};
+    return time < 0 ? (struct timespec){0} : (struct timespec){time / SECOND, time % SECOND};
 }
 
 static inline int64_t nanoseconds_of(struct timespec time)

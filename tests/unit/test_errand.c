@@ -36,6 +36,17 @@ TEST(late_errand_can_be_finished_later)
     assert_true(errand_finish(errand, clock_now() + 600 * SECOND));
 }
 
+// On a host that has not been told the date, the wall clock is behind the time since boot.
+TEST(deadline_before_1970_has_passed)
+{
+    static struct gates gates;
+    struct errand *errand = start_late_errand(&gates);
+    int64_t epoch = clock_now() - clock_read(CLOCK_REALTIME);
+    assert_false(errand_finish(errand, epoch - SECOND / 2));
+    sem_post(&gates.may_end);
+    assert_true(errand_finish(errand, clock_now() + 600 * SECOND));
+}
+
 TEST(abandoned_errand_keeps_its_context_until_it_ends)
 {
     static struct gates gates;
@@ -49,6 +60,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(late_errand_can_be_finished_later),
+        cmocka_unit_test(deadline_before_1970_has_passed),
         cmocka_unit_test(abandoned_errand_keeps_its_context_until_it_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
