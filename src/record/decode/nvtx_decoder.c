@@ -13,6 +13,7 @@ enum {
 
 struct nvtx_state {
     struct open_spans open;
+    struct map starters; // the threads of started ranges, by their ids
     bool has_side_track;
     uint32_t side_track;
 };
@@ -29,6 +30,7 @@ static void destroy(void *context)
 {
     struct nvtx_state *state = context;
     open_spans_free(&state->open);
+    map_free(&state->starters);
     free(state);
 }
 
@@ -59,7 +61,7 @@ static void set_aside(struct nvtx_state *state, struct open_span *span)
     span->event.track = state->side_track;
 }
 
-static bool end_span(struct nvtx_state *state, struct span_stack *stack, uint32_t how, uint64_t key,
+static void end_span(struct nvtx_state *state, struct span_stack *stack, uint32_t how, uint64_t key,
                      const struct wire_nvtx *call)
 {
     struct open_span *spans = stack->spans.items;
@@ -67,7 +69,7 @@ static bool end_span(struct nvtx_state *state, struct span_stack *stack, uint32_
     while (end > floor && !(spans[end - 1].function == how && spans[end - 1].key == key))
         end--;
     if (end == floor)
-        return false;
+        return;
     struct feed *feed = state->open.feed;
     bool crosses = stack->track != feed_thread_track(feed, call->tid);
     for (size_t later = end; later < count; later++) {
@@ -78,7 +80,15 @@ static bool end_span(struct nvtx_state *state, struct span_stack *stack, uint32_
     if (how == STARTED && crosses)
         set_aside(state, &spans[end - 1]);
     open_spans_end(&state->open, stack, end - 1, feed_time(feed, call->time));
-    return true;
+}
+
+static void end_started(struct nvtx_state *state, const struct wire_nvtx *call)
+{
+    const uint64_t *starter = map_find(&state->starters, call->range);
+    struct span_stack *stack = starter ? open_spans_of(&state->open, *starter) : NULL;
+    if (stack)
+        end_span(state, stack, STARTED, call->range, call);
+    map_remove(&state->starters, call->range);
 }
 
 // An end with no beginning is of a range from before the capture, whose name is lost.
@@ -96,15 +106,14 @@ static bool decode(void *context, const struct wire_record *record, struct recor
             (struct open_span){event_of(feed, call, EVENT_RANGE), call->domain, PUSHED});
     case WIRE_NVTX_START:
         return open_spans_push(
-            &state->open, stack,
-            (struct open_span){event_of(feed, call, EVENT_RANGE), call->range, STARTED});
+                   &state->open, stack,
+                   (struct open_span){event_of(feed, call, EVENT_RANGE), call->range, STARTED}) &&
+               map_put(&state->starters, call->range, call->tid);
     case WIRE_NVTX_POP:
         end_span(state, stack, PUSHED, call->domain, call);
         return true;
     case WIRE_NVTX_END:
-        VECTOR_EACH (any, &state->open.stacks)
-            if (end_span(state, any, STARTED, call->range, call))
-                break;
+        end_started(state, call);
         return true;
     case WIRE_NVTX_MARK: {
         struct event mark = event_of(feed, call, EVENT_MARK);
@@ -121,6 +130,7 @@ static void finish(void *context, int64_t time)
 {
     struct nvtx_state *state = context;
     open_spans_cut_all(&state->open, time);
+    map_free(&state->starters);
 }
 
 static void gap(void *context, struct record_origin origin, int64_t time)

@@ -22,7 +22,8 @@ struct span_stack *open_spans_of(struct open_spans *open, uint32_t tid)
 bool open_spans_push(struct open_spans *open, struct span_stack *stack, struct open_span span)
 {
     span.event.track = stack->track;
-    if (open->count >= MAX_OPEN_SPANS || !vector_push(&stack->spans, span))
+    stack->is_used = stack->is_used || vector_push(&open->used, stack - open->stacks.items);
+    if (!stack->is_used || open->count >= MAX_OPEN_SPANS || !vector_push(&stack->spans, span))
         return false;
     stack->last_time = span.event.start;
     open->count++;
@@ -58,8 +59,11 @@ void open_spans_cut(struct open_spans *open, struct span_stack *stack, int64_t t
 
 void open_spans_cut_all(struct open_spans *open, int64_t time)
 {
-    VECTOR_EACH (stack, &open->stacks)
-        open_spans_cut(open, stack, time);
+    VECTOR_EACH (index, &open->used) {
+        open_spans_cut(open, &open->stacks.items[*index], time);
+        open->stacks.items[*index].is_used = false;
+    }
+    open->used.count = 0;
 }
 
 void open_spans_visit(struct feed *feed, void (*visit)(void *context, const struct event *span),
@@ -76,5 +80,6 @@ void open_spans_free(struct open_spans *open)
     VECTOR_EACH (stack, &open->stacks)
         vector_free(&stack->spans);
     vector_free(&open->stacks);
+    vector_free(&open->used);
     map_free(&open->stack_indexes);
 }

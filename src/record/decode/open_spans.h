@@ -14,6 +14,7 @@ struct open_span {
 struct span_stack {
     uint32_t track;
     uint32_t next_args; // those that came ahead of the next span
+    bool is_used;       // since all stacks were last cut
     int64_t last_time;
     VECTOR(struct open_span) spans;
 };
@@ -23,6 +24,7 @@ struct open_spans {
     struct feed *feed;
     VECTOR(struct span_stack) stacks;
     struct map stack_indexes; // by track
+    VECTOR(uint32_t) used;    // indexes of stacks, so that a gap costs no look at every thread
     size_t count;
     bool is_listed; // by the feed
     struct open_spans *next;

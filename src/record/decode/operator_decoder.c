@@ -9,10 +9,17 @@
 
 /** An end that its own thread did not begin, as for a collective; its begin may be unread yet. */
 struct stray_end {
+    __int128 order;
     uint64_t address;
     int64_t time;
-    bool retried;
+    bool retried, is_taken;
 };
+
+/** By address, and then by time, which is never negative. */
+static __int128 order_of(uint64_t address, int64_t time)
+{
+    return (__int128)address << 63 | time;
+}
 
 struct operator_state {
     struct open_spans open;
@@ -97,26 +104,46 @@ static bool decode(void *context, const struct wire_record *record, struct recor
     if (!stack || !end || record->type != WIRE_TORCH_END)
         return false;
     int64_t time = feed_time(state->open.feed, end->time);
+    struct stray_end stray = {order_of(end->address, time), end->address, .time = time};
     return end_span(state, stack, end->address, time) ||
-           (state->strays.count < MAX_STRAY_ENDS &&
-            vector_push(&state->strays, (struct stray_end){end->address, time, false}));
+           (state->strays.count < MAX_STRAY_ENDS && vector_push(&state->strays, stray));
 }
 
-static bool end_on_any_thread(struct operator_state *state, const struct stray_end *stray)
+static int by_order(const void *left, const void *right)
 {
-    VECTOR_EACH (stack, &state->open.stacks)
-        if (end_span(state, stack, stray->address, stray->time))
-            return true;
-    return false;
+    const struct stray_end *a = left, *b = right;
+    return COMPARE(a->order, b->order);
+}
+
+/** Each span takes the first end at its address from its start on, unless another has taken that.
+ */
+static void end_with_strays(struct operator_state *state, struct span_stack *stack)
+{
+    size_t count = stack->spans.count, floor = count - MIN(count, MAX_SEARCH_DEPTH);
+    for (size_t index = count; index-- > floor;) {
+        const struct open_span *span = &stack->spans.items[index];
+        size_t before =
+            vector_count_up_to(&state->strays, order, order_of(span->key, span->event.start) - 1);
+        struct stray_end *stray = state->strays.items + before;
+        if (before == state->strays.count || stray->address != span->key || stray->is_taken)
+            continue;
+        stray->is_taken = true;
+        open_spans_end(&state->open, stack, index, stray->time);
+    }
 }
 
 // A begin is committed before its end, so one more drain finds it, unless it preceded the capture.
 static void match_strays(void *context)
 {
     struct operator_state *state = context;
+    if (!state->strays.count)
+        return;
+    vector_sort(&state->strays, by_order);
+    VECTOR_EACH (stack, &state->open.stacks)
+        end_with_strays(state, stack);
     size_t kept = 0;
     VECTOR_EACH (stray, &state->strays) {
-        if (!end_on_any_thread(state, stray) && !stray->retried) {
+        if (!stray->is_taken && !stray->retried) {
             stray->retried = true;
             state->strays.items[kept++] = *stray;
         }
