@@ -26,6 +26,7 @@ from watching import watching
 
 RINGS = BUILD / "tests" / "harm" / "rings"
 SCRIBBLER = BUILD / "tests" / "harm" / "scribbler"
+FLOODER = BUILD / "tests" / "harm" / "flooder"
 SANITIZED = ROOT / "build-sanitize" / "gputap"
 RECORDER = SANITIZED if SANITIZED.exists() else GPUTAP
 LAUNCHED = ("env", SCRIBBLER)  # gputap would not wait for a static program to report
@@ -191,3 +192,9 @@ def test_the_real_probes_memory_cannot_be_cut_or_swapped_for_a_file(start):
     gputap("attach", job.pid, "-d", "10ms", status=None)
     with open("victim", "rb") as victim:
         assert os.fstat(victim.fileno()).st_blocks == 0
+
+
+def test_what_streams_beyond_the_limit_write_is_counted_as_dropped(start):
+    job = ready(start(FLOODER, "streams", 1_000_007))
+    gputap("attach", job.pid, "-d", "1h", "-o", "trace.tap", "--stats=false")
+    assert (report("trace.tap")["events"], report("trace.tap")["dropped"]) == (1_000_000, 7)

@@ -1,4 +1,6 @@
-add_executable(scribbler scribbler.c)
+add_executable(flooder flooder.c false_probe.c)
+target_compile_options(flooder PRIVATE -Wno-missing-field-initializers) # zero will do for most
+add_executable(scribbler scribbler.c false_probe.c)
 target_link_options(scribbler PRIVATE -static) # it runs in an empty root
 
 # Both ends of the probe's rings in one process, where ThreadSanitizer sees both.

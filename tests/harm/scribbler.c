@@ -10,7 +10,6 @@
 // Under `gputap profile` or `launch` it reports as a preloaded probe does, and ends by itself:
 //   scribbler offer PATH    reports again: with that file, with none, and often with its memory
 #include <fcntl.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,9 +18,9 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "false_probe.h"
 #include "wire/heap.h"
 #include "wire/launch.h"
-#include "wire/shared.h"
 #include "wire/steps.h"
 
 #define NOISY_BLOCKS 8
@@ -29,24 +28,13 @@
 #define LAUNCHED_ROUNDS 200
 #define REPEATED_REPORTS 200
 
-static struct wire_shared *shared;
-static int memory;
 static const char *argument, *session;
-static uint32_t capture, sequence;
+static uint32_t sequence;
 
 /** Each in a block of its own. */
 static void send_record(const void *record, size_t size)
 {
-    uint32_t index = sequence % WIRE_BLOCK_COUNT;
-    struct wire_block *block = &shared->blocks[index];
-    if (block->capture == capture)
-        return;
-    memcpy(block->records, record, size);
-    block->stream = 0;
-    block->sequence = sequence++;
-    block->length = size | WIRE_BLOCK_SEALED;
-    shared->claimed[index / 64] |= UINT64_C(1) << index % 64;
-    block->capture = capture;
+    sequence += send_block(sequence % WIRE_BLOCK_COUNT, 0, sequence, 0, record, size);
 }
 
 /** Mostly values that pass a first check: small numbers, ids and recent times. */
@@ -167,7 +155,7 @@ static void offer_wrongly(void)
     report(file);
     report(-1);
     for (int i = 0; i < REPEATED_REPORTS; i++)
-        report(memory);
+        report(shared_file);
 }
 
 static void step_in_future(void)
@@ -198,15 +186,6 @@ static void offer_output(void)
     shared->reply.engine.state = WIRE_ENGINE_SAVED;
 }
 
-static uint32_t add_entry(const void *bytes, uint32_t size)
-{
-    static uint32_t used = sizeof(struct wire_entry);
-    struct wire_entry *entry = (void *)(shared->dictionary + used);
-    memcpy(entry->bytes, bytes, entry->size = size);
-    used += (sizeof(*entry) + size + 3) & ~3U;
-    return (unsigned char *)entry - shared->dictionary;
-}
-
 static void name_library(void)
 {
     if (sequence)
@@ -222,30 +201,6 @@ static void name_library(void)
                               .size = 1,
                               .stack.native = add_entry(&frame, sizeof(frame))};
     send_record(&block, sizeof(block));
-}
-
-static void share_memory(void)
-{
-    memory = memfd_create(WIRE_MEMFD_NAME, MFD_ALLOW_SEALING);
-    if (ftruncate(memory, sizeof(*shared)) != 0 ||
-        fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0 ||
-        (shared = mmap(NULL, sizeof(*shared), PROT_WRITE, MAP_SHARED, memory, 0)) == MAP_FAILED)
-        abort();
-    shared->reply.version = WIRE_VERSION;
-}
-
-static void begin_capture(void)
-{
-    struct wire_reply *reply = &shared->reply;
-    capture = shared->request.capture;
-    sequence = 0;
-    memset(shared->claimed, 0, sizeof(shared->claimed));
-    wire_read_clocks(&reply->time, &reply->wall_time);
-    reply->recording_since = reply->all_on_since = reply->time;
-    for (int source = 0; source < WIRE_SOURCE_COUNT; source++)
-        reply->sources[source].state = WIRE_SOURCE_ON;
-    reply->phase = WIRE_PHASE_STEPS;
-    shared->range.capture = reply->capture = capture;
 }
 
 int main(int argc, char **argv)
@@ -265,17 +220,15 @@ int main(int argc, char **argv)
     srandom(strtoul(argument, NULL, 10));
     share_memory();
     if ((session = getenv(WIRE_SESSION_VARIABLE)))
-        report(memory);
+        report(shared_file);
     puts("ready");
     fflush(stdout);
     for (int rounds = 0; !session || rounds < LAUNCHED_ROUNDS;
          rounds += capture != 0, usleep(200)) {
-        if (shared->request.capture != capture)
-            begin_capture();
+        if (follow_capture())
+            sequence = 0;
         for (int i = 0; capture && i < (modes[mode].lie == make_noise ? 20 : 1); i++)
             modes[mode].lie();
-        uint32_t phase = shared->request.phase;
-        shared->reply.phase = phase < WIRE_PHASE_STOP ? phase : WIRE_PHASE_IDLE;
-        shared->reply.heartbeat++;
+        follow_phase();
     }
 }

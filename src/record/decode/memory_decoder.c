@@ -126,11 +126,14 @@ static int64_t resize(struct memory_state *state, struct map *sizes, uint64_t ad
     const uint64_t *known = map_find(sizes, address);
     int64_t before = known ? *known : 0;
     state->live_blocks -= sizes->count;
-    if (!size)
+    if (!size) {
         map_remove(sizes, address);
-    else if ((!known && state->live_blocks + sizes->count >= MAX_LIVE_BLOCKS) ||
-             !map_put(sizes, address, size))
+    } else if ((!known && state->live_blocks + sizes->count >= MAX_LIVE_BLOCKS) ||
+               !map_put(sizes, address, size)) {
+        trace_writer_lost(feed_writer(state->feed), 1,
+                          "the job had too many blocks of memory at once; record for less time");
         size = before;
+    }
     state->live_blocks += sizes->count;
     return size - before;
 }

@@ -99,7 +99,8 @@ static void decode_gap(struct pool *pool, const struct wire_gap *gap, struct rec
                            });
 }
 
-static void decode_copy(struct pool *pool, size_t size, struct record_origin origin)
+/** With no origin, the records are only counted as rejected. */
+static void decode_copy(struct pool *pool, size_t size, const struct record_origin *origin)
 {
     for (size_t offset = 0; size - offset >= sizeof(struct wire_record);) {
         const struct wire_record *record = (const struct wire_record *)(pool->copy + offset);
@@ -108,11 +109,12 @@ static void decode_copy(struct pool *pool, size_t size, struct record_origin ori
             pool->rejected[source]++;
             return;
         }
-        if (pool->visit)
+        if (origin && pool->visit)
             pool->visit(pool->context, record);
-        else if (record->type == WIRE_GAP)
-            decode_gap(pool, RECORD_AS(wire_gap, record), origin);
-        else if (!all_sources[source].decoder->decode(pool->states[source], record, origin))
+        else if (origin && record->type == WIRE_GAP)
+            decode_gap(pool, RECORD_AS(wire_gap, record), *origin);
+        else if (!origin ||
+                 !all_sources[source].decoder->decode(pool->states[source], record, *origin))
             pool->rejected[source]++;
         offset += record->size;
     }
@@ -124,12 +126,28 @@ static void free_block(struct pool *pool, uint32_t index)
     atomic_fetch_and(&pool->shared->claimed[index / 64], ~(UINT64_C(1) << index % 64));
 }
 
+// Of a stream past the limit. Until it is sealed, its thread may still write to it.
+static size_t refuse_block(struct pool *pool, uint32_t index)
+{
+    struct wire_block *block = &pool->shared->blocks[index];
+    uint32_t state = atomic_load_explicit(&block->length, memory_order_acquire);
+    if (!(state & WIRE_BLOCK_SEALED))
+        return 0;
+    uint32_t length = MIN(state & ~WIRE_BLOCK_SEALED, sizeof(block->records));
+    memcpy(pool->copy, block->records, length);
+    free_block(pool, index);
+    decode_copy(pool, length, NULL);
+    return length;
+}
+
 static size_t drain_block(struct pool *pool, const struct filled_block *filled)
 {
     uint64_t *position = pool->positions.count < MAX_STREAMS
                              ? map_slot(&pool->positions, filled->stream)
                              : map_find(&pool->positions, filled->stream);
-    if (!position || filled->sequence < *position >> 32) {
+    if (!position)
+        return refuse_block(pool, filled->index);
+    if (filled->sequence < *position >> 32) {
         free_block(pool, filled->index);
         return 0;
     }
@@ -146,7 +164,7 @@ static size_t drain_block(struct pool *pool, const struct filled_block *filled)
         *position = map_pair(filled->sequence + 1, 0);
         free_block(pool, filled->index);
     }
-    decode_copy(pool, length - done, (struct record_origin){filled->stream, filled->tid});
+    decode_copy(pool, length - done, &(struct record_origin){filled->stream, filled->tid});
     return length - done;
 }
 
