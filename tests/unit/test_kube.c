@@ -102,9 +102,30 @@ TEST(a_failure_outlasts_many_later_pods_but_not_for_ever)
     SCOPED(json_t) json_t *rows = pods_rows(&pods);
     assert_int_equal(json_array_size(rows), 101);
     assert_string_equal(json_text(json_array_get(rows, 1), "name"), "p1");
-    assert_string_equal(json_text(json_array_get(rows, 2), "name"), "p201");
+    assert_string_equal(json_text(pods.all.items[2].row, "name"), "p201");
     pods_expire(&pods, clock_now() + 1801 * SECOND);
     assert_int_equal(pods.all.count, 1);
+    pods_free(&pods);
+}
+
+TEST(finished_pods_crowd_out_neither_a_running_one_nor_a_recent_failure)
+{
+    struct pods pods = {.folder = -1};
+    const char *done = "'phase':'Succeeded'";
+    for (int i = 0; i < 1000; i++)
+        put_pod(&pods, i, done, false);
+    put_pod(&pods, 1000,
+            "'phase':'Failed','containerStatuses':[" ENDED("a", "state", "Error", 1, 01) "]",
+            false);
+    put_pod(&pods, 1001,
+            "'phase':'Failed','containerStatuses':[" ENDED("a", "state", "Error", 1, 02) "]",
+            false);
+    put_pod(&pods, 1002, "'phase':'Running'", false);
+    SCOPED(json_t) json_t *rows = pods_rows(&pods);
+    assert_int_equal(json_array_size(rows), 512);
+    const char *first[] = {"p1002", "p1001", "p1000"};
+    for (size_t i = 0; i < COUNT_OF(first); i++)
+        assert_string_equal(json_text(json_array_get(rows, i), "name"), first[i]);
     pods_free(&pods);
 }
 
@@ -162,6 +183,7 @@ int main(void)
         cmocka_unit_test(cgroups_name_the_pod_under_each_driver_and_runtime),
         cmocka_unit_test(an_ending_names_the_first_cause),
         cmocka_unit_test(a_failure_outlasts_many_later_pods_but_not_for_ever),
+        cmocka_unit_test(finished_pods_crowd_out_neither_a_running_one_nor_a_recent_failure),
         cmocka_unit_test(a_static_pod_is_the_mirror_that_lists_its_container),
         cmocka_unit_test(a_watch_resumes_at_its_bookmark_until_that_expires),
         cmocka_unit_test(a_nul_in_a_key_or_value_loses_no_pod),

@@ -1,5 +1,7 @@
 #include "agent/kube/events.h"
 
+#include "base/json_count.h"
+
 #define STATUS_GONE 410
 
 static struct error *not_kubernetes(void)
@@ -16,10 +18,18 @@ static bool note_version(struct events *events, const json_t *object)
     return true;
 }
 
+bool events_is_too_large(const struct buffer *answer)
+{
+    return answer->size > EVENTS_MOST_BYTES ||
+           json_count_values((const char *)answer->data, answer->size) > EVENTS_MOST_VALUES;
+}
+
 // Anyone may put \u0000 in a pod, which must not blind us to a whole node. Jansson has no flag that
 // allows it in a key, so it is replaced in the text.
 static json_t *parse(struct buffer *text)
 {
+    if (events_is_too_large(text))
+        return NULL;
     static const char nul[] = "\\u0000", replacement[] = "\\ufffd";
     for (size_t at = 0; at + strlen(nul) <= text->size; at += text->data[at] == '\\' ? 2 : 1)
         if (memcmp(text->data + at, nul, strlen(nul)) == 0)

@@ -4,6 +4,7 @@
 #include "agent/kube/feed.h"
 
 #define EVENTS_MOST_BYTES (4 << 20) // etcd stores no object of half that
+#define EVENTS_MOST_VALUES 800000   // nor one of so many values; 200 MB at worst
 
 struct events {
     const struct feed_listener *listener;
@@ -12,6 +13,8 @@ struct events {
     bool has_expired; // the version is too old to resume from
     struct error *error;
 };
+
+bool events_is_too_large(const struct buffer *answer);
 
 /** Reads a page of a list from `unread`. *next is the token for the next one, or NULL. */
 struct error *events_read_page(struct events *events, char **next);

@@ -17,6 +17,8 @@
 #define STEADY_TIME (60 * SECOND)
 #define NAP (100 * MILLISECOND)
 #define PAGE_OBJECTS 64
+#define MOST_PAGES 20000
+#define LONGEST_REFUSAL (64 << 10)
 
 struct feed {
     struct feed_source source;
@@ -71,7 +73,7 @@ static struct error *ask(struct feed *feed, struct buffer *query, struct http_re
     request.bearer = token;
     request.ca_file = source->ca_file;
     request.is_cancelled = &feed->is_cancelled;
-    request.most_bytes = EVENTS_MOST_BYTES;
+    request.most_bytes = LONGEST_REFUSAL; // other answers go to `take`
     request.context = &feed->events;
     events_reset(&feed->events);
     SCOPED(http_answer) struct http_answer answer = {0};
@@ -93,7 +95,7 @@ static struct error *list(struct feed *feed)
 {
     SCOPED(memory) char *next = NULL;
     feed->listener.begin_list(feed->listener.context);
-    for (int limit = 0;;) {
+    for (int limit = 0, pages = 1;; pages++) {
         SCOPED(buffer) struct buffer query = {0};
         if (limit)
             buffer_printf(&query, "&limit=%d&continue=", limit);
@@ -101,8 +103,11 @@ static struct error *list(struct feed *feed)
             buffer_text(&query, "&resourceVersion=0");
         http_escape(&query, next ?: "");
         struct error *error = ask(feed, &query, (struct http_request){.take = take_page});
-        if (feed->events.unread.size > EVENTS_MOST_BYTES && limit != 1) {
+        if (events_is_too_large(&feed->events.unread)) {
             error_free(error);
+            if (limit == 1)
+                return error_new(ERROR_FORMAT, "one object is too large to be Kubernetes's; "
+                                               "check --kube-api");
             limit = limit ? limit / 4 : PAGE_OBJECTS;
             continue;
         }
@@ -112,6 +117,9 @@ static struct error *list(struct feed *feed)
             return error;
         if (!next)
             break;
+        if (pages >= MOST_PAGES)
+            return error_new(ERROR_FORMAT, "its list has over %d pages; check --kube-api",
+                             MOST_PAGES);
         limit = limit ?: PAGE_OBJECTS;
     }
     feed->listener.end_list(feed->listener.context);

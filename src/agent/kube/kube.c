@@ -240,6 +240,8 @@ char *kube_trouble(struct kube *kube)
     HOLD(&kube->lock);
     const char *why = kube->of_pods.has_answered ? kube->of_pods.trouble ?: kube->of_node.trouble
                                                  : "no answer yet";
+    if (!why && kube->pods.all.count == PODS_MOST)
+        why = "it lists too many pods here to name new ones; delete those that have finished";
     char *text = NULL;
     return why && asprintf(&text, "Kubernetes's API server: %s", why) >= 0 ? text : NULL;
 }

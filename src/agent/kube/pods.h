@@ -5,6 +5,8 @@
 #include "agent/kube/kube.h"
 #include "base/vector.h"
 
+#define PODS_MOST 20000 // Kubernetes keeps 12,500 finished ones in a whole cluster
+
 struct pod {
     char uid[POD_UID_SIZE];
     char static_uid[POD_UID_SIZE]; // by which the kubelet knows a static pod; else ""
@@ -30,7 +32,7 @@ void pods_expire(struct pods *pods, int64_t now);
 
 bool pods_place(const struct pods *pods, const struct pod_cgroup *group, struct kube_place *out);
 
-/** The living come first. */
+/** The unfinished; then, while there is room, those that failed and the others, latest first. */
 json_t *pods_rows(const struct pods *pods);
 
 /** Leaves the folder open. */
