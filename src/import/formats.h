@@ -6,6 +6,7 @@
 
 #define STEP_PREFIX "ProfilerStep#"
 #define MAX_DEVICES 1024
+#define MAX_FILE_TRACKS 100000
 
 struct import_job {
     const char *path;
@@ -16,6 +17,12 @@ struct import_job {
     uint32_t newest_args;
     struct repairs repairs;
 };
+
+static inline struct error *too_many_tracks(const struct import_job *job)
+{
+    return error_new(ERROR_UNSUPPORTED, "'%s' has over %d threads and streams; split the trace",
+                     job->path, MAX_FILE_TRACKS);
+}
 
 /** Reads Chrome JSON, plain or gzip, and closes `fd`. ERROR_FORMAT means that nothing was added. */
 struct error *import_chrome(struct import_job *job, int fd);

@@ -5,6 +5,7 @@ import os
 import sqlite3
 from pathlib import Path
 
+import pytest
 from harness import gputap, report, stats
 from kineto import pick, repairs
 
@@ -125,6 +126,28 @@ def test_another_database_is_refused():
     with contextlib.closing(sqlite3.connect("shop.sqlite")) as database:
         database.execute("CREATE TABLE orders (id)")
     assert "'shop.sqlite' is not a trace" in gputap("report", "shop.sqlite", status=1).stderr
+
+
+@pytest.mark.parametrize("column", ["AS (hex(zeroblob(1000)))", f"DEFAULT '{'x' * 1000}'"])
+def test_values_that_sqlite_would_make_up_are_refused(column):
+    path = write(NVTX_EVENTS=[nvtx(1, 2, "a")])
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.execute(f"ALTER TABLE NVTX_EVENTS ADD more {column}")
+    assert "far more than it holds" in gputap("report", path, status=1).stderr
+
+
+def test_rows_may_share_a_long_name_but_not_a_huge_one():
+    def with_name_of(size):
+        rows = [nvtx(start, start + 1, None, text_id=0) for start in range(10_000)]
+        return write(f"{size}.sqlite", StringIds=[{"id": 0, "value": "x" * size}], NVTX_EVENTS=rows)
+
+    assert report(with_name_of(4000))["events"] == 10_000
+    assert "very long names" in gputap("report", with_name_of(100_000), status=1).stderr
+
+
+def test_too_many_threads_are_refused():
+    path = write(NVTX_EVENTS=[nvtx(1, 2, "a") | {"globalTid": tid} for tid in range(100_001)])
+    assert "over 100000 threads" in gputap("report", path, status=1).stderr
 
 
 def test_cuda_memory_usage():

@@ -5,7 +5,6 @@
 #include "base/words.h"
 #include "import/chrome/reader.h"
 
-#define MAX_ROWS 100000
 #define UNCLAIMED INT64_MIN
 #define FIRST_NAMED_ID (INT64_C(1) << 30) // above any that Linux gives
 
@@ -60,11 +59,9 @@ static uint32_t process_of_pid(struct reader *reader, int64_t pid)
 
 static bool has_room(struct reader *reader, size_t count)
 {
-    if (count >= MAX_ROWS && !reader->refusal)
-        reader->refusal =
-            error_new(ERROR_UNSUPPORTED, "'%s' has over %d threads and streams; split the trace",
-                      reader->job->path, MAX_ROWS);
-    return count < MAX_ROWS;
+    if (count >= MAX_FILE_TRACKS && !reader->refusal)
+        reader->refusal = too_many_tracks(reader->job);
+    return count < MAX_FILE_TRACKS;
 }
 
 static bool add_row(struct reader *reader, const struct row_key *key)

@@ -1,7 +1,12 @@
 #include "import/nsys/database.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <sys/stat.h>
+
+#include "trace/format.h"
+
+#define LONGEST_DEFAULT 64
 
 static void note_status(struct database *database, int status)
 {
@@ -16,14 +21,44 @@ static bool has_table(struct database *database, const char *table)
                                          NULL, NULL) == SQLITE_OK;
 }
 
+static void refuse_as_inflated(struct database *database)
+{
+    if (!database->refusal)
+        database->refusal = error_new(
+            ERROR_UNSUPPORTED,
+            "'%s' stands for far more than it holds, as by computed columns or very long names; "
+            "export it again with 'nsys export --type sqlite'",
+            database->job->path);
+}
+
+/** SQLite makes such values for each row, also where they are not asked for. */
+static bool makes_up_values(struct database *database, const char *table)
+{
+    enum {
+        DEFAULT = 4,
+        HIDDEN = 6
+    };
+    char query[128];
+    snprintf(query, sizeof(query), "PRAGMA table_xinfo(%s)", table);
+    SCOPED(rows) struct rows columns = {0};
+    sqlite3_prepare_v2(database->sqlite, query, -1, &columns.statement, NULL);
+    while (sqlite3_step(columns.statement) == SQLITE_ROW)
+        if (sqlite3_column_int(columns.statement, HIDDEN) ||
+            sqlite3_column_bytes(columns.statement, DEFAULT) > LONGEST_DEFAULT)
+            return true;
+    return false;
+}
+
 struct rows rows_open(struct database *database, const char *table, const char *const *columns)
 {
-    struct rows rows = {0};
+    struct rows rows = {.allowance = &database->allowance};
     char query[128];
     snprintf(query, sizeof(query), "SELECT * FROM %s", table);
     if (has_table(database, table))
         note_status(database, sqlite3_prepare_v3(database->sqlite, query, -1,
                                                  SQLITE_PREPARE_NO_VTAB, &rows.statement, NULL));
+    if (rows.statement && makes_up_values(database, table))
+        refuse_as_inflated(database);
     for (int i = 0; i < MAX_COLUMNS; i++)
         rows.places[i] = UNKNOWN;
     for (int place = 0; place < sqlite3_column_count(rows.statement); place++)
@@ -35,11 +70,20 @@ struct rows rows_open(struct database *database, const char *table, const char *
 
 bool rows_next(struct database *database, struct rows *rows)
 {
-    if (!rows->statement || database->failed)
+    if (database->allowance < 0)
+        refuse_as_inflated(database);
+    if (!rows->statement || database->failed || database->refusal)
         return false;
     int status = sqlite3_step(rows->statement);
+    database->allowance -= MAX_EXPANSION; // a damaged table may give its rows again and again
     note_status(database, status);
     return status == SQLITE_ROW;
+}
+
+static const char *charged(const struct rows *rows, const char *text)
+{
+    *rows->allowance -= strlen(text);
+    return text;
 }
 
 const char *rows_text(const struct rows *rows, int column)
@@ -47,7 +91,7 @@ const char *rows_text(const struct rows *rows, int column)
     int place = rows->places[column];
     const unsigned char *text =
         place == UNKNOWN ? NULL : sqlite3_column_text(rows->statement, place);
-    return text ? (const char *)text : "";
+    return text ? charged(rows, (const char *)text) : "";
 }
 
 const char *rows_string(const struct database *database, const struct rows *rows, int column)
@@ -55,7 +99,7 @@ const char *rows_string(const struct database *database, const struct rows *rows
     const uint64_t *offset = rows_has(rows, column)
                                  ? map_find(&database->string_offsets, rows_integer(rows, column))
                                  : NULL;
-    return offset ? (const char *)database->strings.data + *offset : "";
+    return offset ? charged(rows, (const char *)database->strings.data + *offset) : "";
 }
 
 static void read_strings(struct database *database)
@@ -94,6 +138,10 @@ struct nsys_track *database_track(struct database *database, int64_t global_id,
     int64_t key[] = {global_id & ~ID_MASK, type, device, id};
     bool added;
     uint32_t number = intern(&database->track_numbers, key, sizeof(key), &added);
+    if (number > MAX_FILE_TRACKS) {
+        database->refusal = database->refusal ?: too_many_tracks(database->job);
+        return NULL;
+    }
     struct nsys_track track = {.track = {.type = type, .id = id, .device = device}};
     if (added && find_process(database, global_id, &track.process)) {
         track.track.process = database->first_process + track.process;
@@ -107,6 +155,7 @@ struct nsys_track *database_track(struct database *database, int64_t global_id,
 static void scoped_database(struct database *database)
 {
     sqlite3_close(database->sqlite);
+    error_free(database->refusal);
     buffer_free(&database->strings);
     buffer_free(&database->scratch);
     map_free(&database->string_offsets);
@@ -153,18 +202,17 @@ static void check_schema(struct database *database)
 }
 
 /** SQLite's header gives the size of a page at byte 16, and their number at byte 28. */
-static void note_damage(struct database *database)
+static void note_damage(struct database *database, int64_t size)
 {
     SCOPED(file) FILE *file = fopen(database->job->path, "rbe");
     uint8_t header[32];
-    struct stat status;
-    if (!file || !fread(header, sizeof(header), 1, file) || fstat(fileno(file), &status) != 0)
+    if (!file || !fread(header, sizeof(header), 1, file))
         return;
     int64_t page_size = header[17] == 1 ? 1 << 16 : header[16] << 8, pages = 0;
     for (int i = 28; i < 32; i++)
         pages = pages << 8 | header[i];
-    if (status.st_size < pages * page_size)
-        repairs_add(&database->job->repairs, REPAIR_TRUNCATED, status.st_size);
+    if (size < pages * page_size)
+        repairs_add(&database->job->repairs, REPAIR_TRUNCATED, size);
     else if (database->status)
         repairs_add(&database->job->repairs, REPAIR_DAMAGED_TABLE, UNKNOWN);
 }
@@ -175,13 +223,17 @@ struct error *import_nsys(struct import_job *job)
     struct error *error = open_database(&database);
     if (error)
         return error;
+    struct stat file;
+    if (stat(job->path, &file) != 0)
+        return error_os(errno, "cannot read '%s'", job->path);
+    database.allowance = MAX_EXPANSION * file.st_size;
     database.host = trace_writer_host(job->writer, &(struct trace_host){0});
     check_schema(&database);
     read_strings(&database);
     database_read_events(&database);
     database_describe(&database);
-    note_damage(&database);
+    note_damage(&database, file.st_size);
     bool failed = database.failed || database.gpu_order.failed || database.scratch.failed ||
                   database.status == SQLITE_NOMEM;
-    return failed ? error_no_memory() : NULL;
+    return failed ? error_no_memory() : TAKE(database.refusal);
 }

@@ -15,6 +15,7 @@
 /** A table being read. A column is named by its place in the list that was asked for. */
 struct rows {
     sqlite3_stmt *statement;
+    int64_t *allowance;      // the database's
     int places[MAX_COLUMNS]; // UNKNOWN for one that the table lacks
 };
 
@@ -36,6 +37,8 @@ struct database {
     sqlite3 *sqlite;
     int status;  // SQLite's first failure
     bool failed; // memory ran out
+    struct error *refusal;
+    int64_t allowance; // of bytes yet to be read; rows that share a text each count it
 
     struct buffer strings, scratch;
     struct map string_offsets, kernel_symbols;
@@ -80,7 +83,7 @@ const char *rows_string(const struct database *database, const struct rows *rows
 #define ID_BITS 24
 #define ID_MASK ((INT64_C(1) << ID_BITS) - 1)
 
-/** Lasts until the next call. NULL when out of memory. */
+/** Lasts until the next call. NULL when out of memory, or if there are too many. */
 struct nsys_track *database_track(struct database *database, int64_t global_id,
                                   enum track_type type, int32_t device, int64_t id);
 
