@@ -6,6 +6,7 @@
 #include "console/store/s3_xml.h"
 
 #define KEYS_AT_ONCE 1000 // S3's limit for a deletion
+#define MOST_PAGES 4096   // twice what the largest record fills
 
 struct s3 {
     struct blobs blobs;
@@ -56,7 +57,12 @@ static struct error *list_pages(struct bucket *bucket, const char *folder, bool 
 {
     SCOPED(buffer) struct buffer start = {0}, token = {0};
     buffer_printf(&start, "%s%s/", bucket_prefix(bucket), folder);
-    do {
+    for (int pages = 0; !pages || token.size; pages++) {
+        if (pages == MOST_PAGES || json_array_size(names) > (size_t)MOST_PAGES * KEYS_AT_ONCE)
+            return error_new(ERROR_FAILED,
+                             "S3 lists too many names under '%s/'; give the console a prefix of "
+                             "its own",
+                             folder);
         SCOPED(buffer) struct buffer query = {0}, next = {0};
         if (token.size) {
             buffer_text(&query, "continuation-token=");
@@ -83,7 +89,7 @@ static struct error *list_pages(struct bucket *bucket, const char *folder, bool 
             return error;
         token.size = 0;
         buffer_text(&token, buffer_string(&next));
-    } while (token.size);
+    }
     return NULL;
 }
 

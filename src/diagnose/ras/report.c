@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/json_count.h"
 #include "base/words.h"
 #include "trace/model.h"
 
 #define MAX_COUNT (INT64_C(1) << 48)
+#define MAX_VALUES 2000000 // the longest real answer that is taken has 1.2 million
 
 static const struct ras_member nobody = {
     .rank = UNKNOWN, .pid = UNKNOWN, .launched = UNKNOWN, .most_launched = UNKNOWN};
@@ -137,6 +139,8 @@ static struct error *not_understood(void)
 
 static struct error *parse_json(const char *text, struct ras_report *report)
 {
+    if (json_count_values(text, strlen(text)) > MAX_VALUES)
+        return not_understood();
     json_t *root = json_loads(text, 0, NULL);
     const json_t *communicators = json_object_get(root, "communicators");
     struct error *error = json_is_array(communicators) ? NULL : not_understood();

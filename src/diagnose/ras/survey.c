@@ -232,7 +232,7 @@ void ras_survey_conclude(struct ras_survey *survey)
         } else if (job->inquiry->has_nccl) {
             examination_gap(survey->examination, job->process, GAP_HARMLESS, SUBJECT,
                             "it did not answer in time, as when a rank has just fallen silent; "
-                            "look for longer, with -d 10");
+                            "if the job hangs, look for longer, with -d 10");
         }
     }
 }
