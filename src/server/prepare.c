@@ -11,6 +11,7 @@
 
 // Smaller traces are analysed in a fraction of a second.
 #define LEAST_EVENTS_TO_PREPARE 1000000
+#define MOST_STEPS_TO_STORE 50000 // more are too large an answer, which is costly to find out
 
 static struct error *store_table(const struct trace *trace, const char *key,
                                  void (*render)(const struct table *, struct buffer *),
@@ -19,6 +20,22 @@ static struct error *store_table(const struct trace *trace, const char *key,
     SCOPED(buffer) struct buffer json = {0};
     render(table, &json);
     return stored_put(trace, key, &json);
+}
+
+static struct error *store_route(const struct trace *trace, const char *request)
+{
+    struct viewing viewing = {.runs = &(struct run){.trace = trace}, .run_count = 1};
+    SCOPED(buffer) struct buffer json = {0};
+    return route_ask(&viewing, request, &json) ?: stored_put(trace, request, &json);
+}
+
+static int64_t count_steps(const struct table *summary)
+{
+    const struct table *processes = table_cell(summary, 0, "processes").table;
+    int64_t count = 0;
+    for (size_t row = 0; row < processes->rows.count; row++)
+        count += table_cell(processes, row, "steps").integer;
+    return count;
 }
 
 static struct error *store_answers(const struct trace *trace, struct overview *overview)
@@ -31,14 +48,10 @@ static struct error *store_answers(const struct trace *trace, struct overview *o
         (error = store_table(trace, "stats?report=ops", render_json, overview->ops)))
         return error;
     // These cost little once the overview is made.
-    static const char *const others[] = {"stats?report=classes", "stats?report=python",
-                                         "stats?report=steps"};
-    struct viewing viewing = {.runs = &(struct run){.trace = trace}, .run_count = 1};
-    for (size_t i = 0; i < COUNT_OF(others) && !error; i++) {
-        SCOPED(buffer) struct buffer json = {0};
-        error = route_ask(&viewing, others[i], &json) ?: stored_put(trace, others[i], &json);
-    }
-    return error;
+    error = store_route(trace, "stats?report=classes") ?: store_route(trace, "stats?report=python");
+    if (error || count_steps(overview->summary) > MOST_STEPS_TO_STORE)
+        return error;
+    return store_route(trace, "stats?report=steps");
 }
 
 static void *derive_levels(void *trace)
