@@ -50,3 +50,14 @@ void agent_allow_memory(struct agent *agent, uint64_t bytes);
  */
 struct error *agent_run_child(struct agent *agent, const struct child *child, json_t **output,
                               bool *was_short);
+
+/** For a loop that tries again after each failure. Zeroed to begin with. */
+struct retry {
+    int64_t wait;
+    bool awaits_admin; // tries are then rarer, as each is an entry in the audit log
+    char said[256];
+};
+
+/** Logs a failure, unless the last try had the same. Returns how long to wait before the next. */
+int64_t retry_note(struct retry *retry, const struct agent *agent, const char *what,
+                   const struct error *failure);

@@ -19,16 +19,5 @@ struct agent {
     struct watching *watching;
 };
 
-/** For a loop that tries again after each failure. Zeroed to begin with. */
-struct retry {
-    int64_t wait;
-    bool awaits_admin; // tries are then rarer, as each is an entry in the audit log
-    char said[256];
-};
-
-/** Logs a failure, unless the last try had the same. Returns how long to wait before the next. */
-int64_t retry_note(struct retry *retry, const struct agent *agent, const char *what,
-                   const struct error *failure);
-
 /** Sleeps for that long, or until the flag is set. */
 void rest_unless(const _Atomic bool *flag, int64_t duration);

@@ -1,6 +1,7 @@
 // Gives each worker a thread, which loads the probe when that is safe and then holds it.
 #include <string.h>
 
+#include "base/errand.h"
 #include "base/futex.h"
 #include "process/access.h"
 #include "process/headroom.h"
@@ -19,8 +20,7 @@
 
 struct member {
     struct probed probed;
-    pthread_t thread;
-    bool has_thread;
+    struct errand *errand; // or NULL
 };
 
 struct probes {
@@ -93,7 +93,7 @@ static struct error *visit(struct probed *probed)
     return error;
 }
 
-static void *serve(void *context)
+static void serve(void *context)
 {
     struct probed *probed = context;
     pthread_setname_np(pthread_self(), LOADING_THREAD_NAME);
@@ -101,14 +101,14 @@ static void *serve(void *context)
         wait_for_start(probed);
         // The roster may be behind, as after a stop, and the PID be somebody else's by now.
         if (probed_is_over(probed) || objection_to(probed) || !watched_runs(probed->watched))
-            return NULL;
+            return;
         SCOPED(error) struct error *error = visit(probed);
         if (error)
             report_absence(probed, SOURCE_UNAVAILABLE, error->message);
         // It may be ending, or be another program by now, which the roster needs a moment to see.
         rest(probed, ROSTER_DELAY);
         if (!error || probed_is_over(probed))
-            return NULL;
+            return;
         if (!retry)
             probed->options->say("no steps or kernels of process %d: %s", probed->watched->pid,
                                  error->message);
@@ -150,7 +150,7 @@ static void tend(struct member *member)
     if (objection)
         report_absence(&member->probed, SOURCE_OFF, objection);
     else
-        member->has_thread = pthread_create(&member->thread, NULL, serve, &member->probed) == 0;
+        member->errand = errand_start(serve, &member->probed);
 }
 
 static void tick(void *state)
@@ -160,9 +160,9 @@ static void tick(void *state)
         struct member *member = probes->members.items[i];
         if (member->probed.watched->has_ended)
             probed_dismiss(&member->probed);
-        if (member->has_thread && pthread_tryjoin_np(member->thread, NULL) != 0)
+        if (member->errand && !errand_finish(member->errand, clock_now()))
             continue;
-        member->has_thread = false;
+        member->errand = NULL;
         if (!member->probed.watched->has_ended) {
             tend(member);
             continue;
@@ -175,13 +175,11 @@ static void tick(void *state)
 static bool stop(void *state, int64_t deadline)
 {
     struct probes *probes = state;
-    int64_t limit = clock_read(CLOCK_REALTIME) + (deadline - clock_now());
     VECTOR_EACH (member, &probes->members)
         probed_dismiss(&(*member)->probed);
     bool all_stopped = true;
     VECTOR_EACH (member, &probes->members) {
-        struct timespec until = timespec_of(limit);
-        if (!(*member)->has_thread || pthread_timedjoin_np((*member)->thread, NULL, &until) == 0)
+        if (!(*member)->errand || errand_finish((*member)->errand, deadline))
             member_free(*member);
         else
             all_stopped = false;

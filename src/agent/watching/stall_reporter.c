@@ -15,7 +15,6 @@
 #include "trace/store/layout.h"
 
 #define HANGS "*-hang-*[0-9]"
-#define RETRY (2 * SECOND)
 #define REST (60 * SECOND)
 
 struct stall_reporter {
@@ -24,6 +23,7 @@ struct stall_reporter {
     _Atomic uint32_t wakes;
     _Atomic bool is_stopping;
     int64_t rest; // until the next look, unless it is woken
+    struct retry retry;
     char incidents[PATH_MAX], spool[PATH_MAX];
 };
 
@@ -93,9 +93,10 @@ static void deliver(struct stall_reporter *reporter, const char *id)
                                       : agent_send(reporter->agent, "POST", "agent/stalls",
                                                    body.data, body.size, &answer);
     if (error && error->code == ERROR_BUSY) {
-        reporter->rest = RETRY;
+        reporter->rest = retry_note(&reporter->retry, reporter->agent, "report a stall", error);
         return;
     }
+    reporter->retry = (struct retry){0};
     if (error)
         agent_say(reporter->agent, "cannot report the stall %s: %s", id, error->message);
     else
