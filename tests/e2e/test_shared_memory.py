@@ -17,6 +17,7 @@ from harness import (
     gputap,
     needs_root,
     python,
+    query_rows,
     report,
     stats,
     wait_until,
@@ -195,6 +196,14 @@ def test_the_real_probes_memory_cannot_be_cut_or_swapped_for_a_file(start):
 
 
 def test_what_streams_beyond_the_limit_write_is_counted_as_dropped(start):
-    job = ready(start(FLOODER, "streams", 1_000_007))
+    job = ready(start(FLOODER, "streams", 1_000_006))  # and one with an unsealed block
     gputap("attach", job.pid, "-d", "1h", "-o", "trace.tap", "--stats=false")
     assert (report("trace.tap")["events"], report("trace.tap")["dropped"]) == (1_000_000, 7)
+
+
+@pytest.mark.parametrize(("kind", "lost"), [("operators_in_turn", 0), ("ranges_in_turn", 5904)])
+def test_of_10000_spans_that_end_oldest_first_any_that_stays_open_is_counted(start, kind, lost):
+    job = ready(start(FLOODER, kind, 20_000))
+    gputap("attach", job.pid, "-d", "1h", "-o", "trace.tap", "--stats=false")
+    ended = query_rows("trace.tap", "SELECT count(*) AS n FROM events WHERE duration_us <= 10")
+    assert (ended, report("trace.tap")["dropped"]) == ([{"n": 10_000 - lost}], lost)

@@ -17,6 +17,7 @@
 #include "wire/steps.h"
 #include "wire/torch.h"
 
+#define IN_FLIGHT 10000     // spans of one thread, which end in the order that they began
 #define CROWD 100000        // of threads, which is as many as have tracks
 #define NO_THREAD (1 << 23) // no real one has an id from here on
 
@@ -97,6 +98,16 @@ static void streams(uint32_t n)
     block.stream = n;
     block.sequence = 0;
     put_nvtx(WIRE_NVTX_MARK, 0, 0);
+}
+
+static void ranges_in_turn(uint32_t n)
+{
+    put_nvtx(n < IN_FLIGHT ? WIRE_NVTX_START : WIRE_NVTX_END, 0, n % IN_FLIGHT);
+}
+
+static void operators_in_turn(uint32_t n)
+{
+    n < IN_FLIGHT ? begin_operator(n, 0) : end_operator(n - IN_FLIGHT);
 }
 
 static void threads(uint32_t n)
@@ -261,6 +272,18 @@ static bool has_unread_blocks(void)
     return false;
 }
 
+/** As a thread does that lives on. */
+static void leave_block_unsealed(void)
+{
+    struct wire_block *open = &shared->blocks[0];
+    memcpy(open->records, block.records, sizeof(struct wire_nvtx));
+    open->stream = block.stream + 1;
+    open->sequence = 0;
+    open->length = sizeof(struct wire_nvtx);
+    open->capture = capture;
+    shared->claimed[0] |= 1;
+}
+
 int main(int argc, char **argv)
 {
 #define KIND(function)                                                                             \
@@ -270,12 +293,14 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*write)(uint32_t n);
-    } kinds[] = {KIND(streams),       KIND(threads),     KIND(open_spans), KIND(stray_ends),
-                 KIND(stray_ranges),  KIND(gaps),        KIND(sites),      KIND(names),
-                 KIND(shapes),        KIND(steps),       KIND(optimizers), KIND(blocks),
-                 KIND(driver_blocks), KIND(collectives), KIND(groups),     {"kernels", put_kernel},
-                 KIND(waits),         KIND(stacks),      KIND(libraries),  KIND(snapshot),
-                 KIND(burst),         KIND(light_marks)};
+    } kinds[] = {KIND(streams),      KIND(ranges_in_turn), KIND(operators_in_turn),
+                 KIND(threads),      KIND(open_spans),     KIND(stray_ends),
+                 KIND(stray_ranges), KIND(gaps),           KIND(sites),
+                 KIND(names),        KIND(shapes),         KIND(steps),
+                 KIND(optimizers),   KIND(blocks),         KIND(driver_blocks),
+                 KIND(collectives),  KIND(groups),         {"kernels", put_kernel},
+                 KIND(waits),        KIND(stacks),         KIND(libraries),
+                 KIND(snapshot),     KIND(burst),          KIND(light_marks)};
     size_t kind = 0;
     while (argc == 3 && kind < COUNT_OF(kinds) && strcmp(kinds[kind].name, argv[1]) != 0)
         kind++;
@@ -297,6 +322,8 @@ int main(int argc, char **argv)
     flush();
     while (has_unread_blocks())
         rest();
+    if (kinds[kind].write == streams)
+        leave_block_unsealed();
     shared->reply.stopped_at = MAX(began, wire_now());
     shared->reply.ending = WIRE_ENDED_BY_EXIT;
     shared->reply.phase = WIRE_PHASE_IDLE;

@@ -21,6 +21,11 @@ struct entry_copy {
     size_t size;
 };
 
+struct tracks {
+    struct map ids;
+    uint32_t last; // which those beyond the limit share
+};
+
 struct feed {
     struct feed_options options;
     uint64_t event_count, collective_count;
@@ -30,8 +35,7 @@ struct feed {
     struct map named_symbols, function_symbols; // by id
     struct map site_numbers;                    // by wire_site
     struct map site_symbols;                    // by site number and name
-    struct map thread_tracks, stream_tracks;
-    uint32_t last_track;
+    struct tracks threads, streams;
     struct open_spans *open_spans;
 };
 
@@ -55,8 +59,8 @@ void feed_destroy(struct feed *feed)
     map_free(&feed->function_symbols);
     map_free(&feed->site_numbers);
     map_free(&feed->site_symbols);
-    map_free(&feed->thread_tracks);
-    map_free(&feed->stream_tracks);
+    map_free(&feed->threads.ids);
+    map_free(&feed->streams.ids);
     free(feed);
 }
 
@@ -206,21 +210,21 @@ uint32_t feed_site_symbol(struct feed *feed, struct wire_site site, uint32_t nam
     return *known;
 }
 
-static uint32_t add_track(struct feed *feed, struct map *tracks, uint64_t key,
+static uint32_t add_track(struct feed *feed, struct tracks *tracks, uint64_t key,
                           struct trace_track track)
 {
     track.process = feed->options.process;
-    uint64_t *slot = map_slot(tracks, key);
+    uint64_t *slot = map_slot(&tracks->ids, key);
     if (slot)
-        *slot = feed->last_track = trace_writer_track(feed_writer(feed), &track);
-    return feed->last_track;
+        *slot = tracks->last = trace_writer_track(feed_writer(feed), &track);
+    return tracks->last;
 }
 
 uint32_t feed_thread_track(struct feed *feed, uint32_t tid)
 {
-    const uint64_t *known = map_find(&feed->thread_tracks, tid);
-    if (known || feed->thread_tracks.count >= MAX_TRACKS)
-        return known ? *known : feed->last_track;
+    const uint64_t *known = map_find(&feed->threads.ids, tid);
+    if (known || feed->threads.ids.count >= MAX_TRACKS)
+        return known ? *known : feed->threads.last;
 
     pid_t id = feed->options.own_pid_namespace ? target_thread_id(feed->options.pid, tid) : -1;
     if (id < 0)
@@ -229,16 +233,16 @@ uint32_t feed_thread_track(struct feed *feed, uint32_t tid)
     char name[32];
     proc_name(status, name, sizeof(name));
     return add_track(
-        feed, &feed->thread_tracks, tid,
+        feed, &feed->threads, tid,
         (struct trace_track){.type = TRACK_THREAD, .id = id, .device = UNKNOWN, .name = name});
 }
 
 uint32_t feed_stream_track(struct feed *feed, int32_t device, uint32_t stream)
 {
     uint64_t key = map_pair(device, stream);
-    const uint64_t *known = map_find(&feed->stream_tracks, key);
-    if (known || feed->stream_tracks.count >= MAX_TRACKS)
-        return known ? *known : feed->last_track;
+    const uint64_t *known = map_find(&feed->streams.ids, key);
+    if (known || feed->streams.ids.count >= MAX_TRACKS)
+        return known ? *known : feed->streams.last;
 
     // Waits on an event or a whole context belong to no stream.
     int64_t id = stream == UINT32_MAX ? UNKNOWN : (int64_t)stream;
@@ -246,6 +250,6 @@ uint32_t feed_stream_track(struct feed *feed, int32_t device, uint32_t stream)
     if (id != UNKNOWN)
         snprintf(name, sizeof(name), "stream %u", stream);
     return add_track(
-        feed, &feed->stream_tracks, key,
+        feed, &feed->streams, key,
         (struct trace_track){.type = TRACK_STREAM, .id = id, .device = device, .name = name});
 }

@@ -61,7 +61,8 @@ static void set_aside(struct nvtx_state *state, struct open_span *span)
     span->event.track = state->side_track;
 }
 
-static void end_span(struct nvtx_state *state, struct span_stack *stack, uint32_t how, uint64_t key,
+/** False if it is not among the latest that the thread has open. */
+static bool end_span(struct nvtx_state *state, struct span_stack *stack, uint32_t how, uint64_t key,
                      const struct wire_nvtx *call)
 {
     struct open_span *spans = stack->spans.items;
@@ -69,7 +70,7 @@ static void end_span(struct nvtx_state *state, struct span_stack *stack, uint32_
     while (end > floor && !(spans[end - 1].function == how && spans[end - 1].key == key))
         end--;
     if (end == floor)
-        return;
+        return false;
     struct feed *feed = state->open.feed;
     bool crosses = stack->track != feed_thread_track(feed, call->tid);
     for (size_t later = end; later < count; later++) {
@@ -80,15 +81,15 @@ static void end_span(struct nvtx_state *state, struct span_stack *stack, uint32_
     if (how == STARTED && crosses)
         set_aside(state, &spans[end - 1]);
     open_spans_end(&state->open, stack, end - 1, feed_time(feed, call->time));
+    return true;
 }
 
-static void end_started(struct nvtx_state *state, const struct wire_nvtx *call)
+static bool end_started(struct nvtx_state *state, const struct wire_nvtx *call)
 {
     const uint64_t *starter = map_find(&state->starters, call->range);
     struct span_stack *stack = starter ? open_spans_of(&state->open, *starter) : NULL;
-    if (stack)
-        end_span(state, stack, STARTED, call->range, call);
     map_remove(&state->starters, call->range);
+    return !stack || end_span(state, stack, STARTED, call->range, call);
 }
 
 // An end with no beginning is of a range from before the capture, whose name is lost.
@@ -110,11 +111,10 @@ static bool decode(void *context, const struct wire_record *record, struct recor
                    (struct open_span){event_of(feed, call, EVENT_RANGE), call->range, STARTED}) &&
                map_put(&state->starters, call->range, call->tid);
     case WIRE_NVTX_POP:
-        end_span(state, stack, PUSHED, call->domain, call);
-        return true;
+        return end_span(state, stack, PUSHED, call->domain, call) ||
+               stack->spans.count <= MAX_SEARCH_DEPTH;
     case WIRE_NVTX_END:
-        end_started(state, call);
-        return true;
+        return end_started(state, call);
     case WIRE_NVTX_MARK: {
         struct event mark = event_of(feed, call, EVENT_MARK);
         mark.track = stack->track;

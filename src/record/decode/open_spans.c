@@ -30,15 +30,38 @@ bool open_spans_push(struct open_spans *open, struct span_stack *stack, struct o
     return true;
 }
 
+static void write_span(struct open_spans *open, struct span_stack *stack, struct open_span *span,
+                       int64_t end)
+{
+    span->event.duration = MAX(0, end - span->event.start);
+    feed_event(open->feed, &span->event);
+    stack->last_time = end;
+    open->count--;
+}
+
 void open_spans_end(struct open_spans *open, struct span_stack *stack, size_t index, int64_t time)
 {
     struct open_span *spans = stack->spans.items;
-    spans[index].event.duration = MAX(0, time - spans[index].event.start);
-    feed_event(open->feed, &spans[index].event);
+    write_span(open, stack, &spans[index], time);
     for (stack->spans.count--; index < stack->spans.count; index++)
         spans[index] = spans[index + 1];
-    stack->last_time = time;
-    open->count--;
+}
+
+void open_spans_end_some(struct open_spans *open, struct span_stack *stack,
+                         int64_t (*end_of)(void *context, const struct open_span *span),
+                         void *context)
+{
+    struct open_span *spans = stack->spans.items;
+    size_t first_kept = stack->spans.count;
+    for (size_t index = stack->spans.count; index-- > 0;) {
+        int64_t end = end_of(context, &spans[index]);
+        if (end == UNKNOWN)
+            spans[--first_kept] = spans[index];
+        else
+            write_span(open, stack, &spans[index], end);
+    }
+    if (first_kept)
+        vector_drop_first(&stack->spans, first_kept);
 }
 
 void open_spans_discard(struct open_spans *open, struct span_stack *stack)

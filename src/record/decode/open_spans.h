@@ -39,6 +39,11 @@ bool open_spans_push(struct open_spans *open, struct span_stack *stack, struct o
 /** Writes the span at `index` as ending at `time`, and removes it. */
 void open_spans_end(struct open_spans *open, struct span_stack *stack, size_t index, int64_t time);
 
+/** The same for all of a stack's spans for which `end_of` gives a time, and not UNKNOWN. */
+void open_spans_end_some(struct open_spans *open, struct span_stack *stack,
+                         int64_t (*end_of)(void *context, const struct open_span *span),
+                         void *context);
+
 /** Removes the innermost span without writing it. */
 void open_spans_discard(struct open_spans *open, struct span_stack *stack);
 

@@ -7,7 +7,7 @@
 #define MAX_SEARCH_DEPTH 1024
 #define MAX_STRAY_ENDS 16384
 
-/** An end that its own thread did not begin, as for a collective; its begin may be unread yet. */
+/** An end that its thread has not lately begun, as a collective's; its begin may be unread yet. */
 struct stray_end {
     __int128 order;
     uint64_t address;
@@ -115,21 +115,17 @@ static int by_order(const void *left, const void *right)
     return COMPARE(a->order, b->order);
 }
 
-/** Each span takes the first end at its address from its start on, unless another has taken that.
- */
-static void end_with_strays(struct operator_state *state, struct span_stack *stack)
+/** The first end at the span's address from its start on, unless another span has taken that. */
+static int64_t take_stray(void *context, const struct open_span *span)
 {
-    size_t count = stack->spans.count, floor = count - MIN(count, MAX_SEARCH_DEPTH);
-    for (size_t index = count; index-- > floor;) {
-        const struct open_span *span = &stack->spans.items[index];
-        size_t before =
-            vector_count_up_to(&state->strays, order, order_of(span->key, span->event.start) - 1);
-        struct stray_end *stray = state->strays.items + before;
-        if (before == state->strays.count || stray->address != span->key || stray->is_taken)
-            continue;
-        stray->is_taken = true;
-        open_spans_end(&state->open, stack, index, stray->time);
-    }
+    struct operator_state *state = context;
+    size_t before =
+        vector_count_up_to(&state->strays, order, order_of(span->key, span->event.start) - 1);
+    struct stray_end *stray = state->strays.items + before;
+    if (before == state->strays.count || stray->address != span->key || stray->is_taken)
+        return UNKNOWN;
+    stray->is_taken = true;
+    return stray->time;
 }
 
 // A begin is committed before its end, so one more drain finds it, unless it preceded the capture.
@@ -140,7 +136,7 @@ static void match_strays(void *context)
         return;
     vector_sort(&state->strays, by_order);
     VECTOR_EACH (stack, &state->open.stacks)
-        end_with_strays(state, stack);
+        open_spans_end_some(&state->open, stack, take_stray, state);
     size_t kept = 0;
     VECTOR_EACH (stray, &state->strays) {
         if (!stray->is_taken && !stray->retried) {

@@ -67,8 +67,8 @@ static void forget_announced(struct os_calls *calls, struct span_stack *blocked,
 static bool take_call(struct os_calls *calls, const struct wire_os_call *call)
 {
     uint32_t tid = call->head.id;
-    uint64_t *last_end =
-        calls->last_ends.count < MAX_THREADS ? map_slot(&calls->last_ends, tid) : NULL;
+    uint64_t *last_end = calls->last_ends.count < MAX_THREADS ? map_slot(&calls->last_ends, tid)
+                                                              : map_find(&calls->last_ends, tid);
     struct span_stack *blocked = open_spans_of(&calls->blocked, tid);
     if (!last_end || !blocked)
         return false;

@@ -17,6 +17,7 @@ struct pool {
     struct feed *feed;
     pool_visitor *visit; // in place of the feed and the decoders
     void *context;
+    bool is_finished;
     void *states[WIRE_SOURCE_COUNT];
     uint64_t rejected[WIRE_SOURCE_COUNT];
     uint8_t sources[(UINT8_MAX + 1) / WIRE_TYPES_PER_SOURCE]; // by range of record types
@@ -131,7 +132,7 @@ static size_t refuse_block(struct pool *pool, uint32_t index)
 {
     struct wire_block *block = &pool->shared->blocks[index];
     uint32_t state = atomic_load_explicit(&block->length, memory_order_acquire);
-    if (!(state & WIRE_BLOCK_SEALED))
+    if (!(state & WIRE_BLOCK_SEALED) && !pool->is_finished)
         return 0;
     uint32_t length = MIN(state & ~WIRE_BLOCK_SEALED, sizeof(block->records));
     memcpy(pool->copy, block->records, length);
@@ -208,6 +209,9 @@ void pool_settle(struct pool *pool, int64_t time)
 
 void pool_finish(struct pool *pool, int64_t time)
 {
+    pool->is_finished = true;
+    if (pool->positions.count == MAX_STREAMS) // to count the refused blocks that were not sealed
+        pool_drain(pool);
     EACH_DECODER (source)
         if (all_sources[source].decoder->finish)
             all_sources[source].decoder->finish(pool->states[source], time);
