@@ -13,6 +13,7 @@
 #define HEALTH_INTERVAL (30 * SECOND)
 #define FEWEST_REPORTS (60 * SECOND)
 #define MOST_REPORTS (100 * MILLISECOND)
+#define MOST_PODS 512          // the server lists no more
 #define LARGEST_REPORT 1000000 // the server takes 1 MiB
 
 struct reporter {
@@ -85,6 +86,12 @@ static json_t *write_report(struct reporter *reporter)
     const char *health = reporter->health.is_faulty ? "fault"
                          : json_array_size(reasons) ? "warning"
                                                     : "healthy";
+    size_t left_out; // which is no fault of the node's health
+    json_t *pods = kube_first_pods(agent->kube, MOST_PODS, &left_out);
+    if (left_out)
+        json_array_append_new(
+            reasons,
+            json_sprintf("%zu of its pods are not listed: the limit is %d", left_out, MOST_PODS));
     // clang-format off
     json_t *report = json_pack("{ss ss so so sO so so so?}",
         "version", GPUTAP_VERSION,
@@ -93,7 +100,7 @@ static json_t *write_report(struct reporter *reporter)
         "labels", labels,
         "gpus", reporter->health.gpus,
         "processes", agent_processes(agent),
-        "pods", kube_pods(agent->kube),
+        "pods", pods,
         "watch", watching_state(agent->watching));
     // clang-format on
     shorten(report);

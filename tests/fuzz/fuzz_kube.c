@@ -32,7 +32,7 @@ static void fill_in(char **lines, struct buffer *text)
 
 static void check(const struct pods *pods)
 {
-    SCOPED(json_t) json_t *rows = pods_rows(pods);
+    SCOPED(json_t) json_t *rows = pods_rows(pods, SIZE_MAX);
     VECTOR_EACH (pod, &pods->all) {
         struct pod_cgroup group = {0};
         struct kube_place place;

@@ -99,7 +99,7 @@ TEST(a_failure_outlasts_many_later_pods_but_not_for_ever)
     put_pod(&pods, 1, "'reason':'Evicted'", true);
     for (int i = 2; i < 300; i++)
         put_pod(&pods, i, "", true);
-    SCOPED(json_t) json_t *rows = pods_rows(&pods);
+    SCOPED(json_t) json_t *rows = pods_rows(&pods, SIZE_MAX);
     assert_int_equal(json_array_size(rows), 101);
     assert_string_equal(json_text(json_array_get(rows, 1), "name"), "p1");
     assert_string_equal(json_text(pods.all.items[2].row, "name"), "p201");
@@ -108,24 +108,24 @@ TEST(a_failure_outlasts_many_later_pods_but_not_for_ever)
     pods_free(&pods);
 }
 
-TEST(finished_pods_crowd_out_neither_a_running_one_nor_a_recent_failure)
+TEST(pods_that_finished_long_ago_crowd_out_no_other)
 {
     struct pods pods = {.folder = -1};
-    const char *done = "'phase':'Succeeded'";
-    for (int i = 0; i < 1000; i++)
-        put_pod(&pods, i, done, false);
-    put_pod(&pods, 1000,
-            "'phase':'Failed','containerStatuses':[" ENDED("a", "state", "Error", 1, 01) "]",
-            false);
-    put_pod(&pods, 1001,
-            "'phase':'Failed','containerStatuses':[" ENDED("a", "state", "Error", 1, 02) "]",
-            false);
-    put_pod(&pods, 1002, "'phase':'Running'", false);
-    SCOPED(json_t) json_t *rows = pods_rows(&pods);
+    const char *failed =
+        "'phase':'Failed','containerStatuses':[" ENDED("a", "state", "Error", 1, 01) "]";
+    for (int i = 3; i < 20003; i++)
+        put_pod(&pods, i, failed, false);
+    put_pod(&pods, 2, "'phase':'Running'", false);
+    put_pod(&pods, 1, "'phase':'Running'", false);
+    put_pod(&pods, 1, "'phase':'Failed','reason':'Evicted'", false);
+    put_pod(&pods, 2, "'phase':'Running'", true);
+    put_pod(&pods, 0, "'phase':'Running'", false);
+    SCOPED(json_t) json_t *rows = pods_rows(&pods, 512);
     assert_int_equal(json_array_size(rows), 512);
-    const char *first[] = {"p1002", "p1001", "p1000"};
+    const char *first[] = {"p0", "p1", "p2"};
     for (size_t i = 0; i < COUNT_OF(first); i++)
         assert_string_equal(json_text(json_array_get(rows, i), "name"), first[i]);
+    assert_false(pods.has_refused);
     pods_free(&pods);
 }
 
@@ -183,7 +183,7 @@ int main(void)
         cmocka_unit_test(cgroups_name_the_pod_under_each_driver_and_runtime),
         cmocka_unit_test(an_ending_names_the_first_cause),
         cmocka_unit_test(a_failure_outlasts_many_later_pods_but_not_for_ever),
-        cmocka_unit_test(finished_pods_crowd_out_neither_a_running_one_nor_a_recent_failure),
+        cmocka_unit_test(pods_that_finished_long_ago_crowd_out_no_other),
         cmocka_unit_test(a_static_pod_is_the_mirror_that_lists_its_container),
         cmocka_unit_test(a_watch_resumes_at_its_bookmark_until_that_expires),
         cmocka_unit_test(a_nul_in_a_key_or_value_loses_no_pod),

@@ -218,11 +218,19 @@ bool kube_place_of(struct kube *kube, pid_t pid, struct kube_place *out)
 
 json_t *kube_pods(struct kube *kube)
 {
+    size_t left_out;
+    return kube_first_pods(kube, SIZE_MAX, &left_out);
+}
+
+json_t *kube_first_pods(struct kube *kube, size_t most, size_t *left_out)
+{
+    *left_out = 0;
     if (!kube)
         return json_array();
     HOLD(&kube->lock);
     pods_expire(&kube->pods, clock_now());
-    return pods_rows(&kube->pods);
+    *left_out = kube->pods.all.count - MIN(kube->pods.all.count, most);
+    return pods_rows(&kube->pods, most);
 }
 
 json_t *kube_node_labels(struct kube *kube)
@@ -240,8 +248,9 @@ char *kube_trouble(struct kube *kube)
     HOLD(&kube->lock);
     const char *why = kube->of_pods.has_answered ? kube->of_pods.trouble ?: kube->of_node.trouble
                                                  : "no answer yet";
-    if (!why && kube->pods.all.count == PODS_MOST)
-        why = "it lists too many pods here to name new ones; delete those that have finished";
+    if (!why && kube->pods.has_refused)
+        why = "it lists too many unfinished pods here to name them all; delete some, and restart "
+              "the agent";
     char *text = NULL;
     return why && asprintf(&text, "Kubernetes's API server: %s", why) >= 0 ? text : NULL;
 }

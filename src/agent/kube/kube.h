@@ -47,6 +47,9 @@ bool kube_place_of(struct kube *kube, pid_t pid, struct kube_place *out);
  */
 json_t *kube_pods(struct kube *kube);
 
+/** The same, without those that ended longest ago if there are too many. */
+json_t *kube_first_pods(struct kube *kube, size_t most, size_t *left_out);
+
 /** A new object. */
 json_t *kube_node_labels(struct kube *kube);
 

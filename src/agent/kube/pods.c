@@ -9,7 +9,7 @@
 
 #define KEEP_TIME (1800 * SECOND)
 #define MOST_GONE 100
-#define MOST_ROWS 512 // that the console lists; it says so if it is sent more
+#define MOST_PODS 20000 // Kubernetes keeps 12,500 finished ones in a whole cluster
 #define MOST_LABELS 256
 #define STATIC_UID_LENGTH 32
 
@@ -105,9 +105,29 @@ static struct pod *find(const struct pods *pods, const char *uid)
     return NULL;
 }
 
+static bool is_over(const struct pod *pod)
+{
+    return pod->gone_since || json_has_text(pod->row, "phase", "Succeeded") ||
+           json_has_text(pod->row, "phase", "Failed");
+}
+
+static void make_room(struct pods *pods)
+{
+    struct pod *oldest = NULL;
+    VECTOR_EACH (pod, &pods->all)
+        if ((!oldest || pod->ending.time_us < oldest->ending.time_us) && is_over(pod))
+            oldest = pod;
+    if (oldest)
+        drop(pods, oldest);
+    else
+        pods->has_refused = true;
+}
+
 static struct pod *add(struct pods *pods, const json_t *metadata, json_t *row)
 {
-    if (pods->all.count == PODS_MOST || !vector_reserve(&pods->all, pods->all.count + 1))
+    if (pods->all.count == MOST_PODS && !pods->has_refused && !is_over(&(struct pod){.row = row}))
+        make_room(pods);
+    if (pods->all.count == MOST_PODS || !vector_reserve(&pods->all, pods->all.count + 1))
         return NULL;
     struct pod *pod = &pods->all.items[pods->all.count++];
     *pod = (struct pod){.row = json_incref(row)};
@@ -155,6 +175,7 @@ void pods_put(struct pods *pods, const json_t *object, bool is_deleted)
 
 void pods_begin_list(struct pods *pods)
 {
+    pods->has_refused = false;
     VECTOR_EACH (pod, &pods->all)
         pod->is_listed = false;
 }
@@ -232,39 +253,34 @@ static json_t *row_of(const struct pod *pod)
     return row;
 }
 
-static bool is_over(const struct pod *pod)
-{
-    return pod->gone_since || json_has_text(pod->row, "phase", "Succeeded") ||
-           json_has_text(pod->row, "phase", "Failed");
-}
-
 struct place_in_list {
     const struct pod *pod;
-    bool is_over, has_failed;
+    bool is_over, has_just_failed;
     int64_t time_us; // of its end
 };
 
 static int by_interest(const void *left, const void *right)
 {
     const struct place_in_list *a = left, *b = right;
-    return COMPARE(a->is_over, b->is_over)           ?: COMPARE(b->has_failed, a->has_failed)
+    return COMPARE(a->is_over, b->is_over)           ?: COMPARE(b->has_just_failed, a->has_just_failed)
            ?: COMPARE(b->time_us, a->time_us) ?: COMPARE(a->pod, b->pod);
 }
 
-json_t *pods_rows(const struct pods *pods)
+json_t *pods_rows(const struct pods *pods, size_t most)
 {
+    int64_t lately_us = (clock_read(CLOCK_REALTIME) - KEEP_TIME) / MICROSECOND;
     SCOPED(vector) VECTOR(struct place_in_list) places = {0};
     VECTOR_EACH (pod, &pods->all) {
         struct place_in_list place = {pod, .is_over = is_over(pod)};
-        place.has_failed = place.is_over && pod->ending.weight == ENDING_FAILED;
         place.time_us = place.is_over ? pod->ending.time_us : 0;
+        place.has_just_failed = pod->ending.weight == ENDING_FAILED && place.time_us > lately_us;
         if (!vector_push(&places, place))
             return NULL;
     }
     vector_sort(&places, by_interest);
     json_t *rows = json_array();
     VECTOR_EACH (place, &places)
-        if (json_array_size(rows) < (place->is_over ? MOST_ROWS : 2 * MOST_ROWS))
+        if (json_array_size(rows) < most)
             json_array_append_new(rows, row_of(place->pod));
     return rows;
 }

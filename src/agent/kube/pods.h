@@ -5,8 +5,6 @@
 #include "agent/kube/kube.h"
 #include "base/vector.h"
 
-#define PODS_MOST 20000 // Kubernetes keeps 12,500 finished ones in a whole cluster
-
 struct pod {
     char uid[POD_UID_SIZE];
     char static_uid[POD_UID_SIZE]; // by which the kubelet knows a static pod; else ""
@@ -21,6 +19,7 @@ struct pod {
 struct pods {
     int folder; // gets an empty file NAMESPACE_POD_UID for each pod; may be -1
     VECTOR(struct pod) all;
+    bool has_refused; // an unfinished one, for want of room, since the last list began
 };
 
 void pods_begin_list(struct pods *pods);
@@ -32,8 +31,8 @@ void pods_expire(struct pods *pods, int64_t now);
 
 bool pods_place(const struct pods *pods, const struct pod_cgroup *group, struct kube_place *out);
 
-/** The unfinished; then, while there is room, those that failed and the others, latest first. */
-json_t *pods_rows(const struct pods *pods);
+/** The unfinished; then those that have just failed; then the others, latest first. */
+json_t *pods_rows(const struct pods *pods, size_t most);
 
 /** Leaves the folder open. */
 void pods_free(struct pods *pods);
