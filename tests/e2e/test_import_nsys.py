@@ -145,6 +145,14 @@ def test_rows_may_share_a_long_name_but_not_a_huge_one():
     assert "very long names" in gputap("report", with_name_of(100_000), status=1).stderr
 
 
+def test_rows_that_are_still_in_the_write_ahead_log_are_read():
+    path = write(NVTX_EVENTS=[nvtx(1, 2, "a")])
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        doubling = "INSERT INTO NVTX_EVENTS SELECT * FROM NVTX_EVENTS;"
+        database.executescript("PRAGMA journal_mode = WAL;" + doubling * 15)
+        assert report(path)["events"] == 2**15
+
+
 def test_too_many_threads_are_refused():
     path = write(NVTX_EVENTS=[nvtx(1, 2, "a") | {"globalTid": tid} for tid in range(100_001)])
     assert "over 100000 threads" in gputap("report", path, status=1).stderr

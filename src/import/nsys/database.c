@@ -1,6 +1,5 @@
 #include "import/nsys/database.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <sys/stat.h>
 
@@ -217,22 +216,28 @@ static void note_damage(struct database *database, int64_t size)
         repairs_add(&database->job->repairs, REPAIR_DAMAGED_TABLE, UNKNOWN);
 }
 
+static int64_t size_of(const char *database, const char *suffix)
+{
+    char path[PATH_MAX + 8];
+    snprintf(path, sizeof(path), "%s%s", database, suffix);
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_size : 0;
+}
+
 struct error *import_nsys(struct import_job *job)
 {
     SCOPED(database) struct database database = {.job = job, .writer = job->writer};
     struct error *error = open_database(&database);
     if (error)
         return error;
-    struct stat file;
-    if (stat(job->path, &file) != 0)
-        return error_os(errno, "cannot read '%s'", job->path);
-    database.allowance = MAX_EXPANSION * file.st_size;
+    int64_t size = size_of(job->path, "");
+    database.allowance = MAX_EXPANSION * (size + size_of(job->path, "-wal"));
     database.host = trace_writer_host(job->writer, &(struct trace_host){0});
     check_schema(&database);
     read_strings(&database);
     database_read_events(&database);
     database_describe(&database);
-    note_damage(&database, file.st_size);
+    note_damage(&database, size);
     bool failed = database.failed || database.gpu_order.failed || database.scratch.failed ||
                   database.status == SQLITE_NOMEM;
     return failed ? error_no_memory() : TAKE(database.refusal);

@@ -106,7 +106,7 @@ static void name_devices(struct database *database)
         MINOR,
         MULTIPROCESSORS
     };
-    SCOPED(map) struct map numbering = {0};
+    SCOPED(map) struct map numbering = {0}, named = {0};
     read_numbering(database, &numbering);
     OPEN_ROWS("TARGET_INFO_GPU", "id", "name", "uuid", "totalMemory", "computeMajor",
               "computeMinor", "smCount");
@@ -122,16 +122,20 @@ static void name_devices(struct database *database)
             {"numSms", ARG_INTEGER, .integer = rows_integer(&rows, MULTIPROCESSORS)},
         };
         struct trace_device device = {
-            .name = rows_text(&rows, NAME),
             .args = trace_writer_args(database->writer, args, COUNT_OF(args))};
+        int64_t id = rows_integer(&rows, ID);
         VECTOR_EACH (known, &database->tracks) {
             device.process = known->track.process;
             device.id = known->track.device;
             int32_t pid = database->processes.items[known->process].process.pid;
             const uint64_t *gpu = map_find(&numbering, map_pair(pid, device.id));
-            if (device.id != UNKNOWN &&
-                (gpu ? (int64_t)*gpu : device.id) == rows_integer(&rows, ID))
-                trace_writer_device(database->writer, &device);
+            uint64_t key = map_pair(device.process, device.id);
+            if (device.id == UNKNOWN || (gpu ? (int64_t)*gpu : device.id) != id ||
+                map_find(&named, key) || database->allowance < 0)
+                continue;
+            database->failed |= !map_put(&named, key, 0);
+            device.name = rows_text(&rows, NAME);
+            trace_writer_device(database->writer, &device);
         }
     }
 }
