@@ -245,6 +245,7 @@ def test_which_reports_are_one_stall(server):
     ]
     assert "reach" in stall(one, "odd", ago=5, reach="everywhere", status=400)["error"]
     one.ask("POST", "stalls", b"not JSON", 400)
+    assert "100000 values" in one.ask("POST", "stalls", [{}] * 50_001, 400)["error"]
 
 
 def test_a_hosts_stall_is_not_shown_to_a_pod_with_a_like_name(server):

@@ -1,6 +1,7 @@
 // From the nodes' reports of a stall to one diagnosis, its webhook and its pods' exit reasons.
 // Every step may be repeated: an agent sends its report until all of them have been taken.
 #include "console/plans/stalls.h"
+#include "base/json_count.h"
 
 #include "base/clock.h"
 #include "console/fleet/records.h"
@@ -13,6 +14,7 @@
 #define WAIT_FOR_VERDICT (20 * SECOND) // a node that has died must not hold up the webhook
 #define WAIT_FOR_ENDINGS (3600 * SECOND)
 #define MOST_PER_HOUR 60 // that one node may begin
+#define MOST_REPORT_VALUES 100000
 #define MOST_REPORTS_SHOWN 16
 
 #define STALL                                                                                      \
@@ -153,6 +155,9 @@ struct error *stall_annotate(struct db *db, const char *id)
 struct error *take_stall(struct call *call)
 {
     size_t length = strlen(call->bytes);
+    if (json_count_values(call->bytes, length) > MOST_REPORT_VALUES)
+        return error_new(ERROR_USAGE, "a stall's report has over %d values; update the agent",
+                         MOST_REPORT_VALUES);
     SCOPED(json_t) json_t *given = json_loadb(call->bytes, length, 0, NULL);
     SCOPED(json_t) json_t *report = NULL;
     SCOPED(json_t) json_t *members = NULL;
