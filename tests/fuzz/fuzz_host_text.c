@@ -12,6 +12,7 @@
 static void parse_as_options(const char *text)
 {
     error_free(parse_time("", text, &(int64_t){0}));
+    error_free(parse_time_or_zero("", text, &(int64_t){0}));
     error_free(parse_short_time("", text, &(int64_t){0}));
     error_free(parse_choice("", text, "one|two", &(int){0}));
     error_free(parse_signal("", text, &(int){0}));

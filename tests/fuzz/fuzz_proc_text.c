@@ -4,11 +4,32 @@
 #include "base/cleanup.h"
 #include "base/proc.h"
 #include "host/cpu/threads.h"
+#include "phrases.h"
 #include "process/cgroup.h"
 #include "process/identity.h"
 #include "process/maps.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static const char *const phrases[] = {"1000-2000 r-xp 00000000 08:01 7 ",
+                                      "3000-9000 rw-p 00001000 08:01 8 ",
+                                      "/usr/lib/libpython3.12.so",
+                                      " (deleted)",
+                                      "VLLM::Worker",
+                                      "sglang::scheduler",
+                                      "_DP",
+                                      "_PP",
+                                      "_TP",
+                                      "2147483647",
+                                      "RANK=",
+                                      "SLURM_PROCID=",
+                                      "torch.distributed.run",
+                                      "\nNSpid:\t",
+                                      "\nUid:\t",
+                                      "7 (a) S ",
+                                      "1 2 3 4 5 6 ",
+                                      "4:memory:",
+                                      "\\040"};
 
 static char *copy_of(const uint8_t *data, size_t size)
 {
@@ -41,13 +62,17 @@ static void read_as_cgroups(const char *text)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    SCOPED(buffer) struct buffer spelled = {0};
+    data = (const uint8_t *)SPELL_OUT(&spelled, data, size, phrases);
+    size = spelled.size;
     SCOPED(memory) char *text = copy_of(data, size);
     read_as_maps(copy_of(data, size));
     read_as_cgroups(text);
     proc_inner_id(text);
     thread_stat_parse(text);
     proc_number(text, "Uid", 0);
-    title_ranks(text);
+    title_rank(title_ranks(text),
+               title_ranks_highest(title_ranks(text), title_ranks(text + size / 2)));
     int rank;
     environment_rank((struct strings){text, size}, &rank);
     environment_gpus((struct strings){text, size});
@@ -57,6 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     SCOPED(memory) char *command = calloc(1, sizeof("python") + size + 1);
     memcpy(stpcpy(command, "python") + 1, data, size);
     command_has_name((struct strings){command, sizeof("python") + size}, "a.py");
+    command_is_launcher((struct strings){command, sizeof("python") + size});
 
     static const char devices[] = "LOCAL_RANK=2\0CUDA_VISIBLE_DEVICES=";
     SCOPED(memory) char *environment = calloc(1, sizeof(devices) + size);

@@ -14,9 +14,13 @@ static void read_connection(const uint8_t *data, size_t size)
     buffer_append(&queue.bytes, data, size);
     struct frame frame;
     struct greeting greeting;
-    if (*data & 1 && queue_take_line(&queue, &frame) &&
-        greeting_parse(frame.body, frame.size, "a", &greeting))
-        error_free(greeting_check(&greeting));
+    if (*data & 1 && queue_take_line(&queue, &frame)) {
+        char line[512];
+        snprintf(line, sizeof(line), "%s%.*s", *data & 2 ? "a yes Linux " : "", (int)frame.size,
+                 (const char *)frame.body);
+        if (greeting_parse(line, strlen(line), "a", &greeting))
+            error_free(greeting_check(&greeting) ?: bootstrap_failure(greeting.library));
+    }
     struct clock_lead leads[2] = {0};
     for (int i = 0; frame_take(&queue, &frame); i++) {
         clock_lead_narrow(&leads[i % 2], i, frame_number(&frame), i + 3);

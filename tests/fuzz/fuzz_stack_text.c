@@ -1,14 +1,30 @@
 // What /proc says of a thread, and the names in a symbol table.
 #include "base/cleanup.h"
 #include "host/stacks/kernel_symbols.h"
+#include "phrases.h"
 #include "process/stacks/blocked_call.h"
 #include "process/stacks/function_name.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+static const char *const phrases[] = {"_ZN2at6native",
+                                      "_ZZ1fIiEvT_ENKUlvE_clEv",
+                                      "12_GLOBAL__N_1",
+                                      "3addIfEEvT_",
+                                      "ltEv",
+                                      "lsEi",
+                                      "40aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa",
+                                      "IPFviEE",
+                                      ".cold",
+                                      "202 0x1 0x80 0x0 0x0 0x0 0x0 ",
+                                      "0x7ffd0000 0x7f000000\n",
+                                      "[<0>] do_wait+0x1/0x2\n",
+                                      "ffffffff81000000 T "};
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    SCOPED(memory) char *text = strndup((const char *)data, size);
+    SCOPED(buffer) struct buffer spelled = {0};
+    SCOPED(memory) char *text = strdup(SPELL_OUT(&spelled, data, size, phrases));
     SCOPED(memory) char *symbol = strdup(text);
     struct task_call call;
     char name[8];
@@ -18,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     task_parse_kernel_stack(text, &frames);
     SCOPED(buffer) struct buffer plain = {0};
     function_name_append(&plain, symbol);
-    SCOPED(file) FILE *file = fmemopen((void *)data, size, "r");
+    SCOPED(file) FILE *file = fmemopen(spelled.data, spelled.size, "r");
     struct kernel_symbols symbols = {0};
     if (file)
         kernel_symbols_parse(&symbols, file);
