@@ -15,14 +15,26 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "e2e"))
 
+import limits_captures
 import limits_console
 import limits_diagnosis
 import limits_imports
+import limits_queues
+import limits_services
 import limits_traces
 import limits_viewing
 from limits_trial import Trial
 
-AREAS = (limits_imports, limits_traces, limits_diagnosis, limits_viewing, limits_console)
+AREAS = (
+    limits_imports,
+    limits_traces,
+    limits_diagnosis,
+    limits_captures,
+    limits_viewing,
+    limits_console,
+    limits_queues,
+    limits_services,
+)
 
 
 def holds(trial: Trial) -> bool:

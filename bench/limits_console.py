@@ -93,6 +93,12 @@ def crowded_node(server: Any) -> object:
     return server.admin.get("nodes/north")["reasons"]
 
 
+def huge_stalls(count: int, server: Any) -> object:
+    node, body = SimulatedAgent(server.url, server.join_token, "north"), empty_objects(4 * MIB)
+    with ThreadPoolExecutor(count) as pool:
+        return set(pool.map(lambda _: node.ask("POST", "stalls", body, 400)["error"], range(count)))
+
+
 def wide_job(nodes: int, server: Any) -> str:
     for number in range(nodes):
         pod = hosting(f"ml/train-{number}")
@@ -109,6 +115,8 @@ def fleet_trials() -> Iterator[Trial]:
     small = partial(console, "--max-upload", "8MiB")
     yield asking("Console: a part beyond --max-upload", small, too_many_parts, "error")
     yield asking("Console: a node of 20,000 GPUs, pods, processes", console, crowded_node, "limit")
+    ask = partial(huge_stalls, 16)
+    yield asking("Console: 16 stalls of 1.4 million values", console, ask, "100000 values", 300)
     patient = partial(console, "--lease", "10m")
     yield asking("Console: a job on 2,049 nodes", patient, partial(wide_job, 2049), "2048 or fewer")
     command = "server --listen 127.0.0.1:0 --data data --admin-token-file /dev/zero"

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import pickle
+import sqlite3
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -79,6 +81,60 @@ def pickle_trials() -> Iterator[Trial]:
         yield reading(f"Pickle: an integer of {bits:,} bits", make, "64 bits")
 
 
+STRINGS = "CREATE TABLE StringIds (id, value);"
+RANGES = "CREATE TABLE NVTX_EVENTS (start, end, eventType, globalTid, text, textId);"
+
+
+def counting(count: int) -> str:
+    return f"WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {count})"
+
+
+def database(script: str) -> None:
+    with contextlib.closing(sqlite3.connect("input")) as connection:
+        connection.executescript(script)
+
+
+def ranges(count: int, thread: str, text: str = "'a', NULL") -> str:
+    row = f"i, i + 1, 59, {thread}, {text}"
+    return f"{RANGES} INSERT INTO NVTX_EVENTS {counting(count)} SELECT {row} FROM n;"
+
+
+def devices(streams: int, gpus: int, name: str) -> str:
+    kernels = f"{counting(streams)} SELECT i AS start, i + 1 AS end, i AS streamId FROM n"
+    return (
+        f"{STRINGS} CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL AS {kernels};"
+        f"CREATE TABLE TARGET_INFO_GPU AS {counting(gpus)} SELECT 0 AS id, {name} AS name FROM n;"
+    )
+
+
+def nsys_trials() -> Iterator[Trial]:
+    one_range, long_text = ranges(1, "1"), "hex(zeroblob(%d))"
+    numbers = (
+        f"CREATE TABLE StringIds (id); INSERT INTO StringIds {counting(100_000)} SELECT i FROM n;"
+    )
+    added = numbers + "ALTER TABLE StringIds ADD value "
+    named = STRINGS + f"INSERT INTO StringIds VALUES (1, {long_text % (MIB // 2)});"
+    inflated = "far more than it holds"
+    endless = f"CREATE VIEW PROCESSES AS {counting(-1)} SELECT i FROM n;"
+    for what, script, said in [
+        ("an endless view", STRINGS + one_range + endless, '"events": 1,'),
+        ("a text of 128 MiB", STRINGS + ranges(1, "1", f"{long_text % (64 * MIB)}, 0"), "exit 0"),
+        (
+            "100 GB of computed texts",
+            f"{added} AS ({long_text % (MIB // 2)});{one_range}",
+            inflated,
+        ),
+        ("100 GB of default texts", f"{added} DEFAULT '{'x' * MIB}';{one_range}", inflated),
+        ("a million ranges of one 1 MiB name", named + ranges(1_000_000, "1", "NULL, 1"), inflated),
+        ("1,024 GPUs of one id, 99,000 streams", devices(99_000, 1024, long_text % 999), "exit 0"),
+        ("100,000 processes", STRINGS + ranges(100_000, "i << 24"), '"events": 100000,'),
+        ("a million threads", STRINGS + ranges(1_000_000, "i"), "over 100000 threads"),
+        ("a million processes", STRINGS + ranges(1_000_000, "i << 24"), "over 100000 threads"),
+    ]:
+        yield reading(f"Nsight: {what}", partial(database, script), said)
+
+
 def trials() -> Iterator[Trial]:
     yield from json_trials()
     yield from pickle_trials()
+    yield from nsys_trials()

@@ -17,6 +17,8 @@ KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 CPU_SECONDS = 60
 SERVER_DATA = GIB  # and not its address space, most of which its threads only reserve
 
+Ask = Callable[[Any], object]  # of a server
+
 
 @dataclass
 class Outcome:
@@ -37,6 +39,17 @@ def bomb(head: bytes, piece: bytes, mebibytes: int, tail: bytes = b"") -> bytes:
     return gzip.compress(head) + member * mebibytes + gzip.compress(tail)
 
 
+def capped(command: str, cap_mib: int) -> Outcome:
+    caps = ["prlimit", f"--as={cap_mib * MIB}", f"--cpu={CPU_SECONDS}"]
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run([*caps, GPUTAP, *command.split()], capture_output=True, text=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    assert done.returncode >= 0, f"it died of signal {-done.returncode}"
+    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    said = f"{done.stdout}{done.stderr}exit {done.returncode}"
+    return Outcome(said, seconds, f"under {cap_mib} MiB")
+
+
 def reading(
     name: str,
     make: Callable[[], bytes | None],
@@ -49,14 +62,7 @@ def reading(
     def run() -> Outcome:
         if data := make():
             Path("input").write_bytes(data)
-        caps = ["prlimit", f"--as={cap_mib * MIB}", f"--cpu={CPU_SECONDS}"]
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        done = subprocess.run([*caps, GPUTAP, *command.split()], capture_output=True, text=True)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        assert done.returncode >= 0, f"it died of signal {-done.returncode}"
-        seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-        said = f"{done.stdout}{done.stderr}exit {done.returncode}"
-        return Outcome(said, seconds, f"under {cap_mib} MiB")
+        return capped(command, cap_mib)
 
     return Trial(name, expected, run)
 
@@ -64,7 +70,7 @@ def reading(
 def asking(
     name: str,
     start: Callable[[], AbstractContextManager[Any]],
-    ask: Callable[[Any], object],
+    ask: Ask,
     expected: str,
     most_mb: int = 100,
 ) -> Trial:

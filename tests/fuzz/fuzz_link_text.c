@@ -9,17 +9,18 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static const char *const phrases[] = {" 0: ",
-                                      "0100007F:1F90 ",
-                                      "00000000000000000000000001000000:6D60 ",
-                                      "01 00000000:00000000 00:00000000 ",
-                                      "00000003 0 2 4711 ",
-                                      "eth0: ",
-                                      "1 2 3 4 5 6 ",
-                                      "\nTcp: ",
-                                      "OutSegs ",
-                                      "7 (a) S ",
-                                      "99999999999999999999 "};
+static const char *const phrases[] = {
+    " 0: ",
+    "0100007F:1F90 ",
+    "00000000000000000000000001000000:6D60 ",
+    "0100007F:1F90 01 00000000:00000000 00:00000000 00000003 0 2 4711",
+    " 1: 0100007F:1F90 ",
+    "eth0: ",
+    "1 2 3 4 5 6 ",
+    "\nTcp: ",
+    "OutSegs ",
+    "7 (a) S ",
+    "99999999999999999999 "};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -30,7 +30,6 @@ static struct {
 static uint32_t name, function;
 static int64_t began;
 
-// A request to stop is not heeded.
 static void rest(void)
 {
     shared->reply.heartbeat++;
@@ -177,6 +176,20 @@ static void steps(uint32_t n)
     PUT(wire_step_update, {WIRE_STEP_UPDATE, .id = name}, tick(), 1);
 }
 
+// Steps of one to five million operators, in turn.
+static void long_steps(uint32_t n)
+{
+    static int64_t start;
+    static uint32_t ended, next_end = 1000000;
+    start = start ?: tick();
+    sites(0);
+    if (n < next_end)
+        return;
+    PUT(wire_step_entry, {WIRE_STEP_ENTRY, .id = name}, start, tick());
+    start = 0;
+    next_end += 1000000 * (1 + ++ended % 5);
+}
+
 static void optimizers(uint32_t n)
 {
     PUT(wire_step_update, {WIRE_STEP_UPDATE, .id = name}, tick(), n);
@@ -293,14 +306,31 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*write)(uint32_t n);
-    } kinds[] = {KIND(streams),      KIND(ranges_in_turn), KIND(operators_in_turn),
-                 KIND(threads),      KIND(open_spans),     KIND(stray_ends),
-                 KIND(stray_ranges), KIND(gaps),           KIND(sites),
-                 KIND(names),        KIND(shapes),         KIND(steps),
-                 KIND(optimizers),   KIND(blocks),         KIND(driver_blocks),
-                 KIND(collectives),  KIND(groups),         {"kernels", put_kernel},
-                 KIND(waits),        KIND(stacks),         KIND(libraries),
-                 KIND(snapshot),     KIND(burst),          KIND(light_marks)};
+    } kinds[] = {KIND(streams),
+                 KIND(ranges_in_turn),
+                 KIND(operators_in_turn),
+                 KIND(threads),
+                 KIND(open_spans),
+                 KIND(stray_ends),
+                 KIND(stray_ranges),
+                 KIND(gaps),
+                 KIND(sites),
+                 KIND(names),
+                 KIND(shapes),
+                 KIND(steps),
+                 KIND(long_steps),
+                 KIND(optimizers),
+                 KIND(blocks),
+                 KIND(driver_blocks),
+                 KIND(collectives),
+                 KIND(groups),
+                 {"kernels", put_kernel},
+                 KIND(waits),
+                 KIND(stacks),
+                 KIND(libraries),
+                 KIND(snapshot),
+                 KIND(burst),
+                 KIND(light_marks)};
     size_t kind = 0;
     while (argc == 3 && kind < COUNT_OF(kinds) && strcmp(kinds[kind].name, argv[1]) != 0)
         kind++;
@@ -317,7 +347,10 @@ int main(int argc, char **argv)
         follow_phase();
     }
     began = wire_now();
-    for (uint32_t n = 0, count = strtoul(argv[2], NULL, 10); n < count; n++)
+    // A watch asks a burst to stop well before its limit.
+    bool heeds_stop = kinds[kind].write != burst && kinds[kind].write != light_marks;
+    for (uint32_t n = 0, count = strtoul(argv[2], NULL, 10);
+         n < count && !(heeds_stop && shared->request.phase == WIRE_PHASE_STOP); n++)
         kinds[kind].write(n);
     flush();
     while (has_unread_blocks())
