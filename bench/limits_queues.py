@@ -8,7 +8,7 @@ import select
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -18,27 +18,53 @@ from limits_console import console
 from limits_trial import GIB, KIB, MIB, Ask, Trial, asking
 
 HISTORY = "nodes/north/trace/history"
+TOKEN = {"name": "a", "role": "viewer"}
 
 
 def answers(calls: list[Any]) -> object:
     return Counter((answer.status, answer.body[:200]) for answer in map(answer_to, calls))
 
 
-def behind_a_lock(count: int, method: str, path: str, body: object, server: Any) -> object:
-    """Requests that must write, while another program holds the database."""
+@contextlib.contextmanager
+def locked(server: Any) -> Iterator[None]:
+    """Another program holds the database."""
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with contextlib.closing(sqlite3.connect(server.stores.database, 60)) as database:
         database.execute("BEGIN IMMEDIATE")
-        calls = [server.admin.send(method, path, body) for _ in range(count)]
+        yield
+
+
+def behind_a_lock(count: int, send: Callable[[Any], Callable[[], Any]], server: Any) -> object:
+    """Requests that must write."""
+    one = send(server)
+    with locked(server):
+        calls = [one() for _ in range(count)]
         answered = select.poll()
         answered.register(calls[-1].sock, select.POLLIN)
         answered.poll(10_000)
     return answers(calls)
 
 
+def as_admin(method: str, path: str, body: object, server: Any) -> Callable[[], Any]:
+    return partial(server.admin.send, method, path, body)
+
+
 def north(server: Any) -> Any:
     return SimulatedAgent(server.url, server.join_token, "north")
+
+
+def as_agent(method: str, path: str, body: object, server: Any) -> Callable[[], Any]:
+    return partial(server.with_token(north(server).token).send, method, f"agent/{path}", body)
+
+
+def crowding_out(rounds: int, server: Any) -> object:
+    """Requests of 4 MiB that wait for a worker lose their connections to newer ones."""
+    node = server.with_token(north(server).token)
+    with locked(server), contextlib.ExitStack() as stack:
+        for path, body in [("report", {})] * 8 + [("stalls", bytes(4 * MIB))] * rounds:
+            stack.callback(node.send("POST", f"agent/{path}", body).close)
+    return list(server.metrics())
 
 
 def questions(count: int, server: Any) -> object:
@@ -73,10 +99,17 @@ def answering(count: int, frame: bytes, server: Any) -> object:
 def trials() -> Iterator[Trial]:
     roomy = partial(console, "--max-connections", "5000")
     refusal = "too many requests are waiting"
-    ask = partial(behind_a_lock, 4000, "POST", "tokens", {"name": "a", "role": "viewer"})
+    ask = partial(behind_a_lock, 4000, partial(as_admin, "POST", "tokens", TOKEN))
     yield asking("Queue: 4,000 requests", roomy, ask, refusal)
-    ask = partial(behind_a_lock, 1000, "DELETE", "records/absent", None)
+    ask = partial(behind_a_lock, 1000, partial(as_admin, "DELETE", "records/absent", None))
     yield asking("Queue: 1,000 slow requests", roomy, ask, refusal)
+    vast = partial(console, "--max-connections", "18000")
+    for size in (0, 60_000):
+        ask = partial(behind_a_lock, 17_000, partial(as_agent, "POST", "report", b"{}".ljust(size)))
+        yield asking(f"Queue: 17,000 reports of {size:,} bytes", vast, ask, refusal, 600)
+    tight = partial(console, "--max-connections", "8")
+    ask = partial(crowding_out, 500)
+    yield asking("Queue: 500 parts whose connections go", tight, ask, 'status="503"', 500)
     cases: list[tuple[str, Ask, str, int]] = [
         ("200 questions at once", partial(questions, 200), "8 questions wait", 100),
         ("no answer", unanswered, "within 30 s", 100),

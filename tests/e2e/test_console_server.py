@@ -9,6 +9,7 @@ import select
 import shutil
 import signal
 import socket
+import sqlite3
 import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -340,6 +341,23 @@ def test_bodies_take_turns_so_that_memory_is_bounded(server):
             assert connection.recv(12, socket.MSG_WAITALL) == b"HTTP/1.1 401"
             connection.close()
     assert grown < 100
+
+
+def test_requests_that_outlive_their_connections_wait_within_a_bound(tmp_path):
+    with serving("sqlite", tmp_path, "--max-connections", "8") as server:
+        node = server.with_token(SimulatedAgent(server.url, server.join_token, "north").token)
+        stall = "POST", "agent/stalls", bytes(PART_SIZE)
+        waiting = 'gputap_http_waiting{lane="agents"}'
+        with contextlib.ExitStack() as stack:
+            database = sqlite3.connect(server.stores.database, PATIENCE)
+            stack.enter_context(contextlib.closing(database)).execute("BEGIN IMMEDIATE")
+            for request in [("POST", "agent/report", {})] * 16 + [stall] * 100:
+                stack.callback(node.send(*request).close)
+                seen = server.metrics()
+            assert seen['gputap_http_requests_total{status="503"}'] > 0
+            assert seen[waiting] <= 16 + (256 << 20) // PART_SIZE
+        wait_until(lambda: not server.metrics()[waiting])
+        assert node.ask(*stall).status == 400
 
 
 def test_a_thousand_polls_wait_without_threads_and_are_answered_at_the_end(start, tmp_path):

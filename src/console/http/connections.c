@@ -27,6 +27,7 @@ struct connection {
     struct event *deadline;
     enum phase phase;
     size_t received; // since its last request was whole
+    size_t request_size;
     bool is_trusted, has_turn;
     struct turns *turns; // that it has one of, or waits for
     TAILQ_ENTRY(connection) among_strangers, in_line;
@@ -216,9 +217,16 @@ struct connection *connection_begin(struct evhttp_request *http, void (*gone)(vo
     struct connection *connection = (struct connection *)*found;
     connection->gone = gone;
     connection->owner = owner;
-    connection->received = evbuffer_get_length(bufferevent_get_input(connection->stream));
+    size_t ahead = evbuffer_get_length(bufferevent_get_input(connection->stream));
+    connection->request_size = MAX(connection->received, ahead) - ahead;
+    connection->received = ahead;
     enter(connection, PHASE_WORKING, 0);
     return connection;
+}
+
+size_t connection_request_size(const struct connection *connection)
+{
+    return connection->request_size;
 }
 
 void connection_trust(struct connection *connection)

@@ -17,6 +17,9 @@ void connections_watch(struct evhttp *http, const struct serve_options *options)
 struct connection *connection_begin(struct evhttp_request *http, void (*gone)(void *owner),
                                     void *owner);
 
+/** Of the request that began last, on the wire. */
+size_t connection_request_size(const struct connection *connection);
+
 /** It has shown a valid token, so it no longer gives way to others. */
 void connection_trust(struct connection *connection);
 

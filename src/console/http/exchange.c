@@ -220,6 +220,7 @@ static void serve(struct evhttp_request *http, void *unused)
     under_way++;
     exchange->http = http;
     exchange->came = clock_now();
+    exchange->request_size = connection_request_size(exchange->connection);
     exchange->call = (struct call){.console = console, .reply = &exchange->reply};
     TAILQ_INIT(&exchange->reply.headers);
     SCOPED(error) struct error *error = take_request(exchange);

@@ -54,6 +54,7 @@ struct exchange {
     TAILQ_ENTRY(exchange) link;
     enum worker_lane lane;
     int64_t came;
+    size_t request_size;
 
     const char *method;
     char *target, *bearer, *session, *csrf_token; // the last three may be NULL

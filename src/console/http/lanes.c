@@ -10,6 +10,8 @@
 #include "console/http/threads.h"
 
 #define AGENTS_NICENESS 10
+// In each lane. The connections' limits do not bound it: a request stays when its connection goes.
+#define MOST_WAITING_BYTES (256 << 20)
 
 const char *const lane_names[] = {"people", "people_slow", "agents", "agents_slow"};
 
@@ -25,6 +27,7 @@ TAILQ_HEAD(exchanges, exchange);
 
 static struct queue {
     struct exchanges waiting;
+    _Atomic size_t bytes;
     pthread_cond_t has_work;
 } queues[LANE_COUNT];
 
@@ -37,13 +40,15 @@ void lanes_resume(struct exchange *exchange)
     struct queue *queue = &queues[exchange->lane];
     HOLD(&mutex);
     http_counts.waiting[exchange->lane]++;
+    queue->bytes += exchange->request_size;
     TAILQ_INSERT_TAIL(&queue->waiting, exchange, link);
     pthread_cond_signal(&queue->has_work);
 }
 
 bool lanes_add(struct exchange *exchange)
 {
-    if (http_counts.waiting[exchange->lane] >= sizes[exchange->lane].most_waiting)
+    if (http_counts.waiting[exchange->lane] >= sizes[exchange->lane].most_waiting ||
+        queues[exchange->lane].bytes + exchange->request_size > MOST_WAITING_BYTES)
         return false;
     lanes_resume(exchange);
     return true;
@@ -57,6 +62,7 @@ static struct exchange *take_next(struct queue *queue)
     struct exchange *exchange = TAILQ_FIRST(&queue->waiting);
     TAILQ_REMOVE(&queue->waiting, exchange, link);
     http_counts.waiting[exchange->lane]--;
+    queue->bytes -= exchange->request_size;
     return exchange;
 }
 
