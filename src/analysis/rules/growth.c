@@ -34,6 +34,8 @@ struct error *explain_growth(const struct trace *trace, struct finding *finding,
                              struct diff_cause *cause)
 {
     *cause = (struct diff_cause){0};
+    if (!finding->baseline)
+        return NULL;
     struct diff_side baseline = side_of(trace, finding->baseline, &finding->baseline_step);
     struct diff_side comparison = side_of(trace, finding->subject, &finding->step);
     if (finding->baseline != finding->subject && baseline.rank == comparison.rank)

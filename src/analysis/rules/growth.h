@@ -4,7 +4,7 @@
 #include "analysis/diff/diff.h"
 #include "analysis/rules/rule.h"
 
-/** Compares finding->step with the baseline's, says the cause if any, and blames its line. */
+/** Compares finding->step with any baseline's, says the cause if any, and blames its line. */
 struct error *explain_growth(const struct trace *trace, struct finding *finding,
                              struct diff_cause *cause);
 

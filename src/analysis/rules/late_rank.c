@@ -150,7 +150,7 @@ static void compare(struct inquiry *inquiry)
 static struct error *explain(const struct trace *trace, struct finding *finding)
 {
     struct diff_cause cause;
-    return finding->baseline ? explain_growth(trace, finding, &cause) : NULL;
+    return explain_growth(trace, finding, &cause);
 }
 
 const struct rule late_rank_rule = {
