@@ -5,10 +5,7 @@
 static void every_rule_explains_a_bare_finding_without_blaming_a_line(void **state)
 {
     (void)state;
-    SCOPED(scratch_file) struct scratch_file file = scratch_file_new(NULL, 0);
-    struct trace_writer *writer = scratch_writer(&file);
-    sample_write(writer);
-    assert_ok(trace_writer_close(writer));
+    SCOPED(scratch_file) struct scratch_file file = sample_file();
     SCOPED(trace) struct trace *trace = open_path(file.path);
     size_t explained = 0;
     for (const struct rule *const *rule = rules; *rule; rule++) {

@@ -7,15 +7,6 @@
 #include "trace/part.h"
 #include "unit/trace_checks.h"
 
-static struct scratch_file sample_file(void)
-{
-    struct scratch_file file = scratch_file_new(NULL, 0);
-    struct trace_writer *writer = scratch_writer(&file);
-    sample_write(writer);
-    assert_ok(trace_writer_close(writer));
-    return file;
-}
-
 static struct derived_key key_of(uint64_t index)
 {
     return (struct derived_key){"levels", 3, index};

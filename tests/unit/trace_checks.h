@@ -12,6 +12,15 @@ struct event_list {
     size_t count, capacity;
 };
 
+static inline struct scratch_file sample_file(void)
+{
+    struct scratch_file file = scratch_file_new(NULL, 0);
+    struct trace_writer *writer = scratch_writer(&file);
+    sample_write(writer);
+    assert_ok(trace_writer_close(writer));
+    return file;
+}
+
 static inline struct trace *open_path(const char *path)
 {
     struct trace *trace = NULL;
