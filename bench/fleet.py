@@ -10,7 +10,6 @@ import asyncio
 import contextlib
 import multiprocessing
 import random
-import resource
 import sys
 import tempfile
 import time
@@ -21,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet_agents import NODES_PER_JOB, Agent, Observed
-from measuring import cpu_seconds, kilobytes
+from measuring import cpu_seconds, kilobytes, raise_file_limit
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "e2e"))
 
@@ -203,8 +202,7 @@ def main() -> int:
     parser.add_argument("--agents", type=int, default=1000)
     parser.add_argument("--seconds", type=float, default=8, help="of the rest, and of each round")
     options = parser.parse_args()
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    raise_file_limit()
     met = [measure(kind, options.agents, options.seconds) for kind in options.stores]
     print("the targets are met" if all(met) else "a target is missed")
     return 0 if all(met) else 1

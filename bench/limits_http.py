@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from limits_trial import GIB, KIB, MIB, Trial, asking
-from measuring import cpu_seconds
+from measuring import cpu_seconds, raise_file_limit
 
 STALL = 2.0  # seconds for which a server may take no byte, before it counts as not reading
 GET = b"GET /healthz HTTP/1.1\r\nHost: 127.0.0.1\r\n"
@@ -80,8 +80,7 @@ def flood(head: bytes, piece: bytes, server: Any) -> str:
 
 def crowd(count: int, body: int, server: Any) -> str:
     """Connections that each stop just before the end of their request."""
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    raise_file_limit()
     request = (announcing(body) + bytes(body))[:-1]
     with contextlib.ExitStack() as stack:
         closed = select.poll()

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-import resource
 import select
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 from console import answer_to
 from console_agents import SimulatedAgent
+from console_records import profile
 from limits_console import console
 from limits_trial import GIB, KIB, MIB, Ask, Trial, asking
+from measuring import raise_file_limit
 
 HISTORY = "nodes/north/trace/history"
 TOKEN = {"name": "a", "role": "viewer"}
+
+Request = tuple[str, str, object]  # a method, a path and a body
 
 
 def answers(calls: list[Any]) -> object:
@@ -28,34 +32,40 @@ def answers(calls: list[Any]) -> object:
 @contextlib.contextmanager
 def locked(server: Any) -> Iterator[None]:
     """Another program holds the database."""
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with contextlib.closing(sqlite3.connect(server.stores.database, 60)) as database:
         database.execute("BEGIN IMMEDIATE")
         yield
 
 
-def behind_a_lock(count: int, send: Callable[[Any], Callable[[], Any]], server: Any) -> object:
+def behind_a_lock(server: Any, client: Any, count: int, request: Request) -> object:
     """Requests that must write."""
-    one = send(server)
+    raise_file_limit()
     with locked(server):
-        calls = [one() for _ in range(count)]
+        calls = [client.send(*request) for _ in range(count)]
         answered = select.poll()
         answered.register(calls[-1].sock, select.POLLIN)
         answered.poll(10_000)
     return answers(calls)
 
 
-def as_admin(method: str, path: str, body: object, server: Any) -> Callable[[], Any]:
-    return partial(server.admin.send, method, path, body)
+def as_admin(count: int, request: Request, server: Any) -> object:
+    return behind_a_lock(server, server.admin, count, request)
 
 
 def north(server: Any) -> Any:
     return SimulatedAgent(server.url, server.join_token, "north")
 
 
-def as_agent(method: str, path: str, body: object, server: Any) -> Callable[[], Any]:
-    return partial(server.with_token(north(server).token).send, method, f"agent/{path}", body)
+def reports(count: int, size: int, server: Any) -> object:
+    node = server.with_token(north(server).token)
+    return behind_a_lock(server, node, count, ("POST", "agent/report", b"{}".ljust(size)))
+
+
+def parts(count: int, size: int, server: Any) -> object:
+    agent = north(server)
+    server.admin.post("records", profile(nodes=["north"]))
+    request = ("PUT", f"agent/tasks/{agent.take()['id']}/parts/0", bytes(size))
+    return behind_a_lock(server, server.with_token(agent.token), count, request)
 
 
 def crowding_out(rounds: int, server: Any) -> object:
@@ -99,17 +109,17 @@ def answering(count: int, frame: bytes, server: Any) -> object:
 def trials() -> Iterator[Trial]:
     roomy = partial(console, "--max-connections", "5000")
     refusal = "too many requests are waiting"
-    ask = partial(behind_a_lock, 4000, partial(as_admin, "POST", "tokens", TOKEN))
+    ask = partial(as_admin, 4000, ("POST", "tokens", TOKEN))
     yield asking("Queue: 4,000 requests", roomy, ask, refusal)
-    ask = partial(behind_a_lock, 1000, partial(as_admin, "DELETE", "records/absent", None))
+    ask = partial(as_admin, 1000, ("DELETE", "records/absent", None))
     yield asking("Queue: 1,000 slow requests", roomy, ask, refusal)
     vast = partial(console, "--max-connections", "18000")
-    for size in (0, 60_000):
-        ask = partial(behind_a_lock, 17_000, partial(as_agent, "POST", "report", b"{}".ljust(size)))
-        yield asking(f"Queue: 17,000 reports of {size:,} bytes", vast, ask, refusal, 600)
+    for send, size in product((reports, parts), (2, 60_000)):
+        ask = partial(send, 17_000, size)
+        yield asking(f"Queue: 17,000 {send.__name__} of {size:,} bytes", vast, ask, refusal, 600)
     tight = partial(console, "--max-connections", "8")
     ask = partial(crowding_out, 500)
-    yield asking("Queue: 500 parts whose connections go", tight, ask, 'status="503"', 500)
+    yield asking("Queue: 500 stalls whose connections go", tight, ask, 'status="503"', 500)
     cases: list[tuple[str, Ask, str, int]] = [
         ("200 questions at once", partial(questions, 200), "8 questions wait", 100),
         ("no answer", unanswered, "within 30 s", 100),

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import random
+import resource
 import shlex
 import subprocess
 import sys
@@ -68,6 +69,11 @@ class Job:
     def close(self) -> None:
         self.process.kill()
         self.process.wait()
+
+
+def raise_file_limit() -> None:
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def cpu_seconds(pid: int) -> float:
