@@ -80,7 +80,7 @@ const struct verb analyze_verb = {
             "        exposed_communication, late_rank, tensor_cores, allocator_churn,\n"
             "        garbage_collection, recompilation, slow_step, loss, grad_norm, gpu_gaps,\n"
             "        gpu_time_util, checkpoint, blocked_host, costly_modules, costly_functions,\n"
-            "        unaligned_products, memory_leak, fragmentation, out_of_memory,\n"
+            "        unaligned_products, memory_leak, fragmentation, out_of_memory, standstill,\n"
             "        slow_transfer, throttled_clocks, gpu_memory_full, pcie_link, link_errors,\n"
             "        congestion, slow_link, cpu_throttling, cpu_contention, tcp_retransmits;\n"
             "        hang, in a store; nsys's names work too\n"

@@ -7,6 +7,7 @@
 
 #define LEAST_BUSY_SHARE 0.1
 #define SILENT_SHARE 0.9
+#define LEAST_SILENCE 500000000
 
 bool is_blocking_builtin(const char *name)
 {
@@ -35,6 +36,20 @@ bool is_wait(const struct trace *trace, const struct call *call)
     struct trace_node node = trace_node_of(trace, trace->tracks.items[call->track].process);
     return call->count == 1 && call->self > SILENT_SHARE * (node.end - node.start) &&
            !is_written_by_user(symbol);
+}
+
+uint32_t silent_call(const struct trace *trace, const struct calls *calls, uint32_t track)
+{
+    for (size_t id = 1; id < calls->tree.count; id++) {
+        const struct call *call = &calls->tree.items[id];
+        if (call->track != track || !call->was_innermost || !(KIND_BIT(call->kind) & PYTHON_KINDS))
+            continue;
+        struct trace_node node = trace_node_of(trace, trace->tracks.items[track].process);
+        if (call->self == call->total &&
+            call->self > MAX(LEAST_SILENCE, SILENT_SHARE * (node.end - node.start)))
+            return id;
+    }
+    return 0;
 }
 
 struct thread_use {

@@ -1,4 +1,5 @@
 // The user's own functions that cost most, as information.
+#include "analysis/calls/waits.h"
 #include "analysis/places.h"
 #include "analysis/rules/costs.h"
 
@@ -10,6 +11,10 @@ static bool is_users_function(const struct evidence *evidence, const struct call
 
 static void examine(struct inquiry *inquiry, struct evidence *evidence)
 {
+    // Such a function may be blocked, and cost nothing.
+    if (!evidence->has_gpu &&
+        silent_call(evidence->trace, &evidence->activity->calls, evidence->main_track))
+        return;
     struct finding *finding =
         list_costliest(inquiry, evidence, &costly_functions_rule, is_users_function);
     if (!finding)

@@ -80,7 +80,7 @@ extern const struct rule recompilation_rule, garbage_collection_rule, allocator_
     costly_modules_rule, costly_functions_rule;
 extern const struct rule throttled_clocks_rule, gpu_memory_full_rule, pcie_link_rule,
     link_errors_rule, congestion_rule, slow_link_rule;
-extern const struct rule memory_leak_rule;
+extern const struct rule memory_leak_rule, standstill_rule;
 extern const struct rule cpu_throttling_rule, cpu_contention_rule, tcp_retransmits_rule;
 
 extern const struct rule fragmentation_rule, out_of_memory_rule;
