@@ -149,7 +149,13 @@ class Gpu:
 
     def driver(self, kind, operation, **fields):
         process = fake_gpu.process
-        now, correlation = time.time_ns(), process.fake_gpu_next_correlation()
+        # CUPTI's clock and the probe's differ by nanoseconds, so keep the time well clear of any
+        # call that would lend it a line. Those through ctypes are not recorded.
+        clock = (ctypes.c_int64 * 2)()
+        process.usleep(100)
+        process.clock_gettime(time.CLOCK_REALTIME, clock)
+        process.usleep(100)
+        now, correlation = clock[0] * 10**9 + clock[1], process.fake_gpu_next_correlation()
         shared = {"start": now, "end": now + 1, "correlation": correlation, "device": 1}
         fields = {"kind": kind, "type": operation, "target_kind": 3, **fields}
         for activity in (fields, {"name": fake_gpu.lasting("cudaMalloc")}):
