@@ -110,7 +110,7 @@ static bool write_ending(struct capture *capture, int64_t asked_at, bool times_s
         capture->window.end = MAX(capture->window.end, asked_at);
     bool has_steps = capture->options->steps && capture_write_chosen_steps(capture);
     if (has_steps)
-        capture_note_stepless(capture);
+        capture_note_unawaited(capture);
     if (capture->sieve) {
         capture_write_slow_steps(capture);
         has_steps = capture->result->tally.seen;

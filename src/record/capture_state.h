@@ -120,8 +120,8 @@ struct error *capture_record_steps(struct capture *capture);
 /** Writes the wanted steps. Returns false if there are none, and so nothing to trim to. */
 bool capture_write_chosen_steps(struct capture *capture);
 
-/** A process that was named, and is no launcher, was probably expected to step. */
-void capture_note_stepless(struct capture *capture);
+/** Notes a process with too few steps, or with none although it was named and is no launcher. */
+void capture_note_unawaited(struct capture *capture);
 
 // capture_slow.c: a capture of the slow steps alone.
 

@@ -3,6 +3,7 @@
 #include "record/capture_state.h"
 
 #define LATE_RANK_PATIENCE (10 * SECOND)
+#define FIRST_SIGN_PATIENCE (500 * MILLISECOND)
 
 struct step_range capture_chosen_steps(const struct capture *capture,
                                        const struct recording *recording)
@@ -106,10 +107,23 @@ static bool awaits_rank(const struct capture *capture)
     return false;
 }
 
+/** A few short steps can be over before a busy machine has let another process end its first. */
+static bool awaits_first_sign(const struct capture *capture)
+{
+    char reason[WIRE_TEXT_SIZE];
+    if (clock_now() > capture->step_request.origin + FIRST_SIGN_PATIENCE)
+        return false;
+    EACH_RECORDING (recording, capture)
+        if (recording_live(recording) && !step_log_is_active(recording_steps(recording)) &&
+            !recording_step_problem(recording, reason))
+            return true;
+    return false;
+}
+
 /** *made_at is when the processes that step had first made enough. */
 static bool is_done(const struct capture *capture, int64_t *made_at)
 {
-    if (!all_steps_made(capture))
+    if (!all_steps_made(capture) || awaits_first_sign(capture))
         return false;
     *made_at = *made_at ?: clock_now();
     return !awaits_rank(capture) || clock_now() > *made_at + LATE_RANK_PATIENCE;
@@ -142,18 +156,25 @@ struct error *capture_record_steps(struct capture *capture)
                 recording_set_deadline(recording,
                                        clock_now() + options->step_timeout + PROBE_PATIENCE);
         struct capture_progress progress = capture_poll_and_show(capture);
-        if (options->step_timeout && progress.since_last_step > options->step_timeout)
+        if (options->step_timeout && progress.since_last_step > options->step_timeout &&
+            !all_steps_made(capture))
             return explain_missing_steps(capture, progress.steps);
     }
     return NULL;
 }
 
-void capture_note_stepless(struct capture *capture)
+void capture_note_unawaited(struct capture *capture)
 {
     EACH_RECORDING (recording, capture) {
         const struct target *target = recording->target;
-        if (!capture->arrivals && target->named && !target->leads_to_others &&
-            !capture_chosen_steps(capture, recording).count)
+        size_t count = capture_chosen_steps(capture, recording).count;
+        if (count && count < capture->options->steps && !recording->is_finished)
+            capture_note_ending(
+                capture,
+                "process %d had made %zu of %zu steps when the others were done; if its steps "
+                "are slower, attach to it alone",
+                target->pid, count, capture->options->steps);
+        if (!count && !capture->arrivals && target->named && !target->leads_to_others)
             capture_note_ending(
                 capture,
                 "process %d showed no sign of a step and was not waited for; if its steps "

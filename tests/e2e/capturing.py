@@ -1,7 +1,9 @@
 """Captures that a test holds open while it tells the job what to do."""
 
 import contextlib
+import ctypes
 import json
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -26,6 +28,19 @@ def recording(pid, *options, output="trace.tap", status=0, **popen_options):
             assert recorder.returncode == status, recorder.messages
         finally:
             recorder.kill()
+
+
+@contextlib.contextmanager
+def thread_stopped(tid):
+    """Unlike SIGSTOP, this lets the other threads run: a recorder keeps its heartbeat."""
+    seize, interrupt, detach = 0x4206, 0x4207, 17
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(seize, tid, None, None) == ptrace(interrupt, tid, None, None) == 0
+    assert os.WIFSTOPPED(os.waitpid(tid, 0)[1])
+    try:
+        yield
+    finally:
+        ptrace(detach, tid, None, None)
 
 
 def start_calls(start, version, **options):

@@ -1,13 +1,10 @@
 """The pystack source, on every supported Python."""
 
-import contextlib
-import ctypes
 import json
-import os
 from pathlib import Path
 
 import pytest
-from capturing import ask, chrome_events, recording, source, start_calls
+from capturing import ask, chrome_events, recording, source, start_calls, thread_stopped
 from harness import PYTHONS, WORKLOADS, gputap, report, stats, wait_until
 from loading import status_field
 
@@ -140,24 +137,11 @@ def test_an_unknown_python_is_named(start, version, cause):
     assert ask(job, "flood 10") == "None"
 
 
-@contextlib.contextmanager
-def main_thread_stopped(pid):
-    """Unlike SIGSTOP, this leaves a recorder its heartbeat, so the capture lasts."""
-    seize, interrupt, detach = 0x4206, 0x4207, 17
-    ptrace = ctypes.CDLL(None).ptrace
-    assert ptrace(seize, pid, None, None) == ptrace(interrupt, pid, None, None) == 0
-    assert os.WIFSTOPPED(os.waitpid(pid, 0)[1])
-    try:
-        yield
-    finally:
-        ptrace(detach, pid, None, None)
-
-
 @both_hooks
 def test_drops_are_counted_and_the_stack_recovers(start, version):
     job = start_calls(start, version)
     with recording(job.pid) as recorder:
-        with main_thread_stopped(recorder.pid):
+        with thread_stopped(recorder.pid):
             ask(job, "flood 400000")
         wait_until(lambda: ask(job, "after_flood") and has_call("after_flood"))
     # Each call of leaf makes four records.
