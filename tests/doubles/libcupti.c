@@ -8,6 +8,7 @@
 //   FAKE_CUPTI_DEAF            they can, but have no records
 //   FAKE_CUPTI_CUSTOM_RECORDS  an earlier client has left its own layouts switched on
 //   FAKE_CUPTI_VERSION         in place of the release's last
+#include <cupti_driver_cbid.h>
 #include <cupti_version.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -48,6 +49,7 @@ static void *callback_user;
 static bool callbacks[3][MAX_CALLS]; // of the driver, the runtime and resources
 static _Thread_local bool is_in_resource_callback;
 static _Atomic uint64_t total_cost, session_count;
+static bool has_traced_calls;
 
 static struct clock_pair {
     uint64_t wall, own;
@@ -429,6 +431,9 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
     LOCKED_AND_ALIVE;
     if (!subscribed || (void *)subscriber != &subscribed || cbid >= MAX_CALLS)
         return CUPTI_ERROR_INVALID_PARAMETER;
+    fake_gpu_require(has_traced_calls || domain != CUPTI_CB_DOMAIN_DRIVER_API ||
+                         cbid != CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+                     "until calls have been traced, switching a launch's callback garbles records");
     if (domain >= CUPTI_CB_DOMAIN_DRIVER_API && domain <= CUPTI_CB_DOMAIN_RESOURCE)
         callbacks[domain - CUPTI_CB_DOMAIN_DRIVER_API][cbid] = enable;
 #if CUPTI_API_VERSION >= 20
@@ -474,6 +479,7 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
     kinds |= UINT64_C(1) << kind;
     fake_gpu_launch_observer = observe_launch;
     has_traced = true;
+    has_traced_calls |= kind == CUPTI_ACTIVITY_KIND_DRIVER;
     fake_gpu_observer = observe;
     return CUPTI_SUCCESS;
 }

@@ -7,6 +7,7 @@
 #include "probe/cuda/launches.h"
 #include "probe/cuda/records.h"
 #include "probe/cuda/timestamps.h"
+#include "probe/cuda/work_gate.h"
 #include "probe/probe.h"
 
 // Enabled in this order, so that work is never recorded without the call that launched it.
@@ -114,10 +115,15 @@ static void enable_memory_kinds(void)
 
 static void disable_kinds(void)
 {
+    work_gate_forget();
+    subscription_guard_work(work_gate_note_call);
+    work_gate_close();
     while (session.enabled_memory_kinds)
         cupti.cuptiActivityDisable(memory_kinds[--session.enabled_memory_kinds]);
     while (session.enabled_kinds)
         cupti.cuptiActivityDisable(session.kinds[--session.enabled_kinds]);
+    work_gate_open();
+    subscription_guard_work(NULL);
     // A buffer that stayed behind would swallow the first records of CUPTI's next client. A call
     // that was under way may take one during the first flush.
     cupti.cuptiActivityFlushAll(CUPTI_FLUSH_FORCED);
@@ -141,12 +147,17 @@ bool session_open(struct kineto_state kineto)
     return true;
 }
 
-// CUPTI sets itself up when kinds are first enabled.
+// CUPTI sets itself up when kinds are first enabled. Until it has traced calls once, switching a
+// callback during its call garbles that thread's records for good, also for torch.profiler.
 bool session_rehearse(void)
 {
+    const enum cupti_kind *kinds = session.kinds;
+    if (kinds == kernels_alone)
+        session.kinds = calls_and_kernels;
     if (!enable_kinds())
         return false;
     disable_kinds();
+    session.kinds = kinds;
     return true;
 }
 

@@ -6,11 +6,12 @@
 #include "probe/cuda/graphs.h"
 
 static void *subscriber;
-static call_listener *_Atomic listeners[INTEREST_COUNT];
+static call_listener *_Atomic listeners[INTEREST_COUNT], *_Atomic work_guard;
 
 // Of the driver's functions and of the runtime's. Found by name, so that those of a later CUDA
 // count too.
 static uint8_t interests[2][CUPTI_CALL_ID_LIMIT];
+static bool queues_work[CUPTI_CALL_ID_LIMIT]; // of the driver's
 
 static enum interest interest_in(const char *function)
 {
@@ -33,9 +34,13 @@ static void find_interests(void)
     for (int runtime = 0; runtime < 2 && !found; runtime++) {
         for (uint32_t id = 1; id < CUPTI_CALL_ID_LIMIT; id++) {
             const char *name = NULL;
-            if (cupti.cuptiGetCallbackName(CUPTI_DOMAIN_DRIVER + runtime, id, &name) == CUPTI_OK &&
-                name)
-                interests[runtime][id] = interest_in(name);
+            if (cupti.cuptiGetCallbackName(CUPTI_DOMAIN_DRIVER + runtime, id, &name) != CUPTI_OK ||
+                !name)
+                continue;
+            interests[runtime][id] = interest_in(name);
+            if (!runtime)
+                queues_work[id] =
+                    strstr(name, "Launch") || strstr(name, "Memcpy") || strstr(name, "Memset");
         }
     }
     found = true;
@@ -51,6 +56,9 @@ static void dispatch(void *user, uint32_t domain, uint32_t id, const void *data)
         graphs_note_node(id, data);
     } else if ((domain == CUPTI_DOMAIN_DRIVER || domain == CUPTI_DOMAIN_RUNTIME) &&
                id < CUPTI_CALL_ID_LIMIT) {
+        call_listener *guard = work_guard;
+        if (guard && domain == CUPTI_DOMAIN_DRIVER && queues_work[id])
+            guard(data);
         call_listener *listener = listeners[interests[domain == CUPTI_DOMAIN_RUNTIME][id]];
         if (listener)
             listener(data);
@@ -105,6 +113,17 @@ int subscription_follow(enum interest interest, call_listener *listener)
         }
     }
     return result;
+}
+
+void subscription_guard_work(call_listener *listener)
+{
+    if (!subscriber)
+        return;
+    find_interests();
+    work_guard = listener;
+    for (uint32_t id = 1; id < CUPTI_CALL_ID_LIMIT; id++)
+        if (queues_work[id] && !listeners[interests[0][id]])
+            cupti.cuptiEnableCallback(listener != NULL, subscriber, CUPTI_DOMAIN_DRIVER, id);
 }
 
 void subscription_release(void)
