@@ -78,6 +78,13 @@ def test_only_the_idle_time_of_a_loader_is_lost_and_a_collection_in_it_counts_on
     assert lines[2].startswith("Findings") and "Loses 4.00 ms a step (40%)" in lines[3]
 
 
+def test_the_lead_that_empty_cache_loses_on_an_h100_is_the_allocators():
+    findings = report(ROOT / "tests/fixtures/h100_empty_cache.json.gz")["findings"]
+    [warning] = [row for row in findings if row["severity"] != "info"]
+    assert warning["rule"] == "allocator_churn"
+    assert warning["location"].endswith("release_cache")
+
+
 @pytest.mark.parametrize(
     ("kernel", "host_work", "expected"),
     [

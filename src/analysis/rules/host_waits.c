@@ -105,15 +105,28 @@ static struct suspects *list_for(struct evidence *evidence, const struct host_wa
     return copies || wait->route.to_device ? &evidence->copy_waits : &evidence->syncs;
 }
 
+/** The lead lost in a free is the allocator's too. Returns false if the wait is no free. */
+static bool extend_free(struct suspects *allocations, size_t *next, struct span wait)
+{
+    struct suspect *items = allocations->list.items;
+    while (*next < allocations->list.count && items[*next].span.start < wait.start)
+        ++*next;
+    if (*next == allocations->list.count || items[*next].span.start != wait.start)
+        return false;
+    items[*next].span.end = wait.end;
+    return true;
+}
+
 void find_host_waits(struct evidence *evidence)
 {
     SCOPED(vector) struct host_waits waits = {0};
     list_waits(evidence, &waits);
     keep_blocking(&waits);
     int64_t period = spans_length(&evidence->scope) / evidence_periods(evidence);
-    for (size_t i = 0; i < waits.list.count; i++) {
+    for (size_t i = 0, allocation = 0; i < waits.list.count; i++) {
         struct suspect suspect = waits.list.items[i].suspect;
         suspect.span.end = MIN(horizon(&waits, i), time_add(suspect.span.end, period));
-        evidence_note(evidence, list_for(evidence, &waits.list.items[i]), suspect);
+        if (!extend_free(&evidence->episodes[ROLE_ALLOCATION], &allocation, suspect.span))
+            evidence_note(evidence, list_for(evidence, &waits.list.items[i]), suspect);
     }
 }
