@@ -44,12 +44,17 @@ def wait_until_blocked(pid):
     wait_until(lambda: status_field(pid, "State")[0] == "S", "the job to block")
 
 
-def probe_threads(pid):
-    count = 0
+def probe_thread_ids(pid):
+    found = []
     for task in Path(f"/proc/{pid}/task").iterdir():
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # it has ended
-            count += (task / "comm").read_text() == "gputap\n"
-    return count
+            if (task / "comm").read_text() == "gputap\n":
+                found.append(int(task.name))
+    return found
+
+
+def probe_threads(pid):
+    return len(probe_thread_ids(pid))
 
 
 def assert_unharmed(job):

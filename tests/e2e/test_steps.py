@@ -153,6 +153,15 @@ def test_a_wait_for_steps_times_out_with_an_explanation(loops):
     assert stats("trace.tap", "ops")  # nothing is lost
 
 
+def test_a_process_that_never_steps_is_left_behind_and_named(loops, start):
+    switch(loops, "plain")
+    idle = start_calls(start, "3.12")
+    gputap("attach", f"{idle.pid},{loops.pid}", "--steps", 2, "--timeout", "1h", "-o", "trace.tap")
+    steps = {process["pid"]: process["steps"] for process in report("trace.tap")["processes"]}
+    assert steps == {idle.pid: 0, loops.pid: 2}
+    assert f"process {idle.pid} showed no sign of a step" in report("trace.tap")["note"]
+
+
 def test_a_killed_recorder_keeps_its_steps(loops):
     switch(loops, "plain")
     with recording(loops.pid, "--steps", 1000000, "-t", "torch", status=-9) as recorder:

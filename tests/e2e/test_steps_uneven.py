@@ -1,11 +1,11 @@
 """--steps on several processes that do not step alike."""
 
 import subprocess
-from pathlib import Path
 
 import pytest
 from capturing import ask, start_calls, thread_stopped
 from harness import GPUTAP, PATIENCE, gputap, python, report, wait_until
+from loading import probe_thread_ids
 
 STEPPER = """
 import sys, time
@@ -28,28 +28,12 @@ def step_counts():
     return {process["pid"]: process["steps"] for process in report("trace.tap")["processes"]}
 
 
-def control_thread(pid):
-    [tid] = [
-        int(task.name)
-        for task in Path(f"/proc/{pid}/task").iterdir()
-        if (task / "comm").read_text() == "gputap\n"
-    ]
-    return tid
-
-
 @pytest.mark.alone
 def test_one_that_ends_its_first_step_after_the_other_is_done_gets_all(start):
     quick, slow = start_stepper(start, 0.001), start_stepper(start, 0.1)
     gputap("attach", f"{quick.pid},{slow.pid}", *THREE_STEPS)
     assert step_counts() == {quick.pid: 3, slow.pid: 3}
     assert report("trace.tap")["complete"]
-
-
-def test_one_that_never_steps_is_left_behind_and_named(start):
-    idle, busy = start_calls(start, "3.12"), start_stepper(start, 0.001)
-    gputap("attach", f"{idle.pid},{busy.pid}", *THREE_STEPS, "--timeout", "1h")
-    assert step_counts() == {idle.pid: 0, busy.pid: 3}
-    assert f"process {idle.pid} showed no sign of a step" in report("trace.tap")["note"]
 
 
 @pytest.mark.alone
@@ -59,7 +43,8 @@ def test_one_that_steps_only_as_the_capture_stops_is_named(start):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as recorder:
         try:
             assert recorder.stderr.readline().startswith(b"Recording")
-            with thread_stopped(control_thread(late.pid)):  # so it does not hear of the stop
+            [control_thread] = probe_thread_ids(late.pid)
+            with thread_stopped(control_thread):  # so it does not hear of the stop
                 wait_until(lambda: ask(early, "is_leaf_hooked") == "False")
                 ask(late, "flood 1")
             _, messages = recorder.communicate(timeout=PATIENCE)
