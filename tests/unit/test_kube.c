@@ -76,8 +76,35 @@ TEST(an_ending_names_the_first_cause)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED(json_t) json_t *pod = parse(cases[i][0]);
-        struct ending ending = ending_of(pod);
+        struct ending ending = ending_of(pod, &(double){0});
         assert_string_equal(ending.reason, cases[i][1]);
+    }
+}
+
+#define POD(metadata, phase, containers)                                                           \
+    "{'metadata':{'uid':'1','name':'p','namespace':'n'" metadata                                   \
+    "}," STATUS("'phase':'" phase "',", containers) "}"
+#define GRACE(seconds, until)                                                                      \
+    ",'deletionTimestamp':'2026-01-01T00:00:" #until "Z','deletionGracePeriodSeconds':" #seconds
+
+TEST(a_deletion_is_the_cause_only_if_it_came_first)
+{
+    const char *cases[][3] = {
+        {POD(GRACE(30, 50), "Running", ""),
+         POD(GRACE(0, 51), "Failed", ENDED("a", "state", "Error", 137, 50)),
+         "Deleted, then Error: container a exited with code 137"},
+        {POD("", "Failed", ENDED("a", "state", "Error", 3, 20)),
+         POD(GRACE(0, 20), "Failed", ENDED("a", "state", "Error", 3, 20)),
+         "Error: container a exited with code 3"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct pods pods = {.folder = -1};
+        for (int is_last = 0; is_last < 2; is_last++) {
+            SCOPED(json_t) json_t *pod = parse(cases[i][is_last]);
+            pods_put(&pods, pod, is_last);
+        }
+        assert_string_equal(pods.all.items[0].ending.reason, cases[i][2]);
+        pods_free(&pods);
     }
 }
 
@@ -182,6 +209,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cgroups_name_the_pod_under_each_driver_and_runtime),
         cmocka_unit_test(an_ending_names_the_first_cause),
+        cmocka_unit_test(a_deletion_is_the_cause_only_if_it_came_first),
         cmocka_unit_test(a_failure_outlasts_many_later_pods_but_not_for_ever),
         cmocka_unit_test(pods_that_finished_long_ago_crowd_out_no_other),
         cmocka_unit_test(a_static_pod_is_the_mirror_that_lists_its_container),

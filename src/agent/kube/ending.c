@@ -59,10 +59,9 @@ static const json_t *disruption_of(const json_t *status)
     return NULL;
 }
 
-static struct ending find_ending(const json_t *pod)
+static struct ending find_ending(const json_t *pod, double deleted_us)
 {
     const json_t *status = json_object_get(pod, "status");
-    const json_t *metadata = json_object_get(pod, "metadata");
     bool has_succeeded = json_has_text(status, "phase", "Succeeded");
     struct ending own = {0};
     weigh_containers(json_object_get(status, "containerStatuses"),
@@ -78,12 +77,7 @@ static struct ending find_ending(const json_t *pod)
                  json_text(cause, "reason") ?: "Disrupted", json_text(cause, "message") ?: "");
         return ending;
     }
-    // The timestamp is the end of the grace period.
-    int64_t deadline = instant_of(metadata, "deletionTimestamp");
-    if (!deadline)
-        return own;
-    double asked = deadline - 1e6 * json_whole(metadata, "deletionGracePeriodSeconds");
-    if (own.weight && own.time_us < asked)
+    if (!deleted_us || (own.weight && own.time_us < deleted_us))
         return own;
     ending.weight = own.weight ? ENDING_FAILED : ENDING_DELETED;
     snprintf(ending.reason, sizeof(ending.reason), "Deleted%s%.300s", own.weight ? ", then " : "",
@@ -91,9 +85,13 @@ static struct ending find_ending(const json_t *pod)
     return ending;
 }
 
-struct ending ending_of(const json_t *pod)
+struct ending ending_of(const json_t *pod, double *deleted_us)
 {
-    struct ending ending = find_ending(pod);
+    const json_t *metadata = json_object_get(pod, "metadata");
+    int64_t end_of_grace = instant_of(metadata, "deletionTimestamp");
+    if (end_of_grace && !*deleted_us)
+        *deleted_us = end_of_grace - 1e6 * json_whole(metadata, "deletionGracePeriodSeconds");
+    struct ending ending = find_ending(pod, *deleted_us);
     uint32_t code;
     for (char *at = ending.reason; *at; at += utf8_decode(at, &code))
         if (!utf8_decode(at, &code)) // a text was cut within a character

@@ -19,4 +19,8 @@ struct ending {
     int64_t time_us; // 0 if the pod does not say
 };
 
-struct ending ending_of(const json_t *pod);
+/**
+ * `deleted_us` is when the pod's deletion was asked for, kept from one version of it to the next; 0
+ * at first. The kubelet's last word moves the pod's own timestamp to after its containers' ends.
+ */
+struct ending ending_of(const json_t *pod, double *deleted_us);
