@@ -34,6 +34,17 @@ static const void *table_of(const struct dynamic *library, int64_t tag)
     return (const void *)(address && address < library->base ? library->base + address : address);
 }
 
+bool dynamic_holds(const struct dl_phdr_info *library, const void *address)
+{
+    for (int i = 0; i < library->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &library->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD &&
+            (uintptr_t)address - library->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            return true;
+    }
+    return false;
+}
+
 struct dynamic dynamic_of(const struct dl_phdr_info *library)
 {
     struct dynamic dynamic = {.base = library->dlpi_addr};

@@ -11,6 +11,9 @@ struct dynamic {
     const uint32_t *gnu_hashes, *old_hashes;
 };
 
+/** By its segments: another library may lie in a gap between them. */
+bool dynamic_holds(const struct dl_phdr_info *library, const void *address);
+
 struct dynamic dynamic_of(const struct dl_phdr_info *library);
 
 bool dynamic_links_to(const struct dynamic *library, const char *prefix);

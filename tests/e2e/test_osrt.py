@@ -228,6 +228,16 @@ def test_on_glibc_2_17(blocking):
     assert seen >= {("pthread_cond_wait", "await_condition"), ("usleep", "doze_in_plugin")}
 
 
+def test_a_library_in_the_gap_between_anothers_segments():
+    """The kernel leaves such gaps in the program and in ld.so, and later maps libraries there."""
+    in_gap = PLUGIN.replace("? 1 : 0", "|| (unsigned long)doze_in_plugin >> 28 != 2")
+    compiled(in_gap, "-shared", "-fPIC", "-Wl,-Ttext-segment=0x20000000", name="plugin.so")
+    flags = ("-no-pie", "-Wl,-Tbss=0x30000000,-rpath,$ORIGIN")
+    program = compiled((WORKLOADS / "blocking.c").read_text(), *flags)
+    trace = run(program, "load", *["doze"] * 50)
+    assert functions(calls(trace, "name = 'usleep'")[0])[:2] == ["doze_in_plugin", "load"]
+
+
 def is_hooked(job):
     job.send("tell_hooked")
     return job.expect("hooked") == "1"

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "probe/dynamic.h"
 #include "probe/heap/allocators.h"
 #include "probe/heap/ledger.h"
 #include "probe/heap/thinning.h"
@@ -17,13 +18,7 @@ static bool program_has_malloc, has_looked;
 static int contains(struct dl_phdr_info *program, size_t size, void *address)
 {
     (void)size;
-    for (size_t i = 0; i < program->dlpi_phnum; i++) {
-        const ElfW(Phdr) *part = &program->dlpi_phdr[i];
-        if (part->p_type == PT_LOAD &&
-            (uintptr_t)address - program->dlpi_addr - part->p_vaddr < part->p_memsz)
-            return 1;
-    }
-    return -1;
+    return dynamic_holds(program, address) ? 1 : -1;
 }
 
 static void report(bool has_all_frees)

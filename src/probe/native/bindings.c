@@ -4,7 +4,6 @@
 #include <sys/auxv.h>
 
 #include "probe/dynamic.h"
-#include "probe/native/modules.h"
 #include "probe/slots.h"
 
 #define NAME_SLOTS 1024
@@ -55,19 +54,19 @@ struct pass {
     bool has_failed;
     const struct interposed_set *restored;
     struct dynamic library;
-    struct module module;
+    const struct dl_phdr_info *loaded;
 };
 
 /** False if the library is to be passed over. */
 static bool enter_library(struct pass *pass, const struct dl_phdr_info *library)
 {
-    pass->module = module_of(library);
+    pass->loaded = library;
     pass->library = dynamic_of(library);
-    bool is_probe = (uintptr_t)sets >= pass->module.start && (uintptr_t)sets < pass->module.end;
     bool is_loader = strncmp(basename(library->dlpi_name), "ld-linux", strlen("ld-linux")) == 0;
     pass->is_past_loader |= is_loader;
-    return pass->index++ >= pass->known && !is_probe && !is_loader &&
-           pass->module.start != getauxval(AT_SYSINFO_EHDR);
+    return pass->index++ >= pass->known && !is_loader &&
+           !dynamic_holds(library, (const void *)sets) &&
+           !dynamic_holds(library, (const void *)getauxval(AT_SYSINFO_EHDR));
 }
 
 static bool is_part_of_glibc(const char *path)
@@ -118,10 +117,9 @@ static bool redirect_import(void *context, const struct dynamic_import *import)
     const struct interposed *function = *name_slot(import->name);
     if (!function || !function->is_plain)
         return true;
-    uintptr_t value = (uintptr_t)*import->slot;
-    bool is_due = value == (uintptr_t)function->original;
-    if (!is_due && import->is_call && !import->is_read_only && value >= pass->module.start &&
-        value < pass->module.end) {
+    const void *value = *import->slot;
+    bool is_due = value == function->original;
+    if (!is_due && import->is_call && !import->is_read_only && dynamic_holds(pass->loaded, value)) {
         // Unbound. A library that came by dlopen may look in a scope of its own first.
         is_due = (!function->has_rival || !pass->is_past_loader) &&
                  (!function->version ||
@@ -161,10 +159,9 @@ static int keep_watched(struct dl_phdr_info *library, size_t size, void *context
     struct pass *pass = context;
     if (pass->index++ >= pass->known)
         return 1;
-    struct module module = module_of(library);
     for (size_t i = pass->kept; i < watched_count; i++) {
         struct watched import = watched[i];
-        if ((uintptr_t)import.slot >= module.start && (uintptr_t)import.slot < module.end) {
+        if (dynamic_holds(library, (const void *)import.slot)) {
             watched[i] = watched[pass->kept];
             watched[pass->kept++] = import;
         }

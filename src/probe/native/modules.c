@@ -29,7 +29,7 @@ struct found_object {
 };
 static int (*find_object)(uintptr_t address, struct found_object *out);
 
-struct module module_of(const struct dl_phdr_info *library)
+static struct module module_of(const struct dl_phdr_info *library)
 {
     struct module module = {.name = library->dlpi_name};
     for (int i = 0; i < library->dlpi_phnum; i++) {
@@ -37,9 +37,11 @@ struct module module_of(const struct dl_phdr_info *library)
         uintptr_t start = library->dlpi_addr + segment->p_vaddr;
         if (segment->p_type == PT_GNU_EH_FRAME)
             module.unwind_index = start;
-        if (segment->p_type == PT_LOAD) {
+        if (segment->p_type == PT_LOAD)
             module.start = module.start ?: start - segment->p_offset;
-            module.end = start + segment->p_memsz;
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
+            module.code_start = module.code_start ?: start;
+            module.code_end = start + segment->p_memsz;
         }
     }
     return module;
@@ -89,7 +91,7 @@ uint32_t modules_generation(void)
 bool modules_find(uintptr_t pc, struct module *out)
 {
     for (size_t i = 0, count = module_count; i < count; i++) {
-        if (pc >= modules[i].start && pc < modules[i].end) {
+        if (pc >= modules[i].code_start && pc < modules[i].code_end) {
             *out = modules[i];
             return true;
         }
@@ -97,7 +99,8 @@ bool modules_find(uintptr_t pc, struct module *out)
     struct found_object found;
     if (!find_object || find_object(pc, &found) != 0)
         return false;
-    *out = (struct module){found.start, found.end, found.unwind_index, found.library->l_name};
+    *out = (struct module){found.start, found.start, found.end, found.unwind_index,
+                           found.library->l_name};
     return true;
 }
 

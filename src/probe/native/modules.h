@@ -5,12 +5,11 @@
 #include <stdbool.h>
 
 struct module {
-    uintptr_t start, end; // its ELF header is at the start
+    uintptr_t start;                // of its ELF header
+    uintptr_t code_start, code_end; // another library may lie between its code and its data
     uintptr_t unwind_index;
     const char *name; // the loader's, so freed with the library
 };
-
-struct module module_of(const struct dl_phdr_info *library);
 
 /** Call on the probe's thread before the first use. */
 void modules_prepare(void);
