@@ -20,6 +20,7 @@ from host_metrics import gpu_metrics_equal_nvidia_smis, rdma_lies_within_sysfs_c
 from launch_case import launched_job_is_recorded_from_its_start
 from memory_case import memory_equals_torchs_totals
 from range_case import capture_ranges_hold_their_own_kernels
+from repeat_case import job_survives_repeated_captures
 from residue_case import what_a_capture_leaves_behind
 from rig import HERE, Event, Process, Rig, Skip, require
 from snapshots import snapshot_equals_torchs_statistics
@@ -146,11 +147,11 @@ def graph_built_before_the_attach(rig: Rig) -> Figures:
         events = rig.spans("graph.tap")
         require(all("graph id" in k["args"] for k in of(events, "kernel")), "graph ids are missing")
         seen.append(work(rig, events))
+    with rig.capture(job, "graph-building.tap"):
+        require(job.ask("build_graph(), replay_graph(4)")[1] == 4, "a new graph is wrong")
     theirs = work(rig, profile(rig, job, "replay_graph(4)"))
     for cycle, ours in enumerate(seen):
         require_same(ours, theirs, f"cycle {cycle}")
-    with rig.capture(job, "graph-building.tap"):
-        require(job.ask("build_graph(), replay_graph(4)")[1] == 4, "a new graph is wrong")
     return {"cycles": cycles, "events_per_cycle": sum(theirs.values())}
 
 
@@ -261,15 +262,17 @@ def torch_profiler_keeps_working(rig: Rig) -> Figures:
 
     with rig.capture(job, "profiler-ran.tap"):
         job.ask("train(3)")
-    ours = rig.spans("profiler-ran.tap")
-    if rig.on_gpu:
+    was_refused = "kept CUPTI's callbacks" in (rig.gpu_source("profiler-ran.tap")["reason"] or "")
+    ours = [] if was_refused else rig.spans("profiler-ran.tap")
+    if rig.on_gpu and not was_refused:
         launch_delay(ours, "gputap after torch.profiler")
 
     untouched = work(rig, profile(rig, rig.start_torch(), "train(3)"))
     require_same(first, untouched, "torch.profiler started during a capture")
     require_same(second, untouched, "torch.profiler running at the attach")
-    require_same(work(rig, ours), untouched, "gputap after torch.profiler")
-    return {"events": sum(untouched.values())}
+    if not was_refused:
+        require_same(work(rig, ours), untouched, "gputap after torch.profiler")
+    return {"events": sum(untouched.values()), "refused_afterwards": was_refused}
 
 
 def job_outlives_gputap_and_may_exit_first(rig: Rig) -> Figures:
@@ -337,6 +340,7 @@ def overhead(rig: Rig) -> Figures:
 
 CASES: list[Callable[[Rig], Figures]] = [
     kernels_equal_torch_profilers,
+    job_survives_repeated_captures,
     overhead,
     what_a_capture_leaves_behind,
     torch_profiler_keeps_working,

@@ -60,21 +60,15 @@ def watch_estimates_kernel_time(rig: Rig) -> dict[str, Any]:
     figures: dict[str, Any] = {"step_ratio": {"watched": plain / watched, "after": plain / after}}
 
     before = job.ask("memory()")
-    rates = {"watch": watch(rig, job, "watch", seconds, "--overhead", 50)}
+    rate = watch(rig, job, "watch", seconds, "--overhead", 50)
     for place, old, new in zip(("host", "device"), before, job.ask("memory()")):
         figures[f"{place}_mb_added_by_later_bursts"] = (new - old) / 1e6
     job.ask(f"stop_training(), start_profiler(), train({PROFILED_STEPS})")
-    job.ask("stop_profiler('torch-profiler.json'), start_training()")
+    job.ask("stop_profiler('torch-profiler.json')")
     if not rig.on_gpu:
         return figures
-    # torch.profiler may have kept the callbacks, so that stacks come another way.
-    rates["watch-after-profiler"] = watch(
-        rig, job, "watch-after-profiler", seconds, "--overhead", 50
-    )
     kernels = [event for event in rig.spans("torch-profiler.json") if event.get("cat") == "kernel"]
-    for store, rate in rates.items():
-        theirs = dict.fromkeys((kernel["name"] for kernel in kernels), 0.0)
-        for kernel in kernels:
-            theirs[kernel["name"]] += kernel["dur"] / 1e6 / PROFILED_STEPS * rate
-        figures[store] = compare_loads(loads(rig, store), theirs, "step (")
-    return figures
+    theirs = dict.fromkeys((kernel["name"] for kernel in kernels), 0.0)
+    for kernel in kernels:
+        theirs[kernel["name"]] += kernel["dur"] / 1e6 / PROFILED_STEPS * rate
+    return figures | compare_loads(loads(rig, "watch"), theirs, "step (")

@@ -7,6 +7,9 @@
 
 #include "wire/shared.h"
 
+#define MILLISECOND INT64_C(1000000)
+#define SECOND (1000 * MILLISECOND)
+
 extern struct wire_shared *probe_shared;
 
 /** enum wire_phase. A private copy: idle in a forked child, and beyond the recorder's reach. */

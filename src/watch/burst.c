@@ -61,13 +61,6 @@ static void take_kernel(struct burst *burst, const struct wire_gpu_work *work)
         burst->dropped++;
 }
 
-static void take_sighting(struct burst *burst, const struct wire_gpu_sighting *sighting)
-{
-    KEEP(burst, sightings,
-         (struct burst_sighting){feed_time(burst->feed, sighting->time), sighting->tid,
-                                 sighting->head.id});
-}
-
 static void take_switch(struct burst *burst, const struct wire_gpu_switch *record)
 {
     *(record->head.detail ? &burst->on : &burst->off) = feed_time(burst->feed, record->time);
@@ -83,8 +76,6 @@ void burst_take(void *context, const struct wire_record *record)
     else if ((type == WIRE_GPU_KERNEL || type == WIRE_GPU_UNFINISHED) &&
              RECORD_AS(wire_gpu_work, record))
         take_kernel(burst, (const void *)record);
-    else if (type == WIRE_GPU_SIGHTING && RECORD_AS(wire_gpu_sighting, record))
-        take_sighting(burst, (const void *)record);
     else if (type == WIRE_GPU_SWITCH && RECORD_AS(wire_gpu_switch, record))
         take_switch(burst, (const void *)record);
     else if (type == WIRE_GPU_DEVICE && record->detail < WIRE_GPU_MAX_DEVICES)
@@ -97,37 +88,11 @@ static int compare_launches(const void *left, const void *right)
     return COMPARE(a->end, b->end);
 }
 
-static int compare_sightings(const void *left, const void *right)
-{
-    const struct burst_sighting *a = left, *b = right;
-    return COMPARE(a->time, b->time);
-}
-
-// The middle of a call is safe from the error of converting CUPTI's clock.
-static void apply_sightings(struct burst *burst)
-{
-    vector_sort(&burst->sightings, compare_sightings);
-    SCOPED(map) struct map launchers = {0}; // by thread
-    size_t next = 0;
-    VECTOR_EACH (launch, &burst->launches) {
-        int64_t middle = launch->start + (launch->end - launch->start) / 2;
-        for (; next < burst->sightings.count && burst->sightings.items[next].time <= middle;
-             next++) {
-            const struct burst_sighting *sighting = &burst->sightings.items[next];
-            burst->dropped += !map_put(&launchers, sighting->tid, sighting->launcher);
-        }
-        const uint64_t *launcher = map_find(&launchers, launch->tid);
-        if (launcher && !launch->launcher)
-            launch->launcher = *launcher;
-    }
-}
-
 static void order_launches(struct burst *burst)
 {
     vector_sort(&burst->launches, compare_launches);
     for (size_t i = 0; i < burst->launches.count; i++)
         burst->dropped += !map_put(&burst->launch_indexes, burst->launches.items[i].correlation, i);
-    apply_sightings(burst);
 }
 
 /** Maps each stream to the index of the last kernel that ended on it. */
@@ -192,7 +157,6 @@ void burst_free(struct burst *burst)
 {
     vector_free(&burst->launches);
     vector_free(&burst->kernels);
-    vector_free(&burst->sightings);
     map_free(&burst->launch_indexes);
     *burst = (struct burst){0};
 }

@@ -25,11 +25,6 @@ struct burst_kernel {
     uint32_t name, correlation, device, stream;
 };
 
-struct burst_sighting {
-    int64_t time;
-    uint32_t tid, launcher;
-};
-
 /** Zeroed, with `feed` set, it is empty. */
 struct burst {
     struct feed *feed;
@@ -39,7 +34,6 @@ struct burst {
     uint32_t device_names[WIRE_GPU_MAX_DEVICES];
     VECTOR(struct burst_launch) launches; // in order of time, after burst_measure
     VECTOR(struct burst_kernel) kernels;
-    VECTOR(struct burst_sighting) sightings;
     struct map launch_indexes; // by correlation
 };
 

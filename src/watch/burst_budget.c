@@ -94,7 +94,7 @@ static void learn_margins(struct burst_budget *budget, const struct burst *burst
 
 static void learn_longest_window(struct burst_budget *budget, const struct burst *burst)
 {
-    size_t count = MAX(MAX(burst->kernels.count, burst->launches.count), burst->sightings.count);
+    size_t count = MAX(burst->kernels.count, burst->launches.count);
     double length = (double)(burst->off - burst->on);
     double fitting = burst->dropped ? length / 4 : length * BURST_MAX_RECORDS / 4 / (count + 1.0);
     budget->longest_window = (int64_t)fmax(fmin(fitting, LONGEST_WINDOW), TINIEST_WINDOW);

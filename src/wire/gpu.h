@@ -16,8 +16,7 @@ enum wire_gpu_type {
     // In a burst, besides devices and kernels.
     WIRE_GPU_LAUNCH,     // wire_gpu_call; id: a wire_launcher, or 0
     WIRE_GPU_UNFINISHED, // wire_gpu_work, without times: a kernel that had yet to end
-    WIRE_GPU_SIGHTING,
-    WIRE_GPU_SWITCH,
+    WIRE_GPU_SWITCH = WIRE_GPU_UNFINISHED + 2, // as in the probes that jobs may still hold
 };
 
 /**
@@ -94,13 +93,6 @@ struct wire_gpu_sync {
 struct wire_launcher {
     uint32_t thread_name;
     struct wire_site sites[];
-};
-
-/** id: the wire_launcher of that thread's launches from now on, where they have none. */
-struct wire_gpu_sighting {
-    struct wire_record head;
-    int64_t time;
-    uint32_t tid, reserved;
 };
 
 /** detail: 1 as CUPTI begins to see every launch, and 0 as it stops. */

@@ -50,6 +50,7 @@ static bool callbacks[3][MAX_CALLS]; // of the driver, the runtime and resources
 static _Thread_local bool is_in_resource_callback;
 static _Atomic uint64_t total_cost, session_count;
 static bool has_traced_calls;
+static _Atomic pid_t launcher; // the last thread to launch while tracing was on
 
 static struct clock_pair {
     uint64_t wall, own;
@@ -271,8 +272,8 @@ static void observe_launch(const struct fake_activity *call, bool has_ended)
     call_subscriber(has_ended ? call->name : inner, call->correlation, has_ended);
     if (costs)
         spend("FAKE_CUPTI_LAUNCH_COST");
-    if (!has_ended && read_clock && kinds >> CUPTI_ACTIVITY_KIND_RUNTIME & 1)
-        read_clock();
+    if (kinds)
+        launcher = gettid();
 }
 
 /** The sum of the costs so far, and how often kernels were enabled. */
@@ -476,6 +477,8 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
         spend("FAKE_CUPTI_SWITCH_COST");
         session_count++;
     }
+    if (!kinds)
+        launcher = 0;
     kinds |= UINT64_C(1) << kind;
     fake_gpu_launch_observer = observe_launch;
     has_traced = true;
@@ -487,6 +490,10 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
     LOCKED_AND_ALIVE;
+    // On hardware this crashes now and then. Only a launch's callbacks can keep its thread out.
+    fake_gpu_require(!launcher || launcher == gettid() ||
+                         callbacks[0][CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel],
+                     "tracing was switched off while another thread was free to launch");
     kinds &= ~(UINT64_C(1) << kind);
     if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
         spend("FAKE_CUPTI_SWITCH_COST");

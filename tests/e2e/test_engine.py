@@ -97,6 +97,20 @@ def test_rocm_gets_it_unless_forbidden(start, torch):
     assert "forked child" in source("torch")["reason"]
 
 
+@pytest.mark.parametrize("torch", torches())
+def test_the_thread_that_launches_switches_cupti_off(start, torch):
+    """The double of CUPTI aborts the job if another thread does."""
+    libraries = (DRIVER, cupti_double(torch_cuda(torch)), DOUBLES / "libkineto_sees_gpu.so")
+    job = start_gpu_job(start, *libraries, interpreter=torch, workload="engine_job.py")
+    ask(job, "pretend_gpu()")
+    for _ in range(2):  # the second time, Kineto has run before
+        attach(job, *ENGINE, "--steps", 3)
+        assert [row["count"] for row in stats("trace.tap", "kernels")] == [3]
+    with recording(job.pid, *ENGINE):
+        wait_until(lambda: ask(job, "profiler_is_on()"))
+    assert_left_alone(job)
+
+
 def assert_left_alone(job):
     wait_until(lambda: not ask(job, "profiler_is_on() or memfds()"), "the profiler to stop")
 

@@ -24,6 +24,10 @@ UNSUBSCRIBES_FROM = 15  # the minor of torch from which Kineto leaves no subscri
 INTACT = {"kernels": ["theirs"], "on_this_thread": True}
 
 
+def keeps_callbacks(interpreter):
+    return torch_minor(interpreter) < UNSUBSCRIBES_FROM
+
+
 def start_torch(start, interpreter):
     libraries = (DRIVER, cupti_double(torch_cuda(interpreter)), DOUBLES / "libkineto_sees_gpu.so")
     options = {"workload": "fake_gpu_torch.py", "env": {"KINETO_LOG_LEVEL": "5"}}
@@ -58,8 +62,7 @@ def check_kernels_are_tied_to_their_operators_and_python_stacks(job):
 @pytest.mark.parametrize("interpreter", torches())
 def test_profiler_that_starts_during_a_capture_takes_over(start, interpreter):
     job = start_torch(start, interpreter)
-    # At first Kineto has yet to subscribe; the second time it has run before.
-    for _ in range(2):
+    for _ in range(1 if keeps_callbacks(interpreter) else 2):
         with capture(job):
             ask(job, "launch('ours') or time.sleep(0.001)")
             ask(job, "(profiler := Profiler())")
@@ -68,7 +71,7 @@ def test_profiler_that_starts_during_a_capture_takes_over(start, interpreter):
         assert names("kernel") == ["ours"]
         assert gpu_source()["status"] == "recorded"
         assert "end early: the job's own profiler" in gpu_source()["reason"]
-    assert_cupti_left_alone(job, subscribed=torch_minor(interpreter) < UNSUBSCRIBES_FROM)
+    assert_cupti_left_alone(job, subscribed=keeps_callbacks(interpreter))
 
 
 @pytest.mark.parametrize("interpreter", torches())
@@ -82,8 +85,12 @@ def test_captures_before_during_and_after_a_profile(start, interpreter):
     assert "serve" in {row["name"] for row in stats("gpu.tap", "python")}
     assert ask(job, "profiler.stop()") == INTACT
 
-    check_kernels_are_tied_to_their_operators_and_python_stacks(job)
-    assert_cupti_left_alone(job, subscribed=torch_minor(interpreter) < UNSUBSCRIBES_FROM)
+    if keeps_callbacks(interpreter):
+        assert "'gputap attach --engine torch' records kernels" in why_unavailable(job)
+        assert "serve" in {row["name"] for row in stats("gpu.tap", "python")}
+    else:
+        check_kernels_are_tied_to_their_operators_and_python_stacks(job)
+    assert_cupti_left_alone(job, subscribed=keeps_callbacks(interpreter))
 
 
 def test_another_subscriber_is_left_alone(start):

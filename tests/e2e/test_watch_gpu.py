@@ -194,18 +194,21 @@ def with_torch(stage, interpreter, release):
     stage.run("two_losses")
     with stage.watch():
         stage.await_bursts(4)
+        stage.ask("run(given_gradient)")
+        stage.await_bursts(3)
         stage.ask("run(idle), await_whole_step()")
         stage.await_bursts(1)
         stage.ask("(profiler := Profiler())")
         stage.ask("launch('theirs')")
         theirs = stage.ask("profiler.stop()")
-        stage.ask("run(given_gradient)")
-        stage.await_bursts(3)
-    stage.ask("run(idle), (profiler := Profiler())")
+        if interpreter == "torch-newest":
+            stage.await_bursts(2)
+    afterwards = stage.refusal() if interpreter == "torch-oldest" else None
+    stage.ask("(profiler := Profiler())")
     refusal = stage.refusal()
     stage.ask("profiler.stop()")
     assert_cupti_left_alone(stage.job, subscribed=interpreter == "torch-oldest")
-    return refusal, theirs
+    return refusal, theirs, afterwards
 
 
 def killed(stage):
@@ -366,7 +369,7 @@ def test_backward_kernels_stand_under_the_line_that_called_backward(played, inte
     for kernel, caller in [
         ("generator_backward_kernel", "train_generator"),
         ("critic_backward_kernel", "train_critic"),
-        ("stage_backward_kernel", "given_gradient"),  # after torch.profiler has run
+        ("stage_backward_kernel", "given_gradient"),
     ]:
         own = {stack: weight for stack, weight in stacks.items() if stack[-1] == kernel}
         assert all(stack[-2] == "[backward pass]" for stack in own)
@@ -374,13 +377,16 @@ def test_backward_kernels_stand_under_the_line_that_called_backward(played, inte
 
 
 @pytest.mark.parametrize("interpreter", ["torch-oldest", "torch-newest"])
-def test_profiler_takes_over_a_burst_and_the_watch_resumes(played, interpreter):
-    stage, (refusal, theirs) = played(interpreter)
+def test_profiler_takes_over_a_burst(played, interpreter):
+    _, (refusal, theirs, _) = played(interpreter)
     assert "is using CUPTI" in refusal and "once it has finished" in refusal
     assert theirs == INTACT
-    assert stage.source()["status"] == "recorded"
-    later = [stack for stack in stage.stacks() if stack[-1] == "stage_forward_kernel"]
-    assert later and all("given_gradient" in functions(stack) for stack in later)
+
+
+def test_bursts_resume_after_a_profiler_unless_it_has_kept_the_callbacks(played):
+    assert played("torch-newest")[0].source()["status"] == "recorded"
+    _, (_, _, afterwards) = played("torch-oldest")
+    assert "kept CUPTI's callbacks" in afterwards
 
 
 def test_cupti_that_can_deadlock_at_a_switch_is_never_switched(played):

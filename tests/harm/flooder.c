@@ -262,7 +262,6 @@ static void burst(uint32_t n)
     if (!n)
         PUT(wire_gpu_switch, {WIRE_GPU_SWITCH, .detail = 1}, .time = tick());
     PUT(wire_gpu_call, {WIRE_GPU_LAUNCH}, tick(), tick(), NO_THREAD + n, n);
-    PUT(wire_gpu_sighting, {WIRE_GPU_SIGHTING}, tick(), .tid = NO_THREAD + n);
     put_kernel(n);
     PUT(wire_gpu_switch, {WIRE_GPU_SWITCH}, .time = tick());
 }

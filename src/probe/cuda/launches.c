@@ -1,6 +1,5 @@
 #include "probe/cuda/launches.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "probe/cuda/cupti_library.h"
@@ -11,8 +10,7 @@
 #include "wire/gpu.h"
 
 static struct thread_streams streams = {.source = WIRE_SOURCE_GPU};
-static _Atomic bool follows_clock;
-static _Atomic uint32_t last_correlation, last_sighted;
+static _Atomic uint32_t last_correlation;
 
 static void write_launch(const struct cupti_callback_data *call)
 {
@@ -41,30 +39,6 @@ static void note_launch(const struct cupti_callback_data *call)
         write_launch(call);
 }
 
-static void write_sighting(uint32_t launcher)
-{
-    struct stream *stream = thread_streams_own(&streams);
-    struct wire_gpu_sighting *sighting =
-        stream ? stream_reserve(stream, WIRE_GPU_SIGHTING, sizeof(*sighting)) : NULL;
-    if (!sighting)
-        return;
-    *sighting =
-        (struct wire_gpu_sighting){sighting->head, wire_now(), probe_thread_id(pthread_self()), 0};
-    sighting->head.id = launcher;
-    stream_commit(stream);
-}
-
-void launches_sight(void)
-{
-    if (!follows_clock || !probe_recording())
-        return;
-    int saved_errno = errno;
-    uint32_t launcher = launchers_identify();
-    if (atomic_exchange(&last_sighted, launcher) != launcher)
-        write_sighting(launcher);
-    errno = saved_errno;
-}
-
 bool launches_begin(void)
 {
     if (!thread_streams_prepare(&streams)) {
@@ -74,13 +48,11 @@ bool launches_begin(void)
         return false;
     }
     launchers_begin();
-    last_correlation = last_sighted = 0;
-    follows_clock = !subscription_is_ours();
+    last_correlation = 0;
     return cupti_succeeded(subscription_follow(INTEREST_LAUNCHES, note_launch), "report launches");
 }
 
 void launches_end(void)
 {
     subscription_follow(INTEREST_LAUNCHES, NULL);
-    follows_clock = false;
 }

@@ -133,7 +133,7 @@ static void copy_call(const union cupti_record *record)
 {
     const struct cupti_call *call = &record->call;
     if ((call->kind != CUPTI_KIND_RUNTIME && call->kind != CUPTI_KIND_DRIVER) || !call->start ||
-        call->end < call->start)
+        call->end < call->start || cuda_in_burst())
         return;
     int64_t start = timestamps_convert(call->start), end = timestamps_convert(call->end);
     if (start > capture.window_end) {
@@ -142,8 +142,8 @@ static void copy_call(const union cupti_record *record)
         return;
     }
     struct function function = function_of(call);
-    if (function.muted || (cuda_in_burst() && !function.launches_kernels) ||
-        usage_is_asked_by(call->tid) || devices_were_asked(call->tid, (start + end) / 2))
+    if (function.muted || usage_is_asked_by(call->tid) ||
+        devices_were_asked(call->tid, (start + end) / 2))
         return;
     if (probe_wants(WIRE_SOURCE_MEMORY))
         memory_records_note_call(call);
@@ -158,10 +158,6 @@ static void copy_call(const union cupti_record *record)
     }
 
     uint8_t type = call->kind == CUPTI_KIND_RUNTIME ? WIRE_GPU_RUNTIME_CALL : WIRE_GPU_DRIVER_CALL;
-    if (cuda_in_burst()) {
-        type = WIRE_GPU_LAUNCH;
-        function.name = 0;
-    }
     struct wire_gpu_call *copy = stream_reserve(&stream, type, sizeof(*copy));
     if (!copy)
         return;

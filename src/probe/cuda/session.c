@@ -16,7 +16,7 @@ static const enum cupti_kind all_kinds[] = {
     CUPTI_KIND_COPY,    CUPTI_KIND_PEER_COPY, CUPTI_KIND_KERNEL, 0,
 };
 
-// A burst learns of launches from callbacks, unless Kineto has kept the subscription.
+// A burst learns of launches from callbacks.
 static const enum cupti_kind kernels_alone[] = {CUPTI_KIND_KERNEL, 0};
 static const enum cupti_kind calls_and_kernels[] = {CUPTI_KIND_RUNTIME, CUPTI_KIND_DRIVER,
                                                     CUPTI_KIND_KERNEL, 0};
@@ -27,22 +27,25 @@ static struct session {
     const enum cupti_kind *kinds;
     uint32_t previous_thread_ids;
     size_t enabled_kinds, enabled_memory_kinds;
-    bool changed_thread_ids, registered, recording, knows_launchers;
+    bool changed_thread_ids, registered, recording;
 } session;
 
 static bool has_set_up;
 
-// The subscription is how CUPTI's clients keep each other out.
+// The subscription is how CUPTI's clients keep each other out, and the work gate needs it.
 static bool subscribe(struct kineto_state kineto)
 {
     int result = subscription_take();
     if (result != CUPTI_SUBSCRIBER_TAKEN)
         return cupti_succeeded(result, "start");
-    if (!kineto.keeps_subscriber)
-        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
-                     "another tool (nsys, ncu, cuda-gdb or a profiler in the job) has subscribed "
-                     "to CUPTI, which serves one at a time; run the job without it");
-    return kineto.keeps_subscriber;
+    probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE, "%s",
+                 kineto.keeps_subscriber
+                     ? "torch.profiler has run in this job and kept CUPTI's callbacks, without "
+                       "which ending a trace can crash the job; 'gputap attach --engine torch' "
+                       "records kernels through that profiler"
+                     : "another tool (nsys, ncu, cuda-gdb or a profiler in the job) has subscribed "
+                       "to CUPTI, which serves one at a time; run the job without it");
+    return false;
 }
 
 // Unattended, a watch would run that risk thousands of times.
@@ -138,10 +141,7 @@ bool session_open(struct kineto_state kineto)
         !cupti_succeeded(timestamps_begin(kineto.counts_cycles), "read its clock") ||
         !register_buffers())
         return false;
-    session.kinds = !cuda_in_burst()         ? all_kinds
-                    : subscription_is_ours() ? kernels_alone
-                                             : calls_and_kernels;
-    session.knows_launchers = session.kinds != calls_and_kernels || timestamps_sight_launchers();
+    session.kinds = cuda_in_burst() ? kernels_alone : all_kinds;
     if (!cuda_in_burst())
         subscription_follow(INTEREST_GRAPHS, graphs_note_call);
     return true;
@@ -164,11 +164,6 @@ bool session_rehearse(void)
 bool session_has_set_up(void)
 {
     return has_set_up;
-}
-
-bool session_knows_launchers(void)
-{
-    return session.knows_launchers;
 }
 
 bool session_record(void)

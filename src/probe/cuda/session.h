@@ -14,9 +14,6 @@ bool session_rehearse(void);
 /** Whether CUPTI has set itself up, which it does once. */
 bool session_has_set_up(void);
 
-/** False in a burst that can learn only when each launch was made, and not from where. */
-bool session_knows_launchers(void);
-
 /** Starts recording. Fails as session_open does. */
 bool session_record(void);
 

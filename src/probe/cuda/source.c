@@ -17,8 +17,6 @@
 #include "probe/range/profiler_api.h"
 #include "probe/range/range.h"
 
-#define MILLISECOND INT64_C(1000000)
-#define SECOND (1000 * MILLISECOND)
 #define FLUSH_INTERVAL (100 * MILLISECOND)
 #define TAIL_PATIENCE (1500 * MILLISECOND)
 #define TAIL_QUIET (20 * MILLISECOND)
@@ -55,7 +53,7 @@ static int64_t thread_time(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * 1000 * MILLISECOND + time.tv_nsec;
+    return time.tv_sec * SECOND + time.tv_nsec;
 }
 
 static void close_session(void)
@@ -219,12 +217,7 @@ static void prepare(void)
     }
     stage = STAGE_PREPARED;
     profiler_api_subscribe();
-    if (!session_knows_launchers())
-        probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_ON,
-                     "kernels lack their Python stacks, since the job's torch.profiler has kept "
-                     "CUPTI's callbacks to itself; 'gputap attach' still shows them");
-    else
-        probe_report_on(WIRE_SOURCE_GPU);
+    probe_report_on(WIRE_SOURCE_GPU);
 }
 
 static void deliver(void)

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "probe/cuda/cupti_library.h"
-#include "probe/cuda/launches.h"
 #include "wire/shared.h"
 
 #define READING_ATTEMPTS 5
@@ -31,23 +30,11 @@ static uint64_t read_counter(void)
 #endif
 }
 
-static uint64_t read_counter_for_cupti(void)
-{
-    launches_sight();
-    return read_counter();
-}
-
 static uint64_t read_wall_clock(void)
 {
     struct timespec wall;
     clock_gettime(CLOCK_REALTIME, &wall);
     return wall.tv_sec * UINT64_C(1000000000) + wall.tv_nsec;
-}
-
-static uint64_t read_wall_clock_for_cupti(void)
-{
-    launches_sight();
-    return read_wall_clock();
 }
 
 // The quickest of a few attempts was not interrupted.
@@ -72,21 +59,14 @@ static int read_clocks(struct reading *reading)
 int timestamps_begin(bool cycle_counter)
 {
     reads_counter = cycle_counter;
-    int result = cycle_counter
-                     ? cupti.cuptiActivityRegisterTimestampCallback(read_counter_for_cupti)
-                     : CUPTI_OK;
+    int result =
+        cycle_counter ? cupti.cuptiActivityRegisterTimestampCallback(read_counter) : CUPTI_OK;
     if (result == CUPTI_OK)
         result = read_clocks(&anchor);
     is_wall_clock = llabs((int64_t)(read_wall_clock() - anchor.theirs)) < WALL_TOLERANCE;
     older = old = anchor;
     rate = 1;
     return result;
-}
-
-bool timestamps_sight_launchers(void)
-{
-    return reads_counter || (is_wall_clock && cupti.cuptiActivityRegisterTimestampCallback(
-                                                  read_wall_clock_for_cupti) == CUPTI_OK);
 }
 
 void timestamps_calibrate(void)

@@ -11,9 +11,6 @@
 /** With `cycle_counter`, makes CUPTI read the processor's counter. Returns an enum cupti_result. */
 int timestamps_begin(bool cycle_counter);
 
-/** Has CUPTI read the same clock as now through launches_sight. False if that cannot be done. */
-bool timestamps_sight_launchers(void);
-
 /** Compares the clocks again; call before converting a batch. */
 void timestamps_calibrate(void);
 

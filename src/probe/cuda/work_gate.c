@@ -4,9 +4,8 @@
 #include <stdatomic.h>
 #include <time.h>
 
-#include "wire/shared.h"
+#include "probe/probe.h"
 
-#define MILLISECOND INT64_C(1000000)
 #define UNSEEN_CALLS_END MILLISECOND // those that began before we listened
 #define CALL_PATIENCE (50 * MILLISECOND)
 #define LONGEST_HOLD (100 * MILLISECOND)
