@@ -34,9 +34,10 @@ JOB = Path(__file__).with_name("harm_job.py")
 MOST_GROWTH = 10_000_000
 HEAD_SIZE = 192 << 10  # of the shared memory; the rest is given back
 KILLED_SHARE = 10
-PLAIN_KINDS = ["busy", "forking", "signals", "allocating", "threads"]
-# The default sources mostly; the others redirect imports, or stop threads to sample them.
-SOURCES = ["gpu,torch,pystack"] * 17 + [
+PLAIN_KINDS = ["busy", "forking", "signals", "allocating", "threads", "loading"]
+# The default sources, and those that redirect imports or stop threads to sample them.
+SOURCES = [
+    "gpu,torch,pystack",
     "torch,pystack,shapes,memory,nvtx,comm",
     "pystack,osrt,heap",
     "pystack,python_samples,cpu",
@@ -131,7 +132,7 @@ class Series:
 
 def all_series() -> list[Series]:
     """The longest first. Python 3.11 and 3.14 have the two kinds of hook."""
-    shares = {"threads": 400, "forking": 1000, "allocating": 1000, "signals": 1000, "busy": 1100}
+    shares = {"threads": 400} | {kind: 808 for kind in PLAIN_KINDS if kind != "threads"}
     series = [Series("training", torch, 195) for torch in ("torch-oldest", "torch-newest")]
     series += [Series("training", torch, 5, True) for torch in ("torch-oldest", "torch-newest")]
     series += [Series(kind, each, shares[kind]) for kind in shares for each in ("3.11", "3.14")]

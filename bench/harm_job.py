@@ -5,6 +5,7 @@ To each byte on stdin it answers, after a further round, with every result that 
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import json
 import os
@@ -124,6 +125,29 @@ def threads() -> Work:
 
     for index in range(THREADS):
         threading.Thread(target=serve, args=[index], daemon=True).start()
+    return work
+
+
+def loading() -> Work:
+    """Two threads load, use and unload libraries, which keep taking each other's addresses."""
+    libc = ctypes.CDLL(None)  # its calls let go of the GIL
+    libc.dlopen.restype = libc.dlsym.restype = ctypes.c_void_p
+
+    def use(library: str, function: str, *arguments: object) -> int:
+        handle = libc.dlopen(library.encode(), os.RTLD_LAZY)
+        address = libc.dlsym(ctypes.c_void_p(handle), function.encode())
+        result: int = ctypes.CFUNCTYPE(ctypes.c_int)(address)(*arguments)
+        libc.dlclose(ctypes.c_void_p(handle))
+        return result
+
+    def churn() -> None:
+        while True:
+            use("libBrokenLocale.so.1", "__ctype_get_mb_cur_max")
+
+    def work(seed: int) -> object:
+        return use("libresolv.so.2", "ns_samename", b"a.", b"ab"[: 1 + seed % 2]), compute(seed)
+
+    threading.Thread(target=churn, daemon=True).start()
     return work
 
 

@@ -15,6 +15,15 @@
 #define UNFINISHED (UINT32_C(1) << 31) // in an owner, while its slot is being zeroed
 
 static _Atomic uint32_t owners[SLOT_COUNT]; // thread ids, or 0
+static uint16_t places[SLOT_COUNT];         // each owner's index in `threads`
+
+// The lowest free place is taken, so threads that come and go keep touching the same pages.
+enum {
+    PLACE_FREE,
+    PLACE_UNFINISHED,
+    PLACE_READY,
+};
+static _Atomic uint8_t states[SLOT_COUNT];
 static struct native_thread *_Atomic threads;
 
 bool native_threads_prepare(void)
@@ -34,25 +43,41 @@ static bool is_probes(uint32_t tid)
            tid != (uint32_t)getpid();
 }
 
+static struct native_thread *take_place(uint32_t tid, unsigned slot)
+{
+    for (unsigned place = 0; place < SLOT_COUNT; place++) {
+        if (states[place] != PLACE_FREE ||
+            !atomic_compare_exchange_strong(&states[place], &(uint8_t){PLACE_FREE},
+                                            PLACE_UNFINISHED))
+            continue;
+        struct native_thread *thread = &threads[place];
+        memset(thread, 0, offsetof(struct native_thread, scratch));
+        thread->tid = tid;
+        thread->slot = slot;
+        thread->capture = UINT32_MAX;
+        thread->osrt_stream.source = WIRE_SOURCE_OSRT;
+        thread->heap_stream.source = WIRE_SOURCE_HEAP;
+        places[slot] = place;
+        states[place] = PLACE_READY;
+        return thread;
+    }
+    return NULL;
+}
+
 static struct native_thread *find_or_add(uint32_t tid)
 {
     for (unsigned i = 0; i < MAX_ATTEMPTS; i++) {
         unsigned slot = (tid + i) % SLOT_COUNT;
         uint32_t owner = atomic_load_explicit(&owners[slot], memory_order_relaxed);
         if ((owner & ~UNFINISHED) == tid)
-            return owner == tid ? &threads[slot] : NULL;
+            return owner == tid ? &threads[places[slot]] : NULL;
     }
     for (unsigned i = 0; i < MAX_ATTEMPTS; i++) {
         unsigned slot = (tid + i) % SLOT_COUNT;
         if (!atomic_compare_exchange_strong(&owners[slot], &(uint32_t){0}, tid | UNFINISHED))
             continue;
-        struct native_thread *thread = &threads[slot];
-        memset(thread, 0, offsetof(struct native_thread, scratch));
-        thread->tid = tid;
-        thread->capture = UINT32_MAX;
-        thread->osrt_stream.source = WIRE_SOURCE_OSRT;
-        thread->heap_stream.source = WIRE_SOURCE_HEAP;
-        owners[slot] = tid;
+        struct native_thread *thread = take_place(tid, slot);
+        owners[slot] = thread ? tid : 0;
         return thread;
     }
     return NULL;
@@ -63,7 +88,7 @@ struct native_thread *native_thread_own(void)
     uint32_t tid = probe_thread_id(pthread_self());
     struct native_thread *thread =
         atomic_load_explicit(&owners[tid % SLOT_COUNT], memory_order_relaxed) == tid
-            ? &threads[tid % SLOT_COUNT]
+            ? &threads[places[tid % SLOT_COUNT]]
         : threads ? find_or_add(tid)
                   : NULL;
     // Nothing is reaped between captures, so the id may have passed to another thread.
@@ -93,11 +118,9 @@ bool native_thread_enter(struct native_thread *thread)
 
 struct native_thread *native_threads_next(const struct native_thread *thread)
 {
-    for (size_t slot = thread ? thread - threads + 1 : 0; slot < SLOT_COUNT; slot++) {
-        uint32_t owner = atomic_load_explicit(&owners[slot], memory_order_acquire);
-        if (owner && !(owner & UNFINISHED))
-            return &threads[slot];
-    }
+    for (size_t place = thread ? thread - threads + 1 : 0; place < SLOT_COUNT; place++)
+        if (atomic_load_explicit(&states[place], memory_order_acquire) == PLACE_READY)
+            return &threads[place];
     return NULL;
 }
 
@@ -118,6 +141,7 @@ void native_threads_reap(void)
         }
         stream_seal(&thread->osrt_stream);
         stream_seal(&thread->heap_stream);
-        owners[thread - threads] = 0;
+        owners[thread->slot] = 0;
+        states[thread - threads] = PLACE_FREE;
     }
 }

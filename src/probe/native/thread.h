@@ -25,7 +25,7 @@ struct os_call {
 
 /** Zeroed when its thread is first seen. The streams are sealed soon after the thread ends. */
 struct native_thread {
-    uint32_t tid, capture;
+    uint32_t tid, slot, capture;
     bool is_probes; // one of the probe's own
     bool has_called_dlopen;
     volatile uintptr_t entered_at; // a stack address, between enter and leave
