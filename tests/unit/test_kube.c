@@ -76,7 +76,7 @@ TEST(an_ending_names_the_first_cause)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED(json_t) json_t *pod = parse(cases[i][0]);
-        struct ending ending = ending_of(pod, &(double){0});
+        struct ending ending = ending_of(pod, &(struct ending_history){0});
         assert_string_equal(ending.reason, cases[i][1]);
     }
 }
@@ -93,7 +93,7 @@ TEST(a_deletion_is_the_cause_only_if_it_came_first)
         {POD(GRACE(30, 50), "Running", ""),
          POD(GRACE(0, 51), "Failed", ENDED("a", "state", "Error", 137, 50)),
          "Deleted, then Error: container a exited with code 137"},
-        {POD("", "Failed", ENDED("a", "state", "Error", 3, 20)),
+        {POD("", "Running", ENDED("a", "state", "Error", 3, 20)),
          POD(GRACE(0, 20), "Failed", ENDED("a", "state", "Error", 3, 20)),
          "Error: container a exited with code 3"},
     };

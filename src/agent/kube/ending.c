@@ -1,5 +1,6 @@
 #include "agent/kube/ending.h"
 
+#include <math.h>
 #include <stdbool.h>
 #include <string.h>
 #include <time.h>
@@ -79,19 +80,22 @@ static struct ending find_ending(const json_t *pod, double deleted_us)
     }
     if (!deleted_us || (own.weight && own.time_us < deleted_us))
         return own;
-    ending.weight = own.weight ? ENDING_FAILED : ENDING_DELETED;
+    ending.weight = own.weight ?: ENDING_DELETED;
     snprintf(ending.reason, sizeof(ending.reason), "Deleted%s%.300s", own.weight ? ", then " : "",
              own.reason);
     return ending;
 }
 
-struct ending ending_of(const json_t *pod, double *deleted_us)
+struct ending ending_of(const json_t *pod, struct ending_history *history)
 {
     const json_t *metadata = json_object_get(pod, "metadata");
     int64_t end_of_grace = instant_of(metadata, "deletionTimestamp");
-    if (end_of_grace && !*deleted_us)
-        *deleted_us = end_of_grace - 1e6 * json_whole(metadata, "deletionGracePeriodSeconds");
-    struct ending ending = find_ending(pod, *deleted_us);
+    double asked = end_of_grace - 1e6 * json_whole(metadata, "deletionGracePeriodSeconds");
+    if (end_of_grace && !history->deleted_us)
+        history->deleted_us = fmax(asked, history->ended_us + 1.0);
+    struct ending ending = find_ending(pod, history->deleted_us);
+    if (!history->deleted_us)
+        history->ended_us = ending.time_us;
     uint32_t code;
     for (char *at = ending.reason; *at; at += utf8_decode(at, &code))
         if (!utf8_decode(at, &code)) // a text was cut within a character

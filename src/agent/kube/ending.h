@@ -20,7 +20,12 @@ struct ending {
 };
 
 /**
- * `deleted_us` is when the pod's deletion was asked for, kept from one version of it to the next; 0
- * at first. The kubelet's last word moves the pod's own timestamp to after its containers' ends.
+ * What earlier versions of a pod have shown; zeroed at first. The last alone can mislead: times are
+ * in whole seconds, and the kubelet moves the time of the deletion to after the containers' ends.
  */
-struct ending ending_of(const json_t *pod, double *deleted_us);
+struct ending_history {
+    double deleted_us; // when that was asked for
+    int64_t ended_us;  // of an end that was seen before that
+};
+
+struct ending ending_of(const json_t *pod, struct ending_history *history);

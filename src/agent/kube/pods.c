@@ -157,8 +157,6 @@ void pods_put(struct pods *pods, const json_t *object, bool is_deleted)
     struct pod *pod = row ? find(pods, uid) ?: add(pods, metadata, row) : NULL;
     if (!pod)
         return;
-    // Times are in whole seconds, so a deletion just after the end could pass for its cause.
-    bool is_settled = pod->ending.weight > ENDING_DELETED && is_over(pod) && !pod->gone_since;
     json_t *containers = containers_of(status);
     json_decref(pod->row);
     json_decref(pod->containers);
@@ -168,8 +166,7 @@ void pods_put(struct pods *pods, const json_t *object, bool is_deleted)
     if (pod->gone_since) // a cache that lagged had left it out of a list
         pod->ending = (struct ending){0};
     pod->gone_since = 0;
-    if (!is_settled)
-        note_ending(pod, ending_of(object, &pod->deleted_us));
+    note_ending(pod, ending_of(object, &pod->history));
     if (is_deleted) {
         note_gone(pod);
         pods_expire(pods, clock_now());

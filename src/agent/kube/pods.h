@@ -11,7 +11,7 @@ struct pod {
     json_t *row;                   // as kube_pods shows it, but for the ending
     json_t *containers;            // their names by id
     struct ending ending;
-    double deleted_us;  // for ending_of
+    struct ending_history history;
     int64_t gone_since; // 0 while it exists
     bool is_listed;
 };
