@@ -45,6 +45,11 @@ bool dynamic_holds(const struct dl_phdr_info *library, const void *address)
     return false;
 }
 
+bool dynamic_is_loader(const struct dl_phdr_info *library)
+{
+    return strncmp(basename(library->dlpi_name), "ld-linux", strlen("ld-linux")) == 0;
+}
+
 struct dynamic dynamic_of(const struct dl_phdr_info *library)
 {
     struct dynamic dynamic = {.base = library->dlpi_addr};

@@ -224,3 +224,28 @@ def test_each_process_has_its_own_command():
         counters.count("resident memory", 0, pid * MIB)
     trace.window(0, 100)
     assert [row["command"] for row in stats(trace.write(), "host_memory")] == ["job 2", "job 1"]
+
+
+def test_an_allocator_that_the_job_closes_stays_loaded_for_its_callers(start):
+    """The loader notes who needs it as it binds a call, so the probe must not bind that call."""
+    define = "void *_Znwm(unsigned long size) { static char block[8]; return block; }"
+    call = "void *_Znwm(unsigned long); int work(void) { return !_Znwm(8); }"
+    compiled(define, "-shared", "-fPIC", name="allocator.so")
+    compiled(call, "-shared", "-fPIC", "-Wl,-z,lazy", name="caller.so")
+    program = compiled(
+        """
+        #include <dlfcn.h>
+        #include <stdio.h>
+        int main(void) {
+            void *allocator = dlopen("./allocator.so", RTLD_LAZY | RTLD_GLOBAL);
+            int (*work)(void) = dlsym(dlopen("./caller.so", RTLD_LAZY), "work");
+            puts("ready"), fflush(stdout), getchar();
+            return work() || dlclose(allocator) || work();
+        }
+        """
+    )
+    job = start(program)
+    job.expect("ready")
+    gputap("attach", job.pid, "-t", "heap", "-d", "50ms", "-o", "heap.tap")
+    job.send("")
+    assert job.wait() == 0

@@ -216,14 +216,18 @@ def test_old_symbol_versions_and_the_jobs_interposers_stay_in_place():
     assert [call["name"] for call in calls(done.trace)] == ["usleep"]
 
 
-def test_on_glibc_2_17(blocking):
+def old_glibc(folder="."):
+    """The flags to build for glibc 2.17, and the command to run on it."""
     system = old_sysroot()
-    flags = (f"--sysroot={system}", f"-B{system}/usr/lib64", f"-L{system}/usr/lib64")
-    text = (WORKLOADS / "blocking.c").read_text()
-    program = compiled(text, *flags, "-no-pie", "-pthread", "-ldl")
+    flags = (f"--sysroot={system}", f"-B{system}/usr/lib64", f"-L{system}/usr/lib64", "-no-pie")
     loader = next((system / "lib64").glob("ld-linux-*"))
-    folders = f"{system}/lib64:{blocking.parent}"
-    trace = run(loader, "--library-path", folders, program, "contend", "load", "jump")
+    return flags, (loader, "--library-path", f"{system}/lib64:{folder}")
+
+
+def test_on_glibc_2_17(blocking):
+    flags, loader = old_glibc(blocking.parent)
+    program = compiled((WORKLOADS / "blocking.c").read_text(), *flags, "-pthread", "-ldl")
+    trace = run(*loader, program, "contend", "load", "jump")
     seen = {(call["name"], functions(call)[0]) for call in calls(trace)}
     assert seen >= {("pthread_cond_wait", "await_condition"), ("usleep", "doze_in_plugin")}
 
@@ -236,6 +240,37 @@ def test_a_library_in_the_gap_between_anothers_segments():
     program = compiled((WORKLOADS / "blocking.c").read_text(), *flags)
     trace = run(program, "load", *["doze"] * 50)
     assert functions(calls(trace, "name = 'usleep'")[0])[:2] == ["doze_in_plugin", "load"]
+
+
+@pytest.mark.parametrize("has_find_object", [True, False], ids=["this glibc", "glibc 2.17"])
+def test_a_library_that_takes_anothers_addresses_is_not_read_as_that_one(has_find_object):
+    """The second one's constructor runs before the probe has heard that the first is gone."""
+    constructor = "void host(void); __attribute__((constructor)) void NAME(void) { host(); n++; }"
+    for name, padding, address in [("first", 1 << 20, 0x20000000), ("second", 1, 0x20010000)]:
+        text = f'asm(".text; .fill {padding}"); static volatile int n; {constructor}'
+        flags = (f"-DNAME={name}", f"-Wl,-Ttext-segment={address:#x}")
+        compiled(text, "-shared", "-fPIC", "-nostdlib", *flags, name=f"{name}.so")
+    flags, loader = ((), ()) if has_find_object else old_glibc()
+    program = compiled(
+        """
+        #include <dlfcn.h>
+        #include <poll.h>
+        void host(void) { poll(0, 0, 0); }
+        int main(void) {
+            for (int i = 0; i < 20; i++) {
+                void *first = dlopen("./first.so", RTLD_NOW);
+                dlsym(first, "first");
+                dlclose(first);
+                dlclose(dlopen("./second.so", RTLD_NOW));
+            }
+        }
+        """,
+        *(*flags, "-rdynamic", "-ldl"),
+    )
+    polls = calls(run(*EVERY_CALL, *loader, program), "name = 'poll'")
+    # Before glibc 2.35 a library is unknown until the next dlsym or tick.
+    expected = {"second"} if has_find_object else {"second", "[generated]+0x0"}
+    assert len(polls) == 40 and {functions(call)[1] for call in polls[1::2]} <= expected
 
 
 def is_hooked(job):

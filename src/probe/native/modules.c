@@ -8,15 +8,18 @@
 #include <unistd.h>
 
 #include "probe/dictionary.h"
+#include "probe/dynamic.h"
 #include "probe/native/entries.h"
+#include "probe/probe.h"
 #include "probe/slots.h"
 
 #define MAX_MODULES 4096
 #define MAX_BUILD_ID_SIZE 32
 #define MAX_FOLDER_SIZE 512
+#define HASHED_HEAD_SIZE 512 // has the segments; hooks may run on a small signal stack
 
 static struct module modules[MAX_MODULES];
-static _Atomic size_t module_count;
+static _Atomic size_t module_count, lasting_count = 1;
 static _Atomic uint32_t generation;
 
 // glibc's struct dl_find_object, from 2.35. It knows a library from before its constructors run.
@@ -55,11 +58,23 @@ void modules_prepare(void)
     has_looked = true;
 }
 
+/** Through the kernel, since the library may be gone. 0 if nothing is there. */
+static uint64_t hash_head(uintptr_t start)
+{
+    char head[HASHED_HEAD_SIZE];
+    return peek_copy(head, start, sizeof(head)) ? slots_hash_text(head, sizeof(head)) : 0;
+}
+
 static int add_module(struct dl_phdr_info *library, size_t size, void *context)
 {
     (void)size;
     size_t *count = context;
-    modules[*count] = module_of(library);
+    struct module module = module_of(library);
+    if (dynamic_is_loader(library))
+        lasting_count = *count + 1;
+    if (!find_object)
+        module.head_hash = entries_mix(hash_head(module.start), module.unwind_index);
+    modules[*count] = module;
     return ++*count == MAX_MODULES;
 }
 
@@ -83,24 +98,52 @@ void modules_refresh(void)
     dl_iterate_phdr(refresh_if_changed, NULL);
 }
 
+struct held {
+    void (*run)(void *context);
+    void *context;
+};
+
+static int run_held(struct dl_phdr_info *first, size_t size, void *context)
+{
+    (void)first, (void)size;
+    const struct held *held = context;
+    held->run(held->context);
+    return 1;
+}
+
+void modules_hold(void (*run)(void *context), void *context)
+{
+    if (!probe_try_block_fork())
+        return;
+    dl_iterate_phdr(run_held, &(struct held){run, context});
+    probe_allow_fork();
+}
+
 uint32_t modules_generation(void)
 {
     return generation;
 }
 
+static bool has_code_at(const struct module *module, uintptr_t pc)
+{
+    return pc >= module->code_start && pc < module->code_end;
+}
+
+// The list may be out of date, or be rewritten meanwhile, except for the lasting libraries.
 bool modules_find(uintptr_t pc, struct module *out)
 {
-    for (size_t i = 0, count = module_count; i < count; i++) {
-        if (pc >= modules[i].code_start && pc < modules[i].code_end) {
-            *out = modules[i];
+    for (size_t i = 0, count = find_object ? lasting_count : module_count; i < count; i++) {
+        *out = modules[i];
+        if (has_code_at(out, pc) &&
+            (i < lasting_count ||
+             out->head_hash == entries_mix(hash_head(out->start), out->unwind_index)))
             return true;
-        }
     }
     struct found_object found;
     if (!find_object || find_object(pc, &found) != 0)
         return false;
-    *out = (struct module){found.start, found.start, found.end, found.unwind_index,
-                           found.library->l_name};
+    *out = (struct module){
+        .start = found.start, .unwind_index = found.unwind_index, .name = found.library->l_name};
     return true;
 }
 

@@ -8,7 +8,8 @@ struct module {
     uintptr_t start;                // of its ELF header
     uintptr_t code_start, code_end; // another library may lie between its code and its data
     uintptr_t unwind_index;
-    const char *name; // the loader's, so freed with the library
+    uint64_t head_hash; // to tell it from whatever has taken its place
+    const char *name;   // the loader's, so freed with the library
 };
 
 /** Call on the probe's thread before the first use. */
@@ -17,10 +18,13 @@ void modules_prepare(void);
 /** Call with forks blocked. */
 void modules_refresh(void);
 
+/** Runs it while no library can be unloaded, or else not at all. Not for hooks in libc. */
+void modules_hold(void (*run)(void *context), void *context);
+
 /** Changes when a library has been unloaded. */
 uint32_t modules_generation(void);
 
-/** What it finds may be out of date, so its addresses must be checked. */
+/** For code that cannot be unloaded meanwhile, such as a caller of this thread. */
 bool modules_find(uintptr_t pc, struct module *out);
 
 /** Its wire_module, or 0. */

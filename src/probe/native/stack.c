@@ -142,10 +142,28 @@ struct wire_stack native_stack_take_brief(struct native_thread *own, struct nati
     return take(own, (struct walk){origin, &own->stack, most_frames, false}, python);
 }
 
+struct other_stack {
+    struct native_thread *own;
+    struct native_origin origin;
+    struct py_thread *python;
+    struct wire_stack taken;
+};
+
+static void take_other(void *context)
+{
+    struct other_stack *other = context;
+    other->taken =
+        take(other->own, (struct walk){other->origin, NULL, WIRE_MAX_NATIVE_FRAMES, true},
+             other->python);
+}
+
+// That thread may wake, return and unload the libraries that its stack was in.
 struct wire_stack native_stack_take_other(struct native_thread *own, struct native_origin origin,
                                           struct py_thread *python)
 {
-    return take(own, (struct walk){origin, NULL, WIRE_MAX_NATIVE_FRAMES, true}, python);
+    struct other_stack other = {own, origin, python, {0}};
+    modules_hold(take_other, &other);
+    return other.taken;
 }
 
 bool native_stacks_are_full(void)
