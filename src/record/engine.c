@@ -163,7 +163,7 @@ void engine_describe(const struct recording *recording, enum wire_source which,
                                          : "gputap ended before it had read " OUTPUT_NAME;
     } else if (which == WIRE_SOURCE_TORCH && !engine->all_threads) {
         source->reason = "torch.profiler followed one thread and its backward passes; it follows "
-                         "all in recent torch, unless -t has memory";
+                         "all in recent torch, unless -t has memory or it records an NVIDIA GPU";
     }
 }
 

@@ -24,7 +24,9 @@ struct span {
 };
 
 struct bursts {
+    const struct watch_options *options;
     struct watched *watched;
+    char refusal[WIRE_TEXT_SIZE]; // the last that was said
     struct burst_budget budget;
     struct burst_stacks stacks;
     unsigned short random_state[3];
@@ -51,6 +53,7 @@ struct bursts *bursts_new(const struct watch_options *options, struct store *sto
         return NULL;
     int64_t now = clock_now();
     *bursts = (struct bursts){
+        .options = options,
         .watched = watched,
         .budget.overhead = options->overhead,
         .stacks.pid = watched->pid,
@@ -213,6 +216,10 @@ static bool store_state(struct bursts *bursts, const struct wire_source_status *
         store_status(bursts->watched->store, bursts->watched->handle, STORE_GPU,
                      state == WIRE_SOURCE_ON ? SOURCE_RECORDED : SOURCE_UNAVAILABLE,
                      *reason ? reason : NULL);
+    if (state == WIRE_SOURCE_UNAVAILABLE && strcmp(reason, bursts->refusal) != 0) {
+        bursts->options->say("no kernels of process %d: %s", bursts->watched->pid, reason);
+        memcpy(bursts->refusal, reason, sizeof(reason));
+    }
     return state == WIRE_SOURCE_ON;
 }
 

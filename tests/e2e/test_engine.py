@@ -106,8 +106,10 @@ def test_the_thread_that_launches_switches_cupti_off(start, torch):
     for _ in range(2):  # the second time, Kineto has run before
         attach(job, *ENGINE, "--steps", 3)
         assert [row["count"] for row in stats("trace.tap", "kernels")] == [3]
+    # No step's edge comes, and a thread that launches nothing calls Python all the while.
     with recording(job.pid, *ENGINE):
         wait_until(lambda: ask(job, "profiler_is_on()"))
+        ask(job, "globals().update(work=launch_beside_a_logger)")
     assert_left_alone(job)
 
 

@@ -192,7 +192,7 @@ def late_and_attached(stage):
 def with_torch(stage, interpreter, release):
     stage.start(release, interpreter)
     stage.run("two_losses")
-    with stage.watch():
+    with stage.watch() as watch:
         stage.await_bursts(4)
         stage.ask("run(given_gradient)")
         stage.await_bursts(3)
@@ -201,9 +201,11 @@ def with_torch(stage, interpreter, release):
         stage.ask("(profiler := Profiler())")
         stage.ask("launch('theirs')")
         theirs = stage.ask("profiler.stop()")
-        if interpreter == "torch-newest":
+        afterwards = None
+        if interpreter == "torch-oldest":
+            afterwards = watch.expect("kept CUPTI's callbacks")
+        else:
             stage.await_bursts(2)
-    afterwards = stage.refusal() if interpreter == "torch-oldest" else None
     stage.ask("(profiler := Profiler())")
     refusal = stage.refusal()
     stage.ask("profiler.stop()")
@@ -386,7 +388,7 @@ def test_profiler_takes_over_a_burst(played, interpreter):
 def test_bursts_resume_after_a_profiler_unless_it_has_kept_the_callbacks(played):
     assert played("torch-newest")[0].source()["status"] == "recorded"
     _, (_, _, afterwards) = played("torch-oldest")
-    assert "kept CUPTI's callbacks" in afterwards
+    assert "no kernels of process" in afterwards and "--engine torch" in afterwards
 
 
 def test_cupti_that_can_deadlock_at_a_switch_is_never_switched(played):

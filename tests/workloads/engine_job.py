@@ -85,6 +85,12 @@ def on_a_thread(function):
     return call.result()
 
 
+def launch_beside_a_logger():
+    logging = helper.submit(lambda: [json.dumps(time.sleep(0.001)) for _ in range(100)])
+    fake_gpu.launch("kernel")
+    logging.result()
+
+
 def while_asleep(function):
     """Runs it on another thread, while this one runs no Python."""
     return helper.submit(lambda: time.sleep(0.2) or function()).result()

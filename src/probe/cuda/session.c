@@ -40,7 +40,8 @@ static bool subscribe(struct kineto_state kineto)
         return cupti_succeeded(result, "start");
     probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE, "%s",
                  kineto.keeps_subscriber
-                     ? "torch.profiler has run in this job and kept CUPTI's callbacks, without "
+                     ? "torch.profiler has run in this job, of itself or for --engine torch, and "
+                       "kept CUPTI's callbacks, without "
                        "which ending a trace can crash the job; 'gputap attach --engine torch' "
                        "records kernels through that profiler"
                      : "another tool (nsys, ncu, cuda-gdb or a profiler in the job) has subscribed "

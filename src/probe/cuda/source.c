@@ -76,13 +76,13 @@ static void concede_to(const char *rival)
 {
     if (cuda_in_burst())
         probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,
-                     "%s is using CUPTI, which serves one profiler at a time; the watch records "
-                     "kernels again once it has finished",
+                     "%s is using CUPTI, which serves one profiler at a time; the watch tries "
+                     "again once it has finished",
                      rival);
     else if (stage == STAGE_RECORDING)
         probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_ON,
                      "GPU events end early: %s started, and CUPTI serves one profiler at a time; "
-                     "attach again once it has finished",
+                     "attach again once it has finished, before torch 2.15 with --engine torch",
                      rival);
     else
         probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE,

@@ -117,8 +117,6 @@ int subscription_follow(enum interest interest, call_listener *listener)
 
 void subscription_guard_work(call_listener *listener)
 {
-    if (!subscriber)
-        return;
     find_interests();
     work_guard = listener;
     for (uint32_t id = 1; id < CUPTI_CALL_ID_LIMIT; id++)

@@ -25,7 +25,8 @@ bool subscription_is_ours(void);
 /** Switches those callbacks on or, with NULL, off. An enum cupti_result. */
 int subscription_follow(enum interest interest, call_listener *listener);
 
-/** Likewise for the driver's launches, copies and sets, beside any listener that they have. */
+/** Likewise for the driver's launches, copies and sets, beside any listener that they have. Needs
+ * the subscription. */
 void subscription_guard_work(call_listener *listener);
 
 void subscription_release(void);

@@ -30,6 +30,8 @@ def plan(gpu: int, shapes: int, memory: int, all_threads: int) -> "dict[str, obj
         return True
     options = torch._C._profiler
     devices = devices_in_use() if gpu else set()
+    # CUPTI can crash if it is switched off during a launch, so the launching thread must stop it.
+    all_threads = all_threads and not (devices and torch.version.cuda)
     config = options.ProfilerConfig(
         options.ProfilerState.KINETO,
         bool(shapes),
@@ -46,6 +48,7 @@ def plan(gpu: int, shapes: int, memory: int, all_threads: int) -> "dict[str, obj
         "config": config,
         "activities": {options.ProfilerActivity.CPU, *devices},
         "has_device": bool(devices),
+        "all_threads": bool(all_threads),
         "at_exit": atexit.register,
         "not_at_exit": atexit.unregister,
     }

@@ -57,6 +57,7 @@ enum profiler_plan profiler_plan(struct profiler_options options, struct profile
     script_close(globals);
     if (py_is(plan, PYTHON_TYPE_IS_DICT)) {
         traits->has_device = planned("has_device") == py._Py_TrueStruct;
+        traits->all_threads = planned("all_threads") == py._Py_TrueStruct;
         return PROFILER_PLANNED;
     }
     enum profiler_plan outcome = plan == PY_NONE             ? PROFILER_NOT_IMPORTED

@@ -16,8 +16,6 @@
 #define DEVICE_TAIL (500 * MILLISECOND)
 // How long a step's edge is waited for: there, no operator is under way on another thread.
 #define STEP_PATIENCE (1000 * MILLISECOND)
-// After which a job that runs no Python is taken to launch nothing.
-#define SLEEPER_PATIENCE (2000 * MILLISECOND)
 #define RIVAL_PATIENCE (2000 * MILLISECOND)
 
 /** What the calling thread is doing. */
@@ -155,13 +153,10 @@ static bool stop_is_due(enum place place)
         return false;
     session.ended_at = session.ended_at ?: wire_now();
     int64_t waited = wire_now() - session.ended_at - (session.traits.has_device ? DEVICE_TAIL : 0);
-    if (session.traits.all_threads && !session.traits.has_device)
+    if (session.traits.all_threads)
         return session.hurried_at || (place == PLACE_PROBE && (waited >= 0 || engine_overdue()));
-    // CUPTI can crash if it is switched off during a launch, so the thread that launches does it.
-    int64_t patience = place == PLACE_STEP_EDGE ? 0
-                       : place == PLACE_PROBE   ? SLEEPER_PATIENCE
-                                                : STEP_PATIENCE;
-    return session.hurried_at || engine_overdue() || waited >= patience;
+    return session.hurried_at || engine_overdue() ||
+           waited >= (place == PLACE_STEP_EDGE ? 0 : STEP_PATIENCE);
 }
 
 static bool is_fit_thread(enum place place)
