@@ -1,6 +1,7 @@
 #include "probe/control.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 
 #include "probe/clock.h"
@@ -41,6 +42,7 @@ static bool inherits_hooks;
 
 static pthread_mutex_t hooks_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
+static sigset_t fork_blockers_signals;
 
 bool probe_wants(enum wire_source source)
 {
@@ -76,19 +78,51 @@ void control_unlock(void)
     pthread_mutex_unlock(&hooks_lock);
 }
 
-bool probe_try_block_fork(void)
-{
-    return lock_within(&fork_lock, FORK_PATIENCE);
-}
-
-void probe_block_fork(void)
+void control_begin_fork(void)
 {
     pthread_mutex_lock(&fork_lock);
 }
 
-void probe_allow_fork(void)
+void control_end_fork(void)
 {
     pthread_mutex_unlock(&fork_lock);
+}
+
+// A handler that forks would wait for its own thread. A fault cannot be put off.
+static sigset_t defer_signals(void)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigset_t deferred, previous;
+    sigfillset(&deferred);
+    for (size_t i = 0; i < sizeof(faults) / sizeof(*faults); i++)
+        sigdelset(&deferred, faults[i]);
+    pthread_sigmask(SIG_BLOCK, &deferred, &previous);
+    return previous;
+}
+
+bool probe_try_block_fork(void)
+{
+    sigset_t previous = defer_signals();
+    bool is_blocked = lock_within(&fork_lock, FORK_PATIENCE);
+    if (is_blocked)
+        fork_blockers_signals = previous;
+    else
+        pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return is_blocked;
+}
+
+void probe_block_fork(void)
+{
+    sigset_t previous = defer_signals();
+    pthread_mutex_lock(&fork_lock);
+    fork_blockers_signals = previous;
+}
+
+void probe_allow_fork(void)
+{
+    sigset_t previous = fork_blockers_signals;
+    pthread_mutex_unlock(&fork_lock);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
 static void enter_phase(enum wire_phase phase)

@@ -9,6 +9,10 @@ bool control_lock_within(int64_t patience);
 void control_lock(void);
 void control_unlock(void);
 
+/** Around a fork, in the parent and the child alike: it waits for probe_allow_fork. */
+void control_begin_fork(void);
+void control_end_fork(void);
+
 // These need the lock.
 
 /** Follows the request, and ticks. The recorder has given no sign for `silence`. */

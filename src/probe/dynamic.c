@@ -45,11 +45,6 @@ bool dynamic_holds(const struct dl_phdr_info *library, const void *address)
     return false;
 }
 
-bool dynamic_is_loader(const struct dl_phdr_info *library)
-{
-    return strncmp(basename(library->dlpi_name), "ld-linux", strlen("ld-linux")) == 0;
-}
-
 struct dynamic dynamic_of(const struct dl_phdr_info *library)
 {
     struct dynamic dynamic = {.base = library->dlpi_addr};
@@ -179,6 +174,12 @@ const Elf64_Sym *dynamic_find(const struct dynamic *library, const char *name)
     if (library->gnu_hashes)
         return find_by_gnu_hash(library, library->gnu_hashes, name);
     return library->old_hashes ? find_by_old_hash(library, library->old_hashes, name) : NULL;
+}
+
+// Its name is whatever it was started by.
+bool dynamic_is_loader(const struct dynamic *library)
+{
+    return dynamic_find(library, "_rtld_global");
 }
 
 bool dynamic_write(void **slot, bool is_read_only, void *value)

@@ -14,10 +14,10 @@ struct dynamic {
 /** By its segments: another library may lie in a gap between them. */
 bool dynamic_holds(const struct dl_phdr_info *library, const void *address);
 
-/** The libraries up to this one were loaded at the start, and so are never unloaded. */
-bool dynamic_is_loader(const struct dl_phdr_info *library);
-
 struct dynamic dynamic_of(const struct dl_phdr_info *library);
+
+/** The libraries up to this one were loaded at the start, and so are never unloaded. */
+bool dynamic_is_loader(const struct dynamic *library);
 
 bool dynamic_links_to(const struct dynamic *library, const char *prefix);
 

@@ -226,7 +226,8 @@ def test_each_process_has_its_own_command():
     assert [row["command"] for row in stats(trace.write(), "host_memory")] == ["job 2", "job 1"]
 
 
-def test_an_allocator_that_the_job_closes_stays_loaded_for_its_callers(start):
+@pytest.mark.parametrize("loader", [(), ("/usr/bin/ld.so",)], ids=["plain", "through ld.so"])
+def test_an_allocator_that_the_job_closes_stays_loaded_for_its_callers(loader):
     """The loader notes who needs it as it binds a call, so the probe must not bind that call."""
     define = "void *_Znwm(unsigned long size) { static char block[8]; return block; }"
     call = "void *_Znwm(unsigned long); int work(void) { return !_Znwm(8); }"
@@ -235,17 +236,34 @@ def test_an_allocator_that_the_job_closes_stays_loaded_for_its_callers(start):
     program = compiled(
         """
         #include <dlfcn.h>
-        #include <stdio.h>
         int main(void) {
             void *allocator = dlopen("./allocator.so", RTLD_LAZY | RTLD_GLOBAL);
             int (*work)(void) = dlsym(dlopen("./caller.so", RTLD_LAZY), "work");
-            puts("ready"), fflush(stdout), getchar();
             return work() || dlclose(allocator) || work();
         }
         """
     )
-    job = start(program)
-    job.expect("ready")
-    gputap("attach", job.pid, "-t", "heap", "-d", "50ms", "-o", "heap.tap")
-    job.send("")
-    assert job.wait() == 0
+    profile("-t", "heap", *loader, program)
+
+
+def test_a_lazily_bound_allocator_is_seen_from_its_first_call():
+    define = """
+        static char pool[20][4096], used;
+        void *_Znwm(unsigned long size) { return pool[used++]; }
+        void _ZdlPv(void *block) {}
+    """
+    call = """
+        void *_Znwm(unsigned long), _ZdlPv(void *);
+        void work(void) { for (int i = 0; i < 20; i++) _ZdlPv(_Znwm(4096)); }
+    """
+    allocator = compiled(define, "-shared", "-fPIC", "-Wl,-soname,pool.so", name="pool.so")
+    flags = ("-shared", "-fPIC", "-O0", "-Wl,-z,lazy,-rpath,$ORIGIN")
+    compiled(call, *flags, allocator, name="caller.so")
+    program = compiled(
+        """
+        #include <dlfcn.h>
+        int main(void) { ((void (*)(void))dlsym(dlopen("./caller.so", RTLD_LAZY), "work"))(); }
+        """
+    )
+    rows = stats(profile("-t", "heap", program).trace, "heap")
+    assert figures(rows, "work") == (0, 0, 20 * 4096, 20)

@@ -273,6 +273,55 @@ def test_a_library_that_takes_anothers_addresses_is_not_read_as_that_one(has_fin
     assert len(polls) == 40 and {functions(call)[1] for call in polls[1::2]} <= expected
 
 
+def test_exit_does_not_wait_for_a_thread_that_holds_the_loaders_lock():
+    program = compiled(
+        """
+        #include <pthread.h>
+        #include <unistd.h>
+        int dl_iterate_phdr(int (*)(void), void *);
+        static volatile int is_inside;
+        static int stay(void) { is_inside = 1; return pause(); }
+        static void *walk(void *unused) { return dl_iterate_phdr(stay, 0), unused; }
+        int main(void) {
+            pthread_create(&(pthread_t){0}, 0, walk, 0);
+            while (!is_inside);
+            for (volatile int i = 0; i < 100000; i++);
+        }
+        """,
+        "-pthread",
+    )
+    for attempt in range(3):
+        run(*EVERY_CALL, program, output=f"{attempt}.tap")
+
+
+def test_a_signal_handler_may_fork_while_the_probe_follows_a_library(blocking):
+    program = compiled(
+        """
+        #include <dlfcn.h>
+        #include <signal.h>
+        #include <sys/time.h>
+        #include <unistd.h>
+        static volatile sig_atomic_t forks;
+        static void respawn(int number) { if (!fork()) _exit(0); forks++; }
+        int main(int count, char **arguments) {
+            signal(SIGCHLD, SIG_IGN);
+            signal(SIGALRM, respawn);
+            sigset_t alarms = {{1 << (SIGALRM - 1)}};
+            while (forks < 100) {
+                sigprocmask(SIG_BLOCK, &alarms, 0);
+                void *plugin = dlopen(arguments[1], RTLD_NOW);
+                setitimer(ITIMER_REAL, &(struct itimerval){{0}, {0, 5 + forks % 30}}, 0);
+                sigprocmask(SIG_UNBLOCK, &alarms, 0);
+                dlsym(plugin, "doze_in_plugin");
+                sigprocmask(SIG_BLOCK, &alarms, 0);
+                dlclose(plugin);
+            }
+        }
+        """
+    )
+    run(program, blocking.parent / "plugin.so")
+
+
 def is_hooked(job):
     job.send("tell_hooked")
     return job.expect("hooked") == "1"

@@ -56,14 +56,14 @@ static void before_fork(void)
 {
     // A child that carries on must not inherit half a tick.
     bool is_traced = is_alive && supervisor_traces_forks() && control_lock_within(LOCK_PATIENCE);
-    probe_block_fork();
+    control_begin_fork();
     child_is_traced = is_traced;
 }
 
 static void in_parent(void)
 {
     bool was_locked = child_is_traced;
-    probe_allow_fork();
+    control_end_fork();
     if (was_locked)
         control_unlock();
 }
@@ -85,7 +85,7 @@ static void start_in_child(void)
 static void in_child(void)
 {
     int saved_errno = errno;
-    probe_allow_fork();
+    control_end_fork();
     admit_own_user();
     thread_in_child();
     if (atomic_exchange(&is_alive, false)) {

@@ -62,7 +62,7 @@ static bool enter_library(struct pass *pass, const struct dl_phdr_info *library)
 {
     pass->loaded = library;
     pass->library = dynamic_of(library);
-    bool is_loader = dynamic_is_loader(library);
+    bool is_loader = dynamic_is_loader(&pass->library);
     pass->is_past_loader |= is_loader;
     return pass->index++ >= pass->known && !is_loader &&
            !dynamic_holds(library, (const void *)sets) &&
@@ -94,7 +94,8 @@ static int find_in_library(struct dl_phdr_info *library, size_t size, void *cont
         }
         function->is_defined = true;
         function->is_glibcs = is_glibcs;
-        function->is_lasting = is_glibcs || !pass->is_past_loader;
+        function->unloadable =
+            is_glibcs || !pass->is_past_loader ? NULL : basename(library->dlpi_name);
         function->is_plain = ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;
         if (function->is_plain)
             function->original = (void *)(pass->library.base + symbol->st_value);
@@ -112,6 +113,13 @@ void bindings_find_originals(size_t known)
     dl_iterate_phdr(find_in_library, &(struct pass){.known = known});
 }
 
+/** Otherwise only the loader's own binding of a call keeps the definition from being unloaded. */
+static bool outlasts_caller(const struct interposed *function, const struct pass *caller)
+{
+    return !function->unloadable || dynamic_holds(caller->loaded, function->original) ||
+           dynamic_links_to(&caller->library, function->unloadable);
+}
+
 static bool redirect_import(void *context, const struct dynamic_import *import)
 {
     struct pass *pass = context;
@@ -121,9 +129,9 @@ static bool redirect_import(void *context, const struct dynamic_import *import)
     const void *value = *import->slot;
     bool is_due = value == function->original;
     if (!is_due && import->is_call && !import->is_read_only && dynamic_holds(pass->loaded, value)) {
-        // Unbound. A library that came by dlopen may look in a scope of its own first. And only the
-        // loader's own binding keeps a definition from being unloaded.
-        is_due = function->is_lasting && (!function->has_rival || !pass->is_past_loader) &&
+        // Unbound. A library that came by dlopen may look in a scope of its own first.
+        is_due = outlasts_caller(function, pass) &&
+                 (!function->has_rival || !pass->is_past_loader) &&
                  (!function->version ||
                   strcmp(dynamic_import_version(&pass->library, import), function->version) == 0);
         if (watched_count < MAX_WATCHED)

@@ -15,9 +15,10 @@ struct interposed {
     // Set before the replacement can be called. It is the process's first definition, so perhaps
     // jemalloc's. Imports that are bound to another are left alone.
     void *original;
-    bool is_glibcs, is_lasting; // lasting: its library cannot be unloaded
-    bool is_defined, is_plain;  // plain: not an indirect function
-    bool has_rival;             // some library has another definition
+    const char *unloadable; // the name of its library, unless that stays for good
+    bool is_glibcs;
+    bool is_defined, is_plain; // plain: not an indirect function
+    bool has_rival;            // some library has another definition
 };
 
 /** No function may be in two sets. */

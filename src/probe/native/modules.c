@@ -70,7 +70,8 @@ static int add_module(struct dl_phdr_info *library, size_t size, void *context)
     (void)size;
     size_t *count = context;
     struct module module = module_of(library);
-    if (dynamic_is_loader(library))
+    struct dynamic dynamic = dynamic_of(library);
+    if (dynamic_is_loader(&dynamic))
         lasting_count = *count + 1;
     if (!find_object)
         module.head_hash = entries_mix(hash_head(module.start), module.unwind_index);
@@ -111,12 +112,13 @@ static int run_held(struct dl_phdr_info *first, size_t size, void *context)
     return 1;
 }
 
-void modules_hold(void (*run)(void *context), void *context)
+bool modules_hold(void (*run)(void *context), void *context)
 {
     if (!probe_try_block_fork())
-        return;
+        return false;
     dl_iterate_phdr(run_held, &(struct held){run, context});
     probe_allow_fork();
+    return true;
 }
 
 uint32_t modules_generation(void)
@@ -130,9 +132,10 @@ static bool has_code_at(const struct module *module, uintptr_t pc)
 }
 
 // The list may be out of date, or be rewritten meanwhile, except for the lasting libraries.
-bool modules_find(uintptr_t pc, struct module *out)
+bool modules_find(uintptr_t pc, bool may_go, struct module *out)
 {
-    for (size_t i = 0, count = find_object ? lasting_count : module_count; i < count; i++) {
+    for (size_t i = 0, count = find_object || may_go ? lasting_count : module_count; i < count;
+         i++) {
         *out = modules[i];
         if (has_code_at(out, pc) &&
             (i < lasting_count ||
@@ -140,7 +143,7 @@ bool modules_find(uintptr_t pc, struct module *out)
             return true;
     }
     struct found_object found;
-    if (!find_object || find_object(pc, &found) != 0)
+    if (may_go || !find_object || find_object(pc, &found) != 0)
         return false;
     *out = (struct module){
         .start = found.start, .unwind_index = found.unwind_index, .name = found.library->l_name};

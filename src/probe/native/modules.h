@@ -18,14 +18,14 @@ void modules_prepare(void);
 /** Call with forks blocked. */
 void modules_refresh(void);
 
-/** Runs it while no library can be unloaded, or else not at all. Not for hooks in libc. */
-void modules_hold(void (*run)(void *context), void *context);
+/** For the probe's thread: runs it while no library can be unloaded. False during a long fork. */
+bool modules_hold(void (*run)(void *context), void *context);
 
 /** Changes when a library has been unloaded. */
 uint32_t modules_generation(void);
 
-/** For code that cannot be unloaded meanwhile, such as a caller of this thread. */
-bool modules_find(uintptr_t pc, struct module *out);
+/** With `may_go`, the code could be unloaded meanwhile, so only lasting libraries are found. */
+bool modules_find(uintptr_t pc, bool may_go, struct module *out);
 
 /** Its wire_module, or 0. */
 uint32_t module_define(const struct module *module);

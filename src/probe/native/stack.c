@@ -39,11 +39,11 @@ static uint64_t check_of(const union site *site, uint64_t key)
            site->words[2] * 0xbf58476d1ce4e5b9;
 }
 
-static __attribute__((noinline)) union site learn_site(uintptr_t pc, uint64_t key)
+static __attribute__((noinline)) union site learn_site(uintptr_t pc, uint64_t key, bool may_go)
 {
     union site site = {0};
     struct module module;
-    if (!modules_find(pc, &module))
+    if (!modules_find(pc, may_go, &module))
         return site;
     frame_rule_find(module.unwind_index, pc, &site.rule);
     site.module = module_define(&module);
@@ -54,12 +54,12 @@ static __attribute__((noinline)) union site learn_site(uintptr_t pc, uint64_t ke
     return site;
 }
 
-static union site site_at(uintptr_t pc, uint64_t epoch)
+static union site site_at(uintptr_t pc, uint64_t epoch, bool may_go)
 {
     uint64_t key = entries_mix(epoch, pc);
     volatile uint64_t *words = sites[key % SITE_COUNT];
     union site site = {.words = {words[0], words[1], words[2], words[3]}};
-    return site.check == check_of(&site, key) ? site : learn_site(pc, key);
+    return site.check == check_of(&site, key) ? site : learn_site(pc, key, may_go);
 }
 
 struct walk {
@@ -67,6 +67,7 @@ struct walk {
     struct readable *stack; // NULL if it is another thread's
     int most_frames;
     bool was_interrupted; // by a signal, for all we know
+    bool code_may_go;     // its thread may wake, return and unload it
 };
 
 /** 0 if it cannot be told. */
@@ -98,7 +99,7 @@ static uint32_t unwind(struct walk *walk, struct native_scratch *frames)
     bool follows_call = true;
     for (int steps = 0; steps < walk->most_frames; steps++) {
         uintptr_t pc = (walk->frame.pc & ADDRESS_MASK) - follows_call;
-        union site site = site_at(pc, epoch);
+        union site site = site_at(pc, epoch, walk->code_may_go);
         uintptr_t cfa = evaluate(walk, &site.rule, RULE_OF_CFA, 0);
         bool is_sound = site.rule.is_signal_frame ? cfa : cfa > walk->frame.sp;
         if (pc < (uintptr_t)__ehdr_start || pc >= (uintptr_t)_etext)
@@ -131,7 +132,7 @@ static struct wire_stack take(struct native_thread *own, struct walk walk, struc
 
 struct wire_stack native_stack_take(struct native_thread *own, struct native_origin origin)
 {
-    return take(own, (struct walk){origin, &own->stack, WIRE_MAX_NATIVE_FRAMES, false},
+    return take(own, (struct walk){origin, &own->stack, WIRE_MAX_NATIVE_FRAMES, false, false},
                 python_own_thread());
 }
 
@@ -139,12 +140,12 @@ struct wire_stack native_stack_take_brief(struct native_thread *own, struct nati
 {
     struct py_thread *python = python_own_thread();
     int most_frames = python ? BRIEF_FRAMES : WIRE_MAX_NATIVE_FRAMES;
-    return take(own, (struct walk){origin, &own->stack, most_frames, false}, python);
+    return take(own, (struct walk){origin, &own->stack, most_frames, false, false}, python);
 }
 
 struct other_stack {
     struct native_thread *own;
-    struct native_origin origin;
+    struct walk walk;
     struct py_thread *python;
     struct wire_stack taken;
 };
@@ -152,17 +153,21 @@ struct other_stack {
 static void take_other(void *context)
 {
     struct other_stack *other = context;
-    other->taken =
-        take(other->own, (struct walk){other->origin, NULL, WIRE_MAX_NATIVE_FRAMES, true},
-             other->python);
+    other->taken = take(other->own, other->walk, other->python);
 }
 
-// That thread may wake, return and unload the libraries that its stack was in.
+// A thread of the job, as at its exit, must not wait for the loader, which may be stuck.
 struct wire_stack native_stack_take_other(struct native_thread *own, struct native_origin origin,
-                                          struct py_thread *python)
+                                          struct py_thread *python, bool *is_worth_retrying)
 {
-    struct other_stack other = {own, origin, python, {0}};
-    modules_hold(take_other, &other);
+    struct other_stack other = {
+        own, {origin, NULL, WIRE_MAX_NATIVE_FRAMES, true, false}, python, {0}};
+    bool was_held = own->is_probes && modules_hold(take_other, &other);
+    *is_worth_retrying = own->is_probes && !was_held;
+    if (!was_held) {
+        other.walk.code_may_go = true;
+        take_other(&other);
+    }
     return other.taken;
 }
 

@@ -15,7 +15,7 @@ struct wire_stack native_stack_take_brief(struct native_thread *own, struct nati
 
 /** The stack of another thread, which may move on meanwhile: the caller checks that it did not. */
 struct wire_stack native_stack_take_other(struct native_thread *own, struct native_origin origin,
-                                          struct py_thread *python);
+                                          struct py_thread *python, bool *is_worth_retrying);
 
 /** Whether this capture has run out of room for new stacks. */
 bool native_stacks_are_full(void);

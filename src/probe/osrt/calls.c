@@ -164,9 +164,10 @@ static void announce(struct round *round, struct native_thread *thread)
         return;
     }
     if (describes) {
-        fields.stack = native_stack_take_other(round->own, call.origin, blocked->python);
-        blocked->described = start;
-        round->described++;
+        bool retries;
+        fields.stack = native_stack_take_other(round->own, call.origin, blocked->python, &retries);
+        blocked->described = retries ? 0 : start;
+        round->described += retries ? DESCRIBED_AT_ONCE : 1;
     }
     atomic_thread_fence(memory_order_acquire);
     if ((is_new || describes) && blocked->start == start)
