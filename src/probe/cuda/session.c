@@ -40,10 +40,10 @@ static bool subscribe(struct kineto_state kineto)
         return cupti_succeeded(result, "start");
     probe_report(WIRE_SOURCE_GPU, WIRE_SOURCE_UNAVAILABLE, "%s",
                  kineto.keeps_subscriber
-                     ? "torch.profiler has run in this job, of itself or for --engine torch, and "
-                       "kept CUPTI's callbacks, without "
-                       "which ending a trace can crash the job; 'gputap attach --engine torch' "
-                       "records kernels through that profiler"
+                     ? "torch.profiler has run in this job (or --engine torch has) and kept "
+                       "CUPTI's callbacks, without which ending a trace can crash the job; "
+                       "'gputap attach --engine torch' records kernels through that profiler, at "
+                       "its cost and risk"
                      : "another tool (nsys, ncu, cuda-gdb or a profiler in the job) has subscribed "
                        "to CUPTI, which serves one at a time; run the job without it");
     return false;
