@@ -90,16 +90,12 @@ static bool redirect_all(struct import_patches *patches, const char *provider, c
             return true;
         if (patches->library_count == CAPACITY(patches->libraries))
             return false;
-        // dlopen waits for the loader's lock, so the library is relocated when it returns.
-        void *handle = dlopen(client.path[0] ? client.path : NULL, RTLD_LAZY | RTLD_NOLOAD);
+        void *handle = library_keep(client.path, client.dynamic.entries);
         if (!handle)
             return false;
         patches->libraries[patches->library_count++] =
             (struct import_library){client.dynamic.entries, handle};
-        struct link_map *loaded;
-        if (dlinfo(handle, RTLD_DI_LINKMAP, (void *)&loaded) != 0 ||
-            loaded->l_ld != client.dynamic.entries ||
-            !dynamic_each_import(&client.dynamic, redirect_import,
+        if (!dynamic_each_import(&client.dynamic, redirect_import,
                                  &(struct request){patches, redirects, count}))
             return false;
     }

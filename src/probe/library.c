@@ -41,6 +41,15 @@ void *library_find(const char *prefix)
     return library_path(prefix, path, sizeof(path)) ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
+void *library_keep(const char *path, const void *dynamic)
+{
+    void *handle = dlopen(path[0] ? path : NULL, RTLD_LAZY | RTLD_NOLOAD);
+    struct link_map *loaded;
+    bool is_same =
+        handle && dlinfo(handle, RTLD_DI_LINKMAP, (void *)&loaded) == 0 && loaded->l_ld == dynamic;
+    return is_same ? handle : NULL;
+}
+
 const char *library_resolve(void *library, const struct library_symbol *symbols, size_t count)
 {
     const char *missing = NULL;

@@ -10,6 +10,12 @@ bool library_path(const char *prefix, char *path, size_t size);
 /** A handle for dlsym, once that library has finished loading, or NULL. Loads nothing. */
 void *library_find(const char *prefix);
 
+/**
+ * Keeps a listed library, known by its path and its dynamic section, loaded for good. Returns its
+ * handle once it is relocated; NULL if it has been unloaded, even if its file is loaded elsewhere.
+ */
+void *library_keep(const char *path, const void *dynamic);
+
 struct library_symbol {
     const char *name;
     void *slot; // address of the pointer to fill

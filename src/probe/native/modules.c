@@ -58,25 +58,28 @@ void modules_prepare(void)
     has_looked = true;
 }
 
-/** Through the kernel, since the library may be gone. 0 if nothing is there. */
-static uint64_t hash_head(uintptr_t start)
+/** Reads through the kernel, since the library may be gone. */
+static uint64_t hash_head(const struct module *module)
 {
     char head[HASHED_HEAD_SIZE];
-    return peek_copy(head, start, sizeof(head)) ? slots_hash_text(head, sizeof(head)) : 0;
+    bool is_there = peek_copy(head, module->start, sizeof(head));
+    return entries_mix(is_there ? slots_hash_text(head, sizeof(head)) : 0, module->unwind_index);
 }
 
+// Where glibc can find the others itself, the list ends with the lasting ones.
 static int add_module(struct dl_phdr_info *library, size_t size, void *context)
 {
     (void)size;
     size_t *count = context;
     struct module module = module_of(library);
     struct dynamic dynamic = dynamic_of(library);
-    if (dynamic_is_loader(&dynamic))
+    bool is_loader = dynamic_is_loader(&dynamic);
+    if (is_loader)
         lasting_count = *count + 1;
     if (!find_object)
-        module.head_hash = entries_mix(hash_head(module.start), module.unwind_index);
+        module.head_hash = hash_head(&module);
     modules[*count] = module;
-    return ++*count == MAX_MODULES;
+    return ++*count == MAX_MODULES || (is_loader && find_object);
 }
 
 // The outer walk is there for its lock.
@@ -137,9 +140,7 @@ bool modules_find(uintptr_t pc, bool may_go, struct module *out)
     for (size_t i = 0, count = find_object || may_go ? lasting_count : module_count; i < count;
          i++) {
         *out = modules[i];
-        if (has_code_at(out, pc) &&
-            (i < lasting_count ||
-             out->head_hash == entries_mix(hash_head(out->start), out->unwind_index)))
+        if (has_code_at(out, pc) && (i < lasting_count || out->head_hash == hash_head(out)))
             return true;
     }
     struct found_object found;

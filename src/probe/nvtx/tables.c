@@ -2,7 +2,6 @@
 // contents instead: among them is its own address, which no other data holds by chance.
 #include "probe/nvtx/tables.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
@@ -10,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "probe/dynamic.h"
+#include "probe/library.h"
 #include "probe/probe.h"
 
 #define MAX_SEGMENTS 4
@@ -20,7 +21,7 @@ struct object {
     size_t index, passed;
     unsigned long long loads; // of the whole process so far
     char path[PATH_MAX];
-    uintptr_t base;
+    const void *dynamic;
     size_t segment_count;
     struct {
         uintptr_t start, end;
@@ -34,7 +35,7 @@ static int describe_object(struct dl_phdr_info *library, size_t size, void *cont
     if (object->passed++ < object->index)
         return 0;
     object->loads = library->dlpi_adds;
-    object->base = library->dlpi_addr;
+    object->dynamic = dynamic_of(library).entries;
     snprintf(object->path, sizeof(object->path), "%s", library->dlpi_name);
     const Elf64_Phdr *first = library->dlpi_phdr, *last = first + library->dlpi_phnum;
     for (const Elf64_Phdr *data = first; data < last; data++) {
@@ -100,22 +101,13 @@ static uintptr_t next_table(int memory, uintptr_t start, uintptr_t end)
     return 0;
 }
 
-/** False if it has been unloaded, even if its file is loaded again elsewhere. */
-static bool keep_loaded(const struct object *object)
-{
-    void *handle = dlopen(object->path[0] ? object->path : NULL, RTLD_LAZY | RTLD_NOLOAD);
-    struct link_map *loaded;
-    return handle && dlinfo(handle, RTLD_DI_LINKMAP, (void *)&loaded) == 0 &&
-           loaded->l_addr == object->base;
-}
-
 static void search_object(int memory, const struct object *object,
                           void (*found)(const struct nvtx_callbacks *, const char *))
 {
     for (size_t i = 0; i < object->segment_count; i++) {
         uintptr_t at = object->segments[i].start, end = object->segments[i].end;
         for (; (at = next_table(memory, at, end)); at += sizeof(struct nvtx_globals))
-            if (keep_loaded(object) && next_table(memory, at, end) == at)
+            if (library_keep(object->path, object->dynamic) && next_table(memory, at, end) == at)
                 found(&((const struct nvtx_globals *)at)->callbacks, object->path);
     }
 }
