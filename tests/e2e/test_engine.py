@@ -37,6 +37,13 @@ def attach(job, *options):
     return gputap("attach", job.pid, "-o", "trace.tap", "-f", *options)
 
 
+def start_on_pretend_gpu(start, torch, *more):
+    libraries = (DRIVER, cupti_double(torch_cuda(torch)), DOUBLES / "libkineto_sees_gpu.so", *more)
+    job = start_gpu_job(start, *libraries, interpreter=torch, workload="engine_job.py")
+    ask(job, "pretend_gpu()")
+    return job
+
+
 def process():
     return report("trace.tap")["processes"][0]
 
@@ -72,9 +79,7 @@ def test_both_engines_count_the_same_operators_in_each_step(start, torch):
 def test_rocm_gets_it_unless_forbidden(start, torch):
     # The engine knows ROCm by this library's name, and asks nothing of it.
     rocm = shutil.copy(DOUBLES / "libkineto_sees_gpu.so", Path("libtorch_hip.so").absolute())
-    libraries = (DRIVER, cupti_double(torch_cuda(torch)), DOUBLES / "libkineto_sees_gpu.so", rocm)
-    job = start_gpu_job(start, *libraries, interpreter=torch, workload="engine_job.py")
-    ask(job, "pretend_gpu()")
+    job = start_on_pretend_gpu(start, torch, rocm)
     attach(job, "--steps", 3)
     assert process()["engine_reason"] == "the job runs on ROCm"
     assert [(row["name"], row["count"]) for row in stats("trace.tap", "kernels")] == [
@@ -100,9 +105,7 @@ def test_rocm_gets_it_unless_forbidden(start, torch):
 @pytest.mark.parametrize("torch", torches())
 def test_the_thread_that_launches_switches_cupti_off(start, torch):
     """The double of CUPTI aborts the job if another thread does."""
-    libraries = (DRIVER, cupti_double(torch_cuda(torch)), DOUBLES / "libkineto_sees_gpu.so")
-    job = start_gpu_job(start, *libraries, interpreter=torch, workload="engine_job.py")
-    ask(job, "pretend_gpu()")
+    job = start_on_pretend_gpu(start, torch)
     for _ in range(2):  # the second time, Kineto has run before
         attach(job, *ENGINE, "--steps", 3)
         assert [row["count"] for row in stats("trace.tap", "kernels")] == [3]

@@ -376,6 +376,8 @@ def test_backward_kernels_stand_under_the_line_that_called_backward(played, inte
         own = {stack: weight for stack, weight in stacks.items() if stack[-1] == kernel}
         assert all(stack[-2] == "[backward pass]" for stack in own)
         assert share(own, caller) > (0.8 if caller != "given_gradient" else 0)
+    forward = [stack for stack in stacks if stack[-1] == "stage_forward_kernel"]
+    assert forward and all("given_gradient" in functions(stack) for stack in forward)
 
 
 @pytest.mark.parametrize("interpreter", ["torch-oldest", "torch-newest"])
